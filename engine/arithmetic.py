@@ -1,0 +1,38 @@
+"""A base for stand-ins: it sends Python's operators to the op table."""
+
+from typing import Any, NoReturn
+
+from . import ops
+from .op import Op
+from .scalars import StandIn
+
+
+def _operators(op: Op) -> tuple[Any, Any]:
+    return (lambda a, b: a._apply(op, (a, b))), (lambda b, a: b._apply(op, (a, b)))
+
+
+class Arithmetic(StandIn):
+    """Define `_apply` and the comparisons, and every formula in the table runs on your class.
+
+    A comparison gives a bool, or a StandIn with `&`, `|` and `_choose(if_true, if_false)`.
+    """
+
+    __slots__ = ()
+
+    __add__, __radd__ = _operators(ops.add)
+    __sub__, __rsub__ = _operators(ops.subtract)
+    __mul__, __rmul__ = _operators(ops.multiply)
+    __truediv__, __rtruediv__ = _operators(ops.divide)
+    __pow__, __rpow__ = _operators(ops.power)
+
+    def __neg__(self) -> Any:
+        return self._apply(ops.negative, (self,))
+
+    def __pos__(self) -> Any:
+        return self
+
+    def __abs__(self) -> Any:
+        return self._apply(ops.absolute, (self,))
+
+    def __float__(self) -> NoReturn:
+        raise TypeError("this formula needs a plain float: write it with chalkgrad's functions")

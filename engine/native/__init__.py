@@ -1,0 +1,1 @@
+"""A recorded graph, replayed as machine code."""

@@ -1,0 +1,32 @@
+"""Activations, by name or as functions."""
+
+from collections.abc import Callable
+from typing import Any
+
+from chalkgrad.engine.table import METHODS
+
+Activation = str | Callable[[Any], Any] | None
+
+
+def resolve(activation: Activation) -> Callable[[Any], Any] | None:
+    """The function for an activation, or None for a linear unit."""
+    if activation is None or callable(activation):
+        return activation
+    if not isinstance(activation, str):
+        raise TypeError(f"an activation is a name or a function, not {activation!r}")
+    name = activation.lower()
+    if name in ("linear", "identity"):
+        return None
+    if name not in METHODS:
+        hint = "; cross_entropy applies softmax itself" if name == "softmax" else ""
+        raise ValueError(
+            f"no activation is named {activation!r}: choose from linear, "
+            f"{', '.join(sorted(METHODS))}, or pass a function{hint}"
+        )
+    return METHODS[name]
+
+
+def name_of(function: Callable[[Any], Any] | None) -> str:
+    if function is None:
+        return "linear"
+    return str(getattr(function, "name", None) or getattr(function, "__name__", "custom"))

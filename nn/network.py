@@ -1,0 +1,196 @@
+"""Neurons, layers of neurons, and networks of layers."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from chalkgrad.engine import Symbol, Value
+from chalkgrad.engine.sums import Inputs
+
+from . import activations, initialisers, notation
+from .activations import Activation
+from .initialisers import Init
+from .module import Module
+
+
+class Neuron(Module):
+    """One unit. It records two nodes: z = w·x + b, and a = activation(z).
+
+    >>> neuron = Neuron(2, activation="tanh", seed=0)
+    >>> print(neuron([1, 2]).label)
+    a
+    """
+
+    def __init__(
+        self,
+        nin: int,
+        nonlin: bool = True,
+        *,
+        activation: Activation = "relu",
+        init: Init | None = None,
+        seed: Any = None,
+        _layer_size: int = 1,
+    ) -> None:
+        if not isinstance(nonlin, int):
+            raise TypeError(f"nonlin is True or False; did you mean activation={nonlin!r}?")
+        draw = init or initialisers.as_in_micrograd
+        if not callable(draw) or draw in _UNCALLED:
+            raise TypeError("init must be one of uniform(limit), normal(std), xavier() and he()")
+        weights, bias = draw(initialisers.generator(seed), _count(nin, "nin"), _layer_size)
+        self.w = [Value(weight) for weight in weights]
+        self.b = Value(bias)
+        self.activation = activations.resolve(activation) if nonlin else None
+        self.z_label, self.a_label = Symbol("z"), Symbol("a")
+        notation.label_neuron(self)
+
+    @property
+    def nonlin(self) -> bool:
+        return self.activation is not None
+
+    @nonlin.setter
+    def nonlin(self, on: bool) -> None:
+        self.activation = (self.activation or activations.resolve("relu")) if on else None
+
+    def __call__(self, x: Iterable[Any]) -> Value:
+        return self.fire(Inputs.of(x))[1]
+
+    def fire(self, x: Inputs) -> tuple[Value, Value]:
+        """z and a. They are one node in a linear unit."""
+        if len(x.numbers) != len(self.w):
+            raise ValueError(f"this neuron takes {len(self.w)} input(s), but got {len(x.numbers)}")
+        z = x.weighted_sum(self.w, self.b)
+        z.label = self.z_label
+        if self.activation is None:
+            return z, z
+        a = self.activation(z)
+        if not isinstance(a, Value):  # as from lambda z: max(0, z)
+            a = Value(a)
+        if not a.label:
+            a.label = self.a_label
+        return z, a
+
+    def __repr__(self) -> str:
+        name = activations.name_of(self.activation)
+        return f"{'ReLU' if name == 'relu' else name.capitalize()}Neuron({len(self.w)})"
+
+
+class Layer(Module):
+    """`nout` neurons that read the same `nin` inputs."""
+
+    def __init__(
+        self,
+        nin: int,
+        nout: int,
+        nonlin: bool = True,
+        *,
+        activation: Activation = "relu",
+        init: Init | None = None,
+        seed: Any = None,
+    ) -> None:
+        rng = initialisers.generator(seed)
+        self.neurons = [
+            Neuron(nin, nonlin, activation=activation, init=init, seed=rng, _layer_size=nout)
+            for _ in range(_count(nout, "nout"))
+        ]
+        notation.label_layers([self.neurons], numbered=False)
+
+    def __call__(self, x: Iterable[Any]) -> Any:
+        """A list of Values, or one Value if there is one neuron."""
+        inputs = Inputs.of(x)  # read once, for all the neurons
+        outputs = [neuron(inputs) for neuron in self.neurons]
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def __repr__(self) -> str:
+        return f"Layer of [{', '.join(map(repr, self.neurons))}]"
+
+
+class MLP(Module):
+    """A fully connected network. With its defaults it is micrograd's, number for number.
+
+    `activation` is for the hidden layers and `output` for the last, which is otherwise linear.
+
+    >>> net = MLP(2, [2, 2], activation="sigmoid", output="sigmoid", seed=1)
+    >>> print(net.weight(1, 3).label, net.forward([1, 0]).a(5).label)
+    w_1^(2) a_5^(3)
+    """
+
+    def __init__(
+        self,
+        nin: int,
+        nouts: Iterable[int],
+        *,
+        activation: Activation = "relu",
+        output: Activation = None,
+        init: Init | None = None,
+        seed: Any = None,
+    ) -> None:
+        sizes = [nin, *nouts] if isinstance(nouts, Iterable) else []
+        if len(sizes) < 2:
+            raise ValueError(f"nouts lists each layer's size, as in MLP(2, [4, 1]), not {nouts!r}")
+        for size in sizes:
+            _count(size, "a layer's size")
+        kinds = [activations.resolve(activation)] * (len(sizes) - 2) + [activations.resolve(output)]
+        rng = initialisers.generator(seed)
+        self.layers = [
+            Layer(inputs, units, activation=kind, init=init, seed=rng)
+            for inputs, units, kind in zip(sizes, sizes[1:], kinds, strict=False)
+        ]
+        notation.label_layers([layer.neurons for layer in self.layers], numbered=True)
+
+    @property
+    def sizes(self) -> list[int]:
+        """The number of units in each layer, starting with the inputs."""
+        return [len(self.layers[0].neurons[0].w), *(len(layer.neurons) for layer in self.layers)]
+
+    def __call__(self, x: Iterable[Any]) -> Any:
+        """A list of Values, or one Value if there is one output."""
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+    def forward(self, x: Iterable[Any]) -> notation.ForwardPass:
+        """Like calling the net, but keeps every unit's z and a within reach."""
+        inputs = Inputs.of(x)
+        values = [
+            Value(number, label=Symbol("x", unit)) if node is None else node
+            for unit, (node, number) in enumerate(zip(inputs.nodes, inputs.numbers, strict=True), 1)
+        ]
+        layers = [notation.LayerPass(None, values)]
+        for layer in self.layers:
+            inputs = Inputs(layers[-1].activations)
+            sums, outputs = zip(*(neuron.fire(inputs) for neuron in layer.neurons), strict=True)
+            layers.append(notation.LayerPass(sums, outputs))
+        return notation.ForwardPass(layers)
+
+    def unit(self, j: int) -> Neuron:
+        """The neuron numbered j. Units count from 1 through the whole net, inputs first."""
+        layer, place = notation.locate(self.sizes, j, inputs_too=False)
+        return self.layers[layer - 2].neurons[place]
+
+    def weight(self, i: int, j: int) -> Value:
+        """The weight on the link from unit i to unit j."""
+        source_layer, place = notation.locate(self.sizes, i)
+        layer, _ = notation.locate(self.sizes, j)
+        if layer != source_layer + 1:
+            raise ValueError(
+                f"no link goes from unit {i} (layer {source_layer}) to unit {j} (layer {layer}): "
+                "weight(i, j) takes a unit and then one in the next layer"
+            )
+        return self.unit(j).w[place]
+
+    def bias(self, j: int) -> Value:
+        """The bias of unit j."""
+        return self.unit(j).b
+
+    def __repr__(self) -> str:
+        return f"MLP of [{', '.join(map(repr, self.layers))}]"
+
+
+_UNCALLED = (initialisers.uniform, initialisers.normal, initialisers.xavier, initialisers.he)
+
+
+def _count(size: Any, name: str) -> int:
+    if not hasattr(size, "__index__"):
+        raise TypeError(f"{name} must be a whole number, not {size!r}")
+    if size < 1:
+        raise ValueError(f"{name} must be at least 1, but is {size}")
+    return int(size)

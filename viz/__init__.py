@@ -1,0 +1,1 @@
+"""Drawings, the stepper, explanations, plots and the command."""
