@@ -1,6 +1,14 @@
 """Values, the ops on them, and the backward pass."""
 
 from .backward import topological_order as topological_order
+from .calculus import derivative as derivative
+from .calculus import grad as grad
+from .calculus import hessian as hessian
+from .calculus import jacobian as jacobian
+from .calculus import jvp as jvp
+from .compiled import jit as jit
+from .diagnosis import Finding as Finding
+from .diagnosis import diagnose as diagnose
 from .list_ops import logsumexp as logsumexp
 from .list_ops import maximum as maximum
 from .list_ops import minimum as minimum

@@ -45,11 +45,12 @@ class Ieee(float, StandIn):
 
 def ieee_value(op: Any, operands: Sequence[float]) -> float:
     """An op's result on floats, with inf or NaN in place of a DomainError."""
-    with contextlib.suppress(*FLOAT_TROUBLE):
+    try:
         return float(op.on_floats(operands))
-    if op.primitive:
-        return float(_by_numpy({"/": "divide", "**": "power"}.get(op.name, op.name), *operands))
-    return ieee_call(lambda *xs: op.value_at(xs), operands)
+    except FLOAT_TROUBLE:
+        if op.primitive:
+            return float(_by_numpy({"/": "divide", "**": "power"}.get(op.name, op.name), *operands))
+        return ieee_call(lambda *xs: op.value_at(xs), operands)
 
 
 def ieee_call(function: Callable[..., Number], arguments: Sequence[float]) -> float:

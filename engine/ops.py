@@ -96,7 +96,11 @@ _FINITE = Region("a finite x", lambda x: abs(x) < math.inf)
 sin = Primitive("sin", math.sin, lambda y, x: cos(x), domain=_FINITE)
 cos = Primitive("cos", math.cos, lambda y, x: -sin(x), domain=_FINITE)
 tan = Primitive("tan", math.tan, lambda y, x: 1 + y * y, domain=_FINITE)
-atan = Primitive("atan", math.atan, lambda y, x: 1 / (1 + x * x))
+# An op of its own, or the second derivative would pass through 1/x**4 and underflow early.
+_atan_prime = Op("atan'", lambda x: 1 / (1 + x * x), lambda y, x: -2 * (x * y) * y)
+atan = Primitive(
+    "atan", math.atan, lambda y, x: _atan_prime(x), textbook=[lambda y, x: 1 / (1 + x**2)]
+)
 erf = Primitive(
     "erf",
     math.erf,

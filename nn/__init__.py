@@ -5,17 +5,20 @@ from .losses import binary_cross_entropy, cross_entropy, half_squared_error, hin
 from .module import Module
 from .network import MLP, Layer, Neuron
 from .optimizers import SGD, Adam, DivergenceError
+from .training import History, fit
 
 __all__ = [
     "MLP",
     "SGD",
     "Adam",
     "DivergenceError",
+    "History",
     "Layer",
     "Module",
     "Neuron",
     "binary_cross_entropy",
     "cross_entropy",
+    "fit",
     "half_squared_error",
     "he",
     "hinge",

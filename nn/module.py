@@ -35,6 +35,12 @@ class Module:
         for parameter in self.parameters():
             parameter.grad = 0.0
 
+    def predict(self, X: Any, *, native: bool | None = None) -> Any:
+        """The outputs for many examples, as an array with one row for each."""
+        from .prediction import predict  # here, because it loads NumPy
+
+        return predict(self, X, native=native)
+
 
 def _contents(thing: Any) -> list[Any]:
     if isinstance(thing, Module):

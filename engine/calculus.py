@@ -1,0 +1,236 @@
+"""Derivatives as results: of any order, in reverse or forward mode. None changes any `.grad`."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from typing import Any
+
+from .backward import pass_back, sort_unseen, topological_order
+from .gradient_graph import Made, Recorded, as_value, local_derivatives
+from .node import UNREACHED
+from .scalars import Number, as_float, is_real
+from .stepping import edges
+from .value import Value
+
+HIGHEST_ORDER = 50
+
+# The variables of the `derivative` calls that are running now, one inside another.
+_outer_variables: ContextVar[tuple[Value, ...]] = ContextVar("outer_variables", default=())
+
+
+def grad(y: Any, xs: Value | Iterable[Value], create_graph: bool = False) -> list[Any]:
+    """dy/dx for each x: floats, or with `create_graph`, Values to differentiate again.
+
+    >>> x = Value(2)
+    >>> [slope] = grad(x**3, [x], create_graph=True)
+    >>> slope.data, grad(slope, [x])
+    (12.0, [12.0])
+    """
+    variables, order = _variables(xs), topological_order(_output(y))
+    if not create_graph:
+        return _gradient(order, variables)
+    graphs = _gradient_graphs(order, variables)
+    if any(math.isnan(graph.data) for graph in graphs):
+        # An infinite slope may have met the 0 of x**0, which backward() counts as closed.
+        for place, number in enumerate(_gradient(order, variables)):
+            if math.isnan(graphs[place].data) and not math.isnan(number):
+                graphs[place] = Value(number)
+    return graphs
+
+
+def _gradient(order: list[Value], variables: list[Value]) -> list[float]:
+    """An ordinary backward pass, after which every gradient is put back as it was."""
+    touched = order + variables
+    held = [node._gradient for node in touched]
+    try:
+        for node in touched:
+            node._gradient = UNREACHED
+        order[-1]._gradient = 1.0
+        pass_back(reversed(order))
+        return [x._gradient + 0.0 for x in variables]
+    finally:
+        for node, gradient in zip(touched, held, strict=True):
+            node._gradient = gradient
+
+
+def _gradient_graphs(order: list[Value], variables: list[Value]) -> list[Value]:
+    """The backward pass again, with graphs in place of numbers."""
+    moving = _depending_on(variables, order)
+    made: Made = {}
+    totals: dict[Value, Number] = {order[-1]: 1.0}
+    for node in reversed(order):
+        if node in totals:
+            for source, local in local_derivatives(node, moving.__contains__, made):
+                share = totals[node] * local
+                totals[source] = totals[source] + share if source in totals else share
+    graphs = [as_value(totals.get(x, 0.0)) for x in variables]
+    made.clear()  # its entries point back at it
+    return graphs
+
+
+def _depending_on(variables: Iterable[Value], order: list[Value]) -> set[Value]:
+    found = set(variables)
+    for node in order:
+        first = node._first
+        if not found.isdisjoint(first if type(first) is tuple else (first, node._second)):
+            found.add(node)
+    return found
+
+
+def derivative(f: Callable[[Any], Any], order: int = 1) -> Callable[[Any], Any]:
+    """The derivative of a function of one number: a float for a float, a Value for a Value.
+
+    Inside another `derivative`, a result that depends on the outer variable is always a Value.
+
+    >>> derivative(lambda x: x**4, order=3)(2.0)
+    48.0
+    """
+    if not callable(f):
+        raise TypeError("derivative takes a function, such as lambda x: x**2; for a Value use grad")
+    if not hasattr(order, "__index__") or not 0 <= order <= HIGHEST_ORDER:
+        raise ValueError(f"order must be a whole number from 0 to {HIGHEST_ORDER}, not {order!r}")
+
+    def differentiated(point: Any) -> Any:
+        # A node of its own, so that it is never mistaken for a variable that f has captured.
+        x = point * 1 if isinstance(point, Value) else Value(point)
+        outer = _outer_variables.get()
+        token = _outer_variables.set((*outer, x))
+        try:
+            y = _output(f(x))
+        finally:
+            _outer_variables.reset(token)
+        nested = bool(outer) and not set(outer).isdisjoint(topological_order(y))
+        if isinstance(point, Value) or nested:
+            return _differentiate(y, x, order)
+        return grad(_differentiate(y, x, order - 1), [x])[0] if order else y.data
+
+    return differentiated
+
+
+def _differentiate(y: Value, x: Value, times: int) -> Value:
+    """Forward mode on graphs. Each node's derivative is made once and serves every later order."""
+    made: Made = {}
+    slopes: dict[Value, Number] = {x: 1.0}
+    seen: set[Any] = {None, x}
+    result: Number = Recorded(y, y._y if y._rule else y._number, made)
+    for _ in range(times):
+        if type(result) is not Recorded or result.node is None:
+            return Value(0.0)
+        for node in sort_unseen(result.node, seen):
+            shares = [
+                local * slopes[source]
+                for source, local in local_derivatives(node, slopes.__contains__, made)
+            ]
+            if shares:
+                slopes[node] = functools.reduce(operator.add, shares)
+        result = slopes.get(result.node, 0.0)
+    graph = as_value(result) if times else y
+    made.clear()
+    return graph
+
+
+def jvp(ys: Any, xs: Value | Iterable[Value], dxs: Any) -> list[float]:
+    """How fast each y changes when the xs move at the speeds `dxs`: forward mode, in one sweep.
+
+    >>> a, b = Value(2), Value(3)
+    >>> jvp([a * b, a + b], [a, b], [1, 0])
+    [3.0, 1.0]
+    """
+    outputs, variables = _outputs(ys), _variables(xs)
+    speeds = [as_float(dx, "each of dxs") for dx in ([dxs] if is_real(dxs) else dxs)]
+    if len(speeds) != len(variables):
+        raise ValueError(f"jvp needs one dx for each x, not {len(speeds)} for {len(variables)}")
+    seeds = [(x, 0, speed) for x, speed in zip(variables, speeds, strict=True) if speed != 0]
+    return [row.get(0, 0.0) for row in _sweep(_links(outputs), seeds, outputs)]
+
+
+def jacobian(ys: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
+    """dy/dx with a row for each y and a column for each x.
+
+    >>> a, b = Value(2), Value(3)
+    >>> jacobian([a * b, a + b], [a, b])
+    [[3.0, 2.0], [1.0, 1.0]]
+    """
+    outputs, variables = _outputs(ys), _variables(xs)
+    links, columns = _links(outputs), range(len(variables))
+    # One sweep carries all the columns forward, or all the rows back: whichever are fewer.
+    if len(variables) <= len(outputs):
+        rows = _sweep(links, [(x, column, 1.0) for column, x in enumerate(variables)], outputs)
+        return [[row.get(column, 0.0) for column in columns] for row in rows]
+    links = [(node, source, slope) for source, node, slope in reversed(links)]
+    found = _sweep(links, [(y, row, 1.0) for row, y in enumerate(outputs)], variables)
+    return [[column.get(row, 0.0) for column in found] for row in range(len(outputs))]
+
+
+def hessian(y: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
+    """The second derivatives of y, as a symmetric matrix.
+
+    >>> a, b = Value(2), Value(3)
+    >>> hessian(a * a * b, [a, b])
+    [[6.0, 4.0], [4.0, 0.0]]
+    """
+    variables = _variables(xs)
+    rows = jacobian(grad(y, variables, create_graph=True), variables)
+    for i, row in enumerate(rows):
+        row[:i] = [above[i] for above in rows[:i]]  # the halves could differ in the last digit
+    return rows
+
+
+Link = tuple[Value, Value, float]  # from, to, slope
+
+
+def _links(outputs: list[Value]) -> list[Link]:
+    """Every open edge under the outputs, each after those that lead into it."""
+    seen: set[Any] = {None}
+    return [
+        (source, node, slope)
+        for y in outputs
+        for node in sort_unseen(y, seen)
+        for _, source, slope in edges(node)
+        if slope is not None
+    ]
+
+
+def _sweep(
+    links: list[Link], seeds: list[tuple[Value, int, float]], ends: list[Value]
+) -> list[dict[int, float]]:
+    """Carry numbered seeds along the links. A seed is absent, not 0, where no path brings it."""
+    carried: dict[Value, dict[int, float]] = {node: {} for node, _, _ in seeds}
+    for node, number, size in seeds:
+        carried[node][number] = carried[node].get(number, 0.0) + size
+    last_use = {link[0]: link for link in links}
+    for end in ends:
+        last_use.pop(end, None)
+    for link in links:
+        start, finish, slope = link
+        if start in carried:
+            arriving = carried.pop(start) if last_use.get(start) is link else carried[start]
+            totals = carried.setdefault(finish, {})
+            for number, size in arriving.items():
+                totals[number] = totals.get(number, 0.0) + size * slope
+    return [carried.get(end, {}) for end in ends]
+
+
+def _output(y: Any) -> Value:
+    """A plain number is an output too: one that depends on nothing."""
+    if isinstance(y, Value):
+        return y
+    if isinstance(y, Iterable) and not (is_real(y) or isinstance(y, str)):
+        raise TypeError("the output must be one Value, but there are several: use jacobian")
+    return Value(as_float(y, "an output that is not a Value"))
+
+
+def _outputs(ys: Any) -> list[Value]:
+    return [_output(y) for y in ([ys] if isinstance(ys, Value) or is_real(ys) else ys)]
+
+
+def _variables(xs: Any) -> list[Value]:
+    variables = list(xs) if isinstance(xs, Iterable) else [xs]
+    for x in variables:
+        if not isinstance(x, Value):
+            raise TypeError(
+                f"xs must be the Values that the output was computed from, not {type(x).__name__}"
+            )
+    return variables
