@@ -16,3 +16,43 @@ def number(x: float, digits: int = 4, signed: bool = False) -> str:
     if x == 0 or math.isnan(x):
         return "0" if x == 0 else "nan"
     return f"{x:{'+' if signed else ''}.{digits}g}"
+
+
+# Every colour in a drawing, by its role: (light, dark). No two roles share a light colour, so that
+# a style sheet can tell them apart and turn a light drawing into a dark one.
+_ROLES = {
+    "paper": ("#ffffff", "#16181d"),
+    "card": ("#f6f7f9", "#23272f"),
+    "ink": ("#1c2330", "#e9ecf1"),
+    "muted": ("#5d6778", "#a3acba"),
+    "line": ("#98a2b3", "#6e7888"),
+    "faint": ("#dde1e8", "#363c47"),
+    "positive": (POSITIVE["light"], POSITIVE["dark"]),
+    "negative": (NEGATIVE["light"], NEGATIVE["dark"]),
+    "positive-tint": ("#edf6fc", "#172b39"),
+    "negative-tint": ("#fef3ea", "#332815"),
+    "mark": ("#7a3fd1", "#c4a2ff"),
+    "input": ("#c9ebc4", "#2b5533"),
+    "hidden": ("#c9e6fa", "#254c69"),
+    "output": ("#fdd9ae", "#6e4719"),
+}
+PALETTES = {
+    theme: {role: pair[place].lower() for role, pair in _ROLES.items()}
+    for place, theme in enumerate(("light", "dark"))
+}
+
+
+def palette(theme: str | None) -> dict[str, str]:
+    """The colours to draw in. A drawing that follows its reader's theme starts out light."""
+    if theme not in (None, *PALETTES):
+        raise ValueError(f'theme is "light", "dark" or None (to follow the reader), not {theme!r}')
+    return PALETTES[theme or "light"]
+
+
+def sign_role(x: float) -> str:
+    """The role whose colour shows the sign of `x`."""
+    return "positive" if x > 0 else "negative" if x < 0 else "muted"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

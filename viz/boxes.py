@@ -1,0 +1,180 @@
+"""A graph as it is shown: boxes, what each one says, and the links between them."""
+
+import graphlib
+import itertools
+import math
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from chalkgrad.engine import Symbol, Value
+from chalkgrad.engine.symbol import Label
+
+from . import folding
+from .naming import shorten
+from .style import counted
+from .wiring import Firing, Wiring, find_neurons, is_leaf, is_sum
+
+_PLURALS = {"+": "sums", "-": "differences", "*": "products", "/": "quotients", "**": "powers"}
+
+
+@dataclass(eq=False)
+class Box:
+    """One node, or several that are folded together."""
+
+    members: list[Value]
+    outputs: list[Value] = field(default_factory=list)  # the members that are used outside it
+    number: int = 0
+    name: Label = ""  # if it has one result
+    title: str = ""  # if it is folded: what it is,
+    notes: list[str] = field(default_factory=list)  # and what it holds
+
+    @property
+    def folded(self) -> bool:
+        return len(self.members) > 1
+
+
+class Diagram:
+    """The boxes of a graph, each after those that feed it, and how many edges link each pair."""
+
+    def __init__(
+        self,
+        wiring: Wiring,
+        names: Mapping[Value, Label],
+        level: str | None = None,
+        focus: Value | None = None,
+    ) -> None:
+        if level not in (None, *folding.LEVELS):
+            raise ValueError(f'level is "op", "neuron", "layer" or "example", not {level!r}')
+        if level == "op":
+            _refuse_if_past(folding.MOST_BOXES, len(wiring.order), "nodes", level)
+        self.wiring, self.focus = wiring, focus
+        firings = find_neurons(wiring)
+        keys = folding.fold(wiring, firings, names, level)
+        if focus is not None:
+            self.require(focus, "focus")
+            keys = folding.open_around(focus, wiring, keys)
+        self._gather(keys, level)
+        self._name(names)
+        self._firing_of = {node: f for f in firings for node in (*f.parameters, *f.members)}
+        self._net_inputs = {x for firing in firings for x in firing.inputs if is_leaf(x)}
+        for box in self.boxes:
+            if box.folded:
+                box.title, *box.notes = self._describe(box)
+
+    def require(self, node: object, role: str) -> None:
+        if not isinstance(node, Value):
+            raise TypeError(f"{role} takes Values from the graph, not {type(node).__name__}")
+        if node not in self.wiring.inputs:
+            raise ValueError(
+                f"{role} has {node!r}, which the root does not depend on; "
+                "each forward pass makes new nodes, so take it from the same pass as the root"
+            )
+
+    def name_of(self, node: Value) -> Label:
+        """A node with no name is v with a number, as in the textbooks."""
+        if node not in self._names:
+            self._names[node] = next(self._spare_names)
+        return self._names[node]
+
+    def _gather(self, keys: folding.Keys, level: str | None) -> None:
+        groups: dict[Hashable, list[Value]] = {}
+        for node in self.wiring.order:
+            groups.setdefault(keys.get(node, node), []).append(node)
+        _refuse_if_past(folding.MOST_BOXES, len(groups), "boxes", level)
+        self.boxes = [Box(members) for members in groups.values()]
+        self.box_of = box_of = {node: box for box in self.boxes for node in box.members}
+        self.links: Counter[tuple[Box, Box]] = Counter()
+        used_outside = {self.wiring.root}
+        for node, sources in self.wiring.inputs.items():
+            head = box_of[node]
+            for source in sources:
+                if box_of[source] is not head:
+                    self.links[box_of[source], head] += 1
+                    used_outside.add(source)
+        _refuse_if_past(folding.MOST_LINKS, len(self.links), "links", level)
+        if keys:
+            sorter = graphlib.TopologicalSorter(dict.fromkeys(self.boxes, ()))
+            for tail, head in self.links:
+                sorter.add(head, tail)
+            self.boxes = list(sorter.static_order())
+        for number, box in enumerate(self.boxes):
+            box.number = number
+            box.outputs = [node for node in box.members if node in used_outside]
+
+    def _name(self, names: Mapping[Value, Label]) -> None:
+        self._names = dict(names)
+        taken = {str(name).replace("_", "") for name in names.values()}
+        self._spare_names = (Symbol("v", n) for n in itertools.count(1) if f"v{n}" not in taken)
+        for box in self.boxes:
+            if len(box.outputs) == 1:
+                box.name = self.name_of(box.outputs[0])
+
+    def _describe(self, box: Box) -> list[str]:
+        members = box.members
+        if all(map(is_leaf, members)):
+            return self._describe_leaves(members)
+        if all(node in self._firing_of for node in members):
+            firings = [self._firing_of[n] for n in members if self._firing_of[n].z is n]
+            if firings:
+                return _describe_neurons(firings)
+        ops = [node._rule for node in members if not is_leaf(node)]
+        results = len(box.outputs)
+        if all(map(is_sum, members)) and results == 1:
+            terms = sum(count for (_, head), count in self.links.items() if head is box)
+            return [f"sum of {terms:,}" if terms > 1 else counted(len(ops), "addition")]
+        kinds = list(dict.fromkeys(shorten(op.notation, 20) for op in ops))
+        if len(kinds) == 1 and ops[0].name in _PLURALS:
+            return [f"{len(ops):,} {_PLURALS[ops[0].name]}"]
+        listing = ", ".join(kinds[:4] + ["…"] * (len(kinds) > 4))
+        if results > 1 and len(ops) == results * len(kinds):
+            return [listing, f"{results:,} times"]
+        return [counted(len(ops), "op"), listing]
+
+    def _describe_leaves(self, leaves: list[Value]) -> list[str]:
+        if not all(leaf in self._firing_of for leaf in leaves):
+            return [counted(len(leaves), "input" if self._net_inputs >= set(leaves) else "value")]
+        firings = [self._firing_of[leaf] for leaf in leaves]
+        biases = len({firing.bias for firing in firings}.intersection(leaves))
+        title = counted(len(leaves) - biases, "weight")
+        with_biases = [f"and {biases:,} bias{'es' * (biases > 1)}"] if biases else []
+        return [title, " ".join([*with_biases, "of", _layers(firings)])]
+
+
+def _describe_neurons(firings: list[Firing]) -> list[str]:
+    kinds = {_activation_name(firing) for firing in firings}
+    kind = f"{kinds.pop()} neuron".strip() if len(kinds) == 1 else "neuron"
+    neurons = len({firing.parameters for firing in firings})
+    notes = [counted(neurons, kind)]
+    if len(firings) > neurons:
+        passes = math.ceil(len(firings) / neurons)
+        one_layer = len({firing.layer for firing in firings}) == 1
+        notes.append(f"{passes:,} {'examples' if one_layer else 'times'}")
+    return [_layers(firings), *notes]
+
+
+def _activation_name(firing: Firing) -> str:
+    if len(firing.activation) > 1:
+        return ""
+    return shorten(firing.activation[0]._rule.name, 20) if firing.activation else "linear"
+
+
+def _layers(firings: Iterable[Firing]) -> str:
+    first, last = extremes([firing.layer for firing in firings])
+    return f"layer {first}" if first == last else f"layers {first}–{last}"
+
+
+def extremes(numbers: Collection[float]) -> tuple[float, float]:
+    """The lowest and the highest. A NaN takes the place of the highest, so that it is not lost."""
+    known = [x for x in numbers if x == x] or [math.nan]
+    return min(known), max(known) if len(known) == len(numbers) else math.nan
+
+
+def _refuse_if_past(limit: int, count: int, things: str, level: str | None) -> None:
+    if count > limit:
+        heavier = folding.LEVELS[folding.LEVELS.index(level or "op") + 1 :]
+        choices = "".join(f'level="{name}", ' for name in heavier)
+        raise ValueError(
+            f"this drawing would have {count:,} {things}, and the limit is {limit:,}: fold it with "
+            f"{choices}or by leaving level out, and open one part with focus=node"
+        )

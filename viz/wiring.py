@@ -1,0 +1,167 @@
+"""Who feeds whom in a graph, and which of its nodes make up neurons.
+
+Neurons are recognised by their shape, so a net written operator by operator folds like one from
+`chalkgrad.nn`.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from chalkgrad.engine import Symbol, Value, ops, topological_order, total
+from chalkgrad.engine.list_ops import WEIGHTED_SUM
+from chalkgrad.engine.node import record_of
+
+Operand = Value | float
+
+
+class Wiring:
+    """A graph, read once."""
+
+    def __init__(self, root: Value) -> None:
+        self.root = root
+        self.order = topological_order(root)
+        self.inputs: dict[Value, tuple[Value, ...]] = {}  # one entry for each edge
+        self.only_user: dict[Value, Value | None] = {}  # None if several edges leave the node
+        for node in self.order:
+            slots = node._first if type(node._first) is tuple else (node._first, node._second)
+            self.inputs[node] = sources = tuple([x for x in slots if x is not None])
+            for source in sources:
+                self.only_user[source] = None if source in self.only_user else node
+
+    def is_partial_sum(self, node: Value) -> bool:
+        """Whether the node is a sum that only goes on into a larger one."""
+        return is_sum(node) and is_sum(self.only_user.get(node))
+
+
+def is_sum(node: Value | None) -> bool:
+    return node is not None and (node._rule is ops.add or node._rule is total)
+
+
+def is_leaf(operand: Operand | None) -> bool:
+    return isinstance(operand, Value) and operand._rule is None
+
+
+def operands_of(node: Value) -> list[Operand]:
+    """The node's inputs, with each plain number in its place."""
+    _, inputs, numbers, _ = record_of(node)
+    return [x if source is None else source for source, x in zip(inputs, numbers, strict=True)]
+
+
+@dataclass(eq=False)
+class Firing:
+    """One neuron at work on one example."""
+
+    z: Value
+    members: list[Value]  # the products and sums that make z, and then the activation
+    weights: list[Operand]
+    inputs: list[Operand]
+    bias: Value | None
+    layer: int = 2  # the inputs are layer 1
+    after_z: list[Value] = field(default_factory=list)  # nodes that depend on z and nothing else
+    activation: list[Value] = field(default_factory=list)
+
+    @property
+    def parameters(self) -> tuple[Value, ...]:
+        """The same for every firing of one neuron."""
+        return tuple([p for p in (*self.weights, self.bias) if isinstance(p, Value)])
+
+
+def find_neurons(wiring: Wiring) -> list[Firing]:
+    """Every firing in the graph, each after those that feed it."""
+    firings = []
+    for node in wiring.order:
+        if node._rule is WEIGHTED_SUM:
+            firings.append(_from_weighted_sum(node))
+        elif is_sum(node) and not wiring.is_partial_sum(node):
+            firings.append(_from_operators(node, wiring))
+    found = [firing for firing in firings if firing]
+    if found:
+        _tell_weights_from_inputs(found)
+        _add_activations(found, wiring)
+    return found
+
+
+def _from_weighted_sum(z: Value) -> Firing | None:
+    *factors, bias = operands_of(z)
+    weights, inputs = factors[: len(factors) // 2], factors[len(factors) // 2 :]
+    if not any(map(is_leaf, weights)) or any(getattr(p, "_rule", None) for p in (*weights, bias)):
+        return None
+    return Firing(z, [z], weights, inputs, bias if isinstance(bias, Value) else None)
+
+
+def _from_operators(z: Value, wiring: Wiring) -> Firing | None:
+    """A sum of products that each have a leaf for a weight, and of at most one more leaf."""
+    firing = Firing(z, [], [], [], None)
+    waiting = [z]
+    while waiting:
+        term = waiting.pop()
+        if term is z or wiring.is_partial_sum(term):
+            firing.members.append(term)
+            waiting += reversed(wiring.inputs[term])
+        elif is_leaf(term) and firing.bias is None:
+            firing.bias = term
+        elif term._rule is ops.multiply and wiring.only_user[term] is not None:
+            weight, source = sorted(operands_of(term), key=is_leaf, reverse=True)
+            if not is_leaf(weight) or weight is source:
+                return None
+            firing.members.append(term)
+            firing.weights.append(weight)
+            firing.inputs.append(source)
+        else:
+            return None
+    # A lone a*b + c is ordinary arithmetic, unless an activation comes before or after it.
+    beside = (wiring.only_user.get(z), *firing.inputs)
+    if len(firing.weights) > 1 or (firing.weights and any(map(_is_activation, beside))):
+        return firing
+    return None
+
+
+def _is_activation(node: Any) -> bool:
+    op = getattr(node, "_rule", None)
+    return (
+        op is not None
+        and op is not ops.negative
+        and op.name[:1].isalpha()
+        and sum(x is not None for x in record_of(node).inputs) == 1
+    )
+
+
+def _tell_weights_from_inputs(firings: list[Firing]) -> None:
+    """In x*w both factors may be leaves. The input is the one that meets several biases."""
+    bias_met: dict[Operand, Value | None] = {}
+    shared = set()
+    for firing in firings:
+        for leaf in filter(is_leaf, firing.weights if firing.members[1:] else ()):
+            if bias_met.setdefault(leaf, firing.bias) is not firing.bias:
+                shared.add(leaf)
+    for firing in firings:
+        for place, (weight, source) in enumerate(zip(firing.weights, firing.inputs, strict=True)):
+            if weight in shared and is_leaf(source):
+                firing.weights[place], firing.inputs[place] = source, weight
+
+
+def _add_activations(firings: list[Firing], wiring: Wiring) -> None:
+    """An activation may take several ops: all those between z and the next neuron."""
+    owner = {firing.z: firing for firing in firings}
+    for node, sources in wiring.inputs.items():
+        firing = owner.get(sources[0]) if sources and node not in owner else None
+        if firing and all(owner.get(source) is firing for source in sources):
+            owner[node] = firing
+            firing.after_z.append(node)
+    read = set()
+    for firing in firings:
+        feeding = [x for x in firing.inputs if isinstance(x, Value) and x in owner]
+        read.update(feeding)
+        firing.layer = max([owner[x].layer + 1 for x in feeding], default=2)
+        if isinstance(firing.z.label, Symbol) and isinstance(firing.z.label.sup, int):
+            firing.layer = firing.z.label.sup
+    for firing in firings:
+        ends = [
+            place
+            for place, node in enumerate(firing.after_z, 1)
+            if node in read
+            or (isinstance(node.label, Symbol) and node.label.name == "a")
+            or (node is wiring.only_user.get(firing.z) and _is_activation(node))
+        ]
+        firing.activation = firing.after_z[: max(ends, default=0)]
+        firing.members += firing.activation
