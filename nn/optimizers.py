@@ -1,7 +1,8 @@
 """Rules that turn gradients into new weights."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from chalkgrad.engine import DomainError, Value, sqrt
 from chalkgrad.engine.scalars import Number, as_float
@@ -11,6 +12,15 @@ Numbers = Sequence[Number]
 
 class DivergenceError(DomainError):
     """Training reached a number that is not finite. The weights are the last finite ones."""
+
+
+def despite_interrupt(write: Callable[..., None], *arguments: Any) -> None:
+    """Finish a write that Ctrl-C cuts short, so that no model is left between two steps."""
+    try:
+        write(*arguments)
+    except KeyboardInterrupt:
+        write(*arguments)
+        raise
 
 
 class Optimizer:
@@ -61,10 +71,14 @@ class Optimizer:
                     f"{p.label or f'parameter {place}'} = {p.data:.6g} has gradient {p.grad:.6g}. "
                     f"No weight was changed; try a smaller rate than lr={self.lr:g}"
                 )
-        for p, numbers in zip(self.params, updates, strict=True):
-            p.data = numbers[0]
-        self.memory = [numbers[1:] for numbers in updates]
-        self.step_count += 1
+        weights, memory = [numbers[0] for numbers in updates], [numbers[1:] for numbers in updates]
+        despite_interrupt(self.adopt, weights, memory, self.step_count + 1)
+
+    def adopt(self, weights: Sequence[float], memory: list[Numbers], step_count: int) -> None:
+        """Take on the state that follows a step."""
+        for p, weight in zip(self.params, weights, strict=True):
+            p.data = weight
+        self.memory, self.step_count = memory, step_count
 
     def zero_grad(self) -> None:
         """Forget earlier passes. Without this, the next `backward()` adds to them."""

@@ -1,0 +1,71 @@
+"""What surrounds the steps on either path: the history, the progress bar and the callback."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from .batches import Batches, Schedule
+from .history import History
+from .optimizers import despite_interrupt
+from .progress import Progress
+
+
+class Steps(Protocol):
+    """See `EagerSteps`."""
+
+    def advance(self, batches: Batches, heartbeat: Callable[[], None]) -> Sequence[float]: ...
+    def publish(self) -> None: ...
+    def refresh(self) -> None: ...
+
+
+@dataclass
+class Loop:
+    stepper: Steps
+    schedule: Schedule
+    mean: bool
+    history: History
+    bar: Progress
+
+    def run(
+        self, steps_before: int, callback: Callable[[History], object] | None, every: int
+    ) -> None:
+        history, per_round = self.history, self.schedule.steps_per_round
+        between_calls = every * per_round
+        try:
+            for batches in self.schedule.batches(steps_before):
+                sums, done = np.empty(len(batches.counts)), 0
+                while done < len(sums):
+                    allowed = (
+                        between_calls - history.steps % between_calls if callback else len(sums)
+                    )
+                    new = self.stepper.advance(batches.between(done, done + allowed), self._show)
+                    sums[done : done + len(new)] = new
+                    first_open, done = done - done % per_round, done + len(new)
+                    self._note(sums[first_open : done - done % per_round], len(new))
+                    if callback and history.steps % between_calls == 0 and self._ask(callback):
+                        history.stopped = True
+                        return
+        finally:
+            despite_interrupt(self.stepper.publish)
+
+    def _note(self, sums: "np.ndarray", steps: int) -> None:
+        """Enter the rounds that have just been completed, given their steps' sums of losses."""
+        if self.schedule.steps_per_round > 1:
+            sums = sums.reshape(-1, self.schedule.steps_per_round).sum(axis=1)
+        self.history.loss += (sums / self.schedule.rows_per_round if self.mean else sums).tolist()
+        self.history.steps += steps
+        self._show()
+
+    def _show(self) -> None:
+        self.bar.reach(self.history.steps, self.history.loss[-1] if self.history.loss else None)
+
+    def _ask(self, callback: Callable[[History], object]) -> bool:
+        self.stepper.publish()
+        answer = callback(self.history)
+        # Only a truth value stops the run: a lambda may return what it called, such as a plot.
+        if isinstance(answer, (bool, np.bool_)) and answer:
+            return True
+        self.stepper.refresh()
+        return False
