@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any
 
-from .backward import pass_back, sort_unseen, topological_order
+from .backward import pass_back, sort_unmarked, topological_order
 from .gradient_graph import Made, Recorded, as_value, local_derivatives
-from .node import UNREACHED
+from .node import UNREACHED, inputs_of
 from .scalars import Number, as_float, is_real
 from .stepping import edges
 from .value import Value
@@ -73,8 +73,7 @@ def _gradient_graphs(order: list[Value], variables: list[Value]) -> list[Value]:
 def _depending_on(variables: Iterable[Value], order: list[Value]) -> set[Value]:
     found = set(variables)
     for node in order:
-        first = node._first
-        if not found.isdisjoint(first if type(first) is tuple else (first, node._second)):
+        if not found.isdisjoint(inputs_of(node)):
             found.add(node)
     return found
 
@@ -113,12 +112,12 @@ def _differentiate(y: Value, x: Value, times: int) -> Value:
     """Forward mode on graphs. Each node's derivative is made once and serves every later order."""
     made: Made = {}
     slopes: dict[Value, Number] = {x: 1.0}
-    seen: set[Any] = {None, x}
+    done = object()
     result: Number = Recorded(y, y._y if y._rule else y._number, made)
     for _ in range(times):
         if type(result) is not Recorded or result.node is None:
             return Value(0.0)
-        for node in sort_unseen(result.node, seen):
+        for node in sort_unmarked(result.node, done):
             shares = [
                 local * slopes[source]
                 for source, local in local_derivatives(node, slopes.__contains__, made)
@@ -183,11 +182,10 @@ Link = tuple[Value, Value, float]  # from, to, slope
 
 def _links(outputs: list[Value]) -> list[Link]:
     """Every open edge under the outputs, each after those that lead into it."""
-    seen: set[Any] = {None}
+    done = object()
     return [
         (source, node, slope)
-        for y in outputs
-        for node in sort_unseen(y, seen)
+        for node in dict.fromkeys(node for y in outputs for node in sort_unmarked(y, done))
         for _, source, slope in edges(node)
         if slope is not None
     ]

@@ -12,20 +12,22 @@ def _no_rule() -> None:
 class Closure:
     """Takes the place of an Op for one node. It can be run, but its formula cannot be read."""
 
+    slopes = (None, None)
+
     def __init__(self, name: str, run: Callable[[], object] = _no_rule) -> None:
         self.name = self.notation = name
         self.run = run
 
     def probe(self, node: Node) -> list[float]:
         """The local slope for each input: what it gains from an upstream gradient of 1."""
-        touched = (node, *node._first)
+        touched = (node, *node._b)
         held = [each._gradient for each in touched]
         try:
-            for source in node._first:
+            for source in node._b:
                 source._gradient = 0.0
             node._gradient = 1.0
             self.run()
-            return [source._gradient for source in node._first]
+            return [source._gradient for source in node._b]
         finally:
             for each, gradient in zip(touched, held, strict=True):
                 each._gradient = gradient
@@ -47,5 +49,5 @@ def attach(node: Node, children: Iterable[Node], rule: Closure) -> None:
                 f"_children must be Values, not {type(child).__name__}; "
                 'to name a Value, write Value(2.0, label="x")'
             )
-    node._rule, node._first, node._second = rule, inputs, None
-    node._a, node._b, node._y = [child._number for child in inputs], None, node._number
+    node._rule, node._first, node._second = rule, None, None
+    node._a, node._b, node._y = [child._number for child in inputs], inputs, node._number

@@ -10,7 +10,7 @@ import threading
 import weakref
 from typing import Any, Self
 
-from .backward import sort_unseen
+from .backward import sort_unmarked
 from .closure import Closure
 from .node import NO_PASS_YET, UNREACHED, Node
 
@@ -18,13 +18,13 @@ _current = threading.local()
 
 
 class _Listed:
-    """The nodes that the running pickle or deep copy has listed, so that each is listed once.
+    """Holds the mark for nodes that the running pickle has listed, so that each is listed once.
 
     It goes into the pickle, so the pickler's memo keeps it alive for exactly as long as needed.
     """
 
     def __init__(self) -> None:
-        self.nodes: set[Any] = {None}
+        self.mark = object()
         self.claimed = False
         _current.listed = weakref.ref(self)
 
@@ -54,6 +54,7 @@ class Copyable(Node):
         self._number, gradient, self.label, *made, extras = state[-10:]
         self._rule, self._first, self._second, self._a, self._b, self._y = made
         self._gradient = _ZEROS[gradient] if type(gradient) is str else gradient
+        self._mark = None
         if extras:
             vars(self).update(extras)
 
@@ -61,7 +62,7 @@ class Copyable(Node):
         state = self.__getstate__()
         if self._rule is not None:
             listed = _Listed.current()
-            state = (listed, sort_unseen(self, listed.nodes)[:-1] or None, *state)
+            state = (listed, sort_unmarked(self, listed.mark)[:-1] or None, *state)
         return _blank, (type(self),), state
 
     def __copy__(self) -> Self:
@@ -70,12 +71,12 @@ class Copyable(Node):
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        seen = memo.setdefault(id(_Listed), {None})  # shared by the whole of one deep copy
-        fresh = [node for node in sort_unseen(self, seen) if id(node) not in memo]
+        done = memo.setdefault(id(_Listed), object())  # shared by the whole of one deep copy
+        fresh = [node for node in sort_unmarked(self, done) if id(node) not in memo]
         for node in fresh:
             twin = memo[id(node)] = node.__copy__()
-            if type(node._first) is tuple:
-                twin._first = tuple([memo.get(id(source)) for source in node._first])
+            if type(node._b) is tuple:
+                twin._b = tuple([memo.get(id(source)) for source in node._b])
             else:
                 twin._first, twin._second = memo.get(id(node._first)), memo.get(id(node._second))
         for node in fresh:  # last, because a user's own attributes may point anywhere

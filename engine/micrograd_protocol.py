@@ -22,7 +22,7 @@ class MicrogradProtocol(Node):
         if inputs:
             attach(self, inputs, Closure(self._op, self._frozen_backward()))
         else:  # how micrograd programs cut a node off from its history
-            self._rule = self._first = self._second = None
+            self._rule = self._first = self._second = self._a = self._b = None
 
     @property
     def _op(self) -> str:

@@ -28,10 +28,11 @@ class Node(StandIn):
         "_a",  # the numbers that went in and came out. They are kept because .data can be
         "_b",  # changed, and the backward pass must differentiate what was really computed.
         "_y",
+        "_mark",  # of the last sort that came by
         "__dict__",
         "__weakref__",
     )
-    # An op on a list keeps a tuple of all its inputs in _first and their numbers in _a.
+    # An op on a list has no _first or _second: its numbers are in _a and a tuple of inputs in _b.
 
     _number: float
     _gradient: float
@@ -42,6 +43,7 @@ class Node(StandIn):
     _a: Any
     _b: Any
     _y: float
+    _mark: object
 
     @property
     def data(self) -> float:
@@ -78,11 +80,16 @@ def record_of(node: N) -> Record[N]:
     op = node._rule
     if op is None:
         return Record(None, (), (), node._number)
-    if type(node._first) is tuple:
-        return Record(op, node._first, node._a, node._y)
+    if type(node._b) is tuple:
+        return Record(op, node._b, node._a, node._y)
     if node._b is None:
         return Record(op, (node._first,), (node._a,), node._y)
-    return Record(op, (node._first, node._second), (node._a, node._b), node._y)
+    return Record(op, (node._first, node._second), (float(node._a), float(node._b)), node._y)
+
+
+def inputs_of(node: N) -> Sequence[N | None]:
+    """The inputs alone, for a quick walk over a graph. Any entry may be None."""
+    return node._b if type(node._b) is tuple else (node._first, node._second)
 
 
 def has_gradient(node: Node) -> bool:

@@ -47,6 +47,7 @@ class Op:
 
     # A primitive's forward runs on floats alone, and each StandIn brings its own version of it.
     primitive = False
+    slopes: tuple[Any, Any] = (None, None)
 
     def __init__(
         self,
@@ -85,8 +86,7 @@ class Op:
         for partial in self.partials:
             self._check_arguments(partial)
         # The backward pass calls these directly for ops of one or two inputs.
-        self.first_slope = self._slope(0)
-        self.second_slope = self._slope(1)
+        self.slopes = self._slope(0), self._slope(1)
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
@@ -95,6 +95,13 @@ class Op:
         """Apply the op: plain numbers give a float, and Values give a new node."""
         if named or len(operands) != self.arity:
             operands = self._complete(operands, named)
+        elif self.arity == 1 and type(operands[0]) is float:  # a short cut for the table's own use
+            try:
+                y = self.forward(operands[0])
+                if type(y) is float:
+                    return y
+            except FLOAT_TROUBLE:
+                pass
         return self.apply(operands)
 
     def apply(self, operands: Sequence[Any]) -> Number:
@@ -135,17 +142,20 @@ class Op:
 
     def on_floats(self, xs: Sequence[float]) -> float:
         """The forward formula as a builtin float. Raises what Python raises."""
-        result = self.value_at(xs)
-        if type(result) is float:
-            return result
-        if isinstance(result, complex):
+        return self._as_result(self.value_at(xs))
+
+    def _as_result(self, y: Any) -> float:
+        if type(y) is float:
+            return y
+        if isinstance(y, complex):
             raise ValueError("the result is complex")
-        return as_float(result, f"the result of {self.name}")
+        return as_float(y, f"the result of {self.name}")
 
     def evaluate(self, xs: Sequence[float], inputs: Sequence[Any] = ()) -> float:
         """The result, or a DomainError that names the operands by the labels of `inputs`."""
         try:
-            return self.on_floats(xs)
+            y = self.value_at(xs)
+            return y if type(y) is float else self._as_result(y)
         except FLOAT_TROUBLE as trouble:
             if any(map(math.isnan, xs)):
                 return math.nan
@@ -170,9 +180,22 @@ class Op:
         return as_float(slope, f"a partial of {self.name}")
 
     def _slope(self, position: int) -> Slope:
-        if self.arity == 1:
-            return lambda y, x, _: self.slope_at(position, y, (x,))
-        return lambda y, a, b: self.slope_at(position, y, (a, b))
+        """`slope_at` for one position, with a short cut for the ordinary case."""
+        partial = self.partials[min(position, len(self.partials) - 1)]
+        closed = self.closed.holds if self.closed and position == 0 else None
+
+        def slope(y: float, a: float, b: float | None) -> float | None:
+            try:
+                if closed and (closed(y, a) if b is None else closed(y, a, b)):
+                    return None
+                local = partial(y, a) if b is None else partial(y, a, b)
+                if type(local) is float:
+                    return local
+            except FLOAT_TROUBLE:
+                pass
+            return self.slope_at(position, y, (a,) if b is None else (a, b))
+
+        return slope
 
     # Mistakes.
 
@@ -226,7 +249,7 @@ class Op:
         return super().__reduce_ex__(protocol)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if not name.endswith("_slope")}
+        return {name: part for name, part in vars(self).items() if name != "slopes"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

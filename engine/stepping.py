@@ -31,10 +31,11 @@ def edges(node: Value) -> list[Edge]:
     op, first, second = node._rule, node._first, node._second
     if op is None:
         return []
-    if type(first) is not tuple:
-        found = [] if first is None else [(0, first, op.first_slope(node._y, node._a, node._b))]
+    if first is not None or second is not None:
+        y, a, b = node._y, float(node._a), None if node._b is None else float(node._b)
+        found = [] if first is None else [(0, first, op.slopes[0](y, a, b))]
         if second is not None:
-            found.append((1, second, op.second_slope(node._y, node._a, node._b)))
+            found.append((1, second, op.slopes[1](y, a, b)))
         return found
     _, inputs, operands, result = record_of(node)
     slopes = op.probe(node) if type(op) is Closure else op.slopes_at(result, operands)

@@ -5,7 +5,7 @@ from typing import Any
 
 from .list_ops import WEIGHTED_SUM, probabilities, softmax_entry
 from .scalars import Number, StandIn, is_real
-from .value import Value, new_node, split
+from .value import Value, new_node, record, split
 
 
 def weighted_sum(weights: Iterable[Any], inputs: Iterable[Any], bias: Any = 0) -> Number:
@@ -51,7 +51,7 @@ class Inputs(Sequence[Any]):
             result = weighted_sum(weights, self, bias)
             return result if isinstance(result, Value) else Value(result)
         nodes = (*weights, *self.nodes, bias)
-        return new_node(WEIGHTED_SUM, WEIGHTED_SUM.forward(numbers), nodes, numbers)
+        return new_node(WEIGHTED_SUM, WEIGHTED_SUM.forward(numbers), None, numbers, None, nodes)
 
 
 def softmax(xs: Iterable[Any]) -> list[Number]:
@@ -69,4 +69,4 @@ def softmax(xs: Iterable[Any]) -> list[Number]:
     shares = probabilities(numbers)
     if all(node is None for node in inputs):
         return shares
-    return [new_node(softmax_entry(i), share, inputs, numbers) for i, share in enumerate(shares)]
+    return [record(softmax_entry(i), share, inputs, numbers) for i, share in enumerate(shares)]

@@ -25,6 +25,7 @@ def new_node(op: Op, y: float, first: Any, a: Any, second: Any = None, b: Any = 
     node._number = node._y = y
     node._gradient = NO_PASS_YET
     node.label = ""
+    node._mark = None
     node._rule = op
     node._first = first
     node._second = second
@@ -39,7 +40,7 @@ def record(op: Op, y: float, inputs: Sequence[Any], numbers: Sequence[float]) ->
         return new_node(op, y, inputs[0], numbers[0])
     if op.arity == 2:
         return new_node(op, y, inputs[0], numbers[0], inputs[1], numbers[1])
-    return new_node(op, y, tuple(inputs), numbers)
+    return new_node(op, y, None, numbers, None, tuple(inputs))
 
 
 def split(op: Op, operands: Sequence[Any]) -> tuple[tuple["Value | None", ...], list[float]]:
@@ -54,22 +55,25 @@ def _operators(op: Op) -> tuple[Callable[["Value", Any], "Value"], ...]:
 
     def method(self: "Value", other: Any) -> "Value":
         if type(other) is Value:
-            b = other._number
+            second, b = other, other._number
         elif type(other) is float or type(other) is int:
-            b, other = other + 0.0 if type(other) is int else other, None
+            second, b = None, other
         else:
             return _unusual(op, self, other)
+        node = _blank(Value)  # new_node, spelt out: this is the busiest line of any program
         try:
-            return new_node(op, forward(self._number, b), self, self._number, other, b)
+            node._number = node._y = forward(self._number, b)
         except FLOAT_TROUBLE:
-            pass
-        return self._apply(op, (self, b if other is None else other))
+            return _unusual(op, self, other)
+        node._gradient, node.label, node._mark = NO_PASS_YET, "", None
+        node._rule, node._first, node._second = op, self, second
+        node._a, node._b = self._number, b
+        return node
 
     def reflected(self: "Value", other: Any) -> "Value":
         try:
             if type(other) is float or type(other) is int:
-                a = float(other)
-                return new_node(op, forward(a, self._number), None, a, self, self._number)
+                return new_node(op, forward(other, self._number), None, other, self, self._number)
         except FLOAT_TROUBLE:
             pass
         return _unusual(op, other, self)
@@ -94,7 +98,10 @@ def _method(op: Op) -> Callable[..., "Value"]:
             pass
         return self._apply(op, (self,))
 
-    return method if op.arity == 1 else lambda self, *rest, **named: op(self, *rest, **named)
+    def with_settings(self: "Value", *settings: Any, **named: Any) -> Any:
+        return op(self, *settings, **named)
+
+    return method if op.arity == 1 else with_settings
 
 
 def _comparison(compare: Callable[[Any, Any], bool]) -> Callable[["Value", Any], bool]:
@@ -124,13 +131,11 @@ class Value(MicrogradProtocol, Copyable):
         self._number = self._y = data if type(data) is float else as_float(data)
         self._gradient = NO_PASS_YET
         self.label = label
-        self._rule = self._first = self._second = self._a = self._b = None
+        self._rule = self._first = self._second = self._a = self._b = self._mark = None
         if _children or _op:
             attach(self, _children, Closure(_op))
 
-    def backward(self) -> None:
-        """Set `.grad` on every node that this one depends on. Leaves add to what they had."""
-        backward(self)
+    backward = backward
 
     def detach(self) -> "Value":
         """A new leaf with the same number, through which no gradient flows back."""
@@ -139,6 +144,8 @@ class Value(MicrogradProtocol, Copyable):
         return leaf
 
     def _apply(self, op: Op, operands: Sequence[Any]) -> "Value":
+        if op.arity == 1:
+            return new_node(op, op.evaluate((self._number,), operands), self, self._number)
         inputs, numbers = split(op, operands)
         return record(op, op.evaluate(numbers, inputs), inputs, numbers)
 
