@@ -1,0 +1,231 @@
+"""Why a gradient is zero, tiny, infinite or out of date."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import Any
+
+from .backward import topological_order
+from .closure import Closure
+from .findings import Finding as Finding
+from .findings import Findings, Wording, count, finding
+from .gates import Units, is_hinge
+from .node import has_gradient, inputs_of, record_of
+from .stepping import Step, walk_back
+from .value import Value
+
+FLAT = 1e-4  # a tanh or sigmoid whose slope is under this is saturated
+
+
+def diagnose(root: Value) -> Findings:
+    """What is wrong with the gradients of `root`, if anything. Changes no `.grad`.
+
+    >>> x = Value(-1, label="x")
+    >>> print(diagnose(x.relu()))
+    dead: relu(x = -1) passes no gradient (its input <= 0). No open path is left to x.
+    """
+    return Examination(topological_order(root)).findings()
+
+
+class Examination:
+    """One backward pass, watched. With `wrt`, only for what bears on that node's gradient."""
+
+    def __init__(
+        self,
+        order: Sequence[Value],
+        wrt: Value | None = None,
+        name_of: Callable[[Value], Any] = lambda node: node.label,
+    ) -> None:
+        self.order, self.wrt, self.words = order, wrt, Wording(name_of)
+        self.leaves = [node for node in order if node._rule is None] if wrt is None else [wrt]
+        self.units = Units()
+        self.totals: dict[Value, float] = {}
+        self.closed: list[Step] = []
+        self.flat: list[Step] = []
+        self.passing: list[Step] = []  # the other edges of gates
+        self.spoilt_by: dict[Value, Step] = {}  # where each non-finite gradient began
+        for step in walk_back(order, self.totals):
+            op = step.node._rule
+            if step.closed:
+                self.closed.append(step)
+            elif getattr(op, "saturates", False):
+                (self.flat if abs(step.local) < FLAT else self.passing).append(step)
+            elif getattr(op, "closed", None):
+                self.passing.append(step)
+            if not math.isfinite(step.total) and step.input not in self.spoilt_by:
+                self.spoilt_by[step.input] = self.spoilt_by.get(step.node, step)
+        # A unit is in no trouble while it passes a gradient for some example.
+        stopped = {step.node._rule for step in self.closed + self.flat}
+        self.working = {self._unit(step) for step in self.passing if step.node._rule in stopped}
+
+    def findings(self) -> Findings:
+        checks = [self._non_finite, self._dead, self._saturated, self._kinks]
+        checks += [self._changed, self._left_over]
+        return Findings(found for check in checks for found in check())
+
+    # Gradients that are stopped on their way.
+
+    def _dead(self) -> Iterator[Finding]:
+        stuck = [
+            step
+            for step in self.closed
+            if self._unit(step) not in self.working and not is_hinge(step.node)
+        ]
+        for gates, leaves in self._cut_off(self.leaves, stuck, []):
+            first = gates[0]
+            why = _in_words(first.node._rule.closed)
+            message = (
+                f"{self.words.describe(first.node)} passes no gradient ({why})"
+                f"{self._likewise(gates)}. No open path is left to {self.words.listed(leaves)}."
+            )
+            yield finding("dead", [gate.node for gate in gates], message, leaves)
+
+    def _saturated(self) -> Iterator[Finding]:
+        stuck = [step for step in self.flat if self._unit(step) not in self.working]
+        reached = [leaf for leaf in self.leaves if leaf in self.totals]
+        for gates, leaves in self._cut_off(reached, stuck, self.closed):
+            message = (
+                f"{self.words.describe(gates[0].node)} has a slope of only {gates[0].local:.2g}"
+                f"{self._likewise(gates)}. No steeper path leads to {self.words.listed(leaves)}. "
+                "Smaller weights or inputs would bring it out of its flat tail."
+            )
+            yield finding("saturated", [gate.node for gate in gates], message, leaves)
+
+    def _cut_off(
+        self, leaves: list[Value], stuck: list[Step], shut: list[Step]
+    ) -> Iterator[tuple[list[Step], list[Value]]]:
+        """For each op, its stuck gates that leave some leaves with no path, and those leaves."""
+        if not any(step.reached for step in stuck):
+            return
+        blocked = {(step.node, step.position) for step in stuck + shut}
+        served = self._below([self.order[-1]], blocked)
+        starved = [leaf for leaf in leaves if leaf not in served]
+        feeding = self._above(starved)
+        guilty = [s for s in stuck if s.reached and s.node in served and s.input in feeding]
+        for gates in _grouped(reversed(guilty), lambda step: step.node._rule):
+            behind = self._below([gate.input for gate in gates], set())
+            yield gates, [leaf for leaf in starved if leaf in behind]
+
+    def _below(self, starts: Iterable[Value], blocked: set[tuple[Value, int]]) -> set[Value]:
+        """The nodes that these depend on, by edges that are not blocked."""
+        found = set(starts)
+        for node in reversed(self.order):
+            if node in found:
+                for position, source in enumerate(record_of(node).inputs):
+                    if source is not None and (node, position) not in blocked:
+                        found.add(source)
+        return found
+
+    def _above(self, starts: Iterable[Value]) -> set[Value]:
+        """The nodes that depend on these."""
+        found = set(starts)
+        if found:
+            found.update(n for n in self.order if not found.isdisjoint(inputs_of(n)))
+        return found
+
+    def _unit(self, step: Step) -> Hashable:
+        return self.units.of(step.node, step.position)
+
+    # Numbers that cannot be taken at face value.
+
+    def _kinks(self) -> Iterator[Finding]:
+        off = {step.node for step in self.closed if self._unit(step) in self.working}
+        kinks = []
+        for node in self.order:
+            if getattr(node._rule, "kink", None) and node in self.totals:
+                op, _, operands, result = record_of(node)
+                if op.kink_at(result, operands) and not (op.arity == 1 and node in off):
+                    kinks.append(node)
+        if kinks and self.wrt is not None:
+            on_paths = self._above(self.leaves) - {self.wrt}
+            kinks = [node for node in kinks if node in on_paths]
+        for nodes in _grouped(kinks, lambda node: node._rule):
+            others = (
+                f", and so it is with {self.words.listed(nodes[1:], 'node')}" if nodes[1:] else ""
+            )
+            message = (
+                f"{self.words.describe(nodes[0])} is at a kink "
+                f"({_in_words(nodes[0]._rule.kink)}){others}. "
+                "The slopes on its two sides differ, so the gradient through it is a convention."
+            )
+            yield finding("kink", nodes, message)
+
+    def _non_finite(self) -> Iterator[Finding]:
+        spoilt = [leaf for leaf in self.leaves if leaf in self.spoilt_by]
+        effect = f" The gradient of {self.words.listed(spoilt)} is not finite." if spoilt else ""
+        first = next((n for n in self.order if not math.isfinite(record_of(n).result)), None)
+        if first is not None and (spoilt or self.wrt is None):
+            message = (
+                f"{self.words.describe(first)} is {record_of(first).result}, the first number "
+                f"in the forward pass that is not finite.{effect}"
+            )
+            yield finding("non-finite", [first], message, spoilt)
+        elif spoilt:
+            steps = [self.spoilt_by[leaf] for leaf in spoilt]
+            step = steps[0]
+            cause = (
+                f"the gradient overflows at {self.words.describe(step.node)}, where "
+                f"{step.upstream:.4g} meets a slope of {step.local:.4g}"
+                if math.isfinite(step.local)
+                else f"{self.words.describe(step.node)} has a slope of {step.local}"
+            )
+            yield finding("non-finite", [s.node for s in steps], f"{cause}.{effect}", spoilt)
+
+    def _changed(self) -> Iterator[Finding]:
+        was: dict[Value, float] = {}
+        for node in self.order:
+            _, inputs, operands, _ = record_of(node)
+            for source, then in zip(inputs, operands, strict=True):
+                if source is None or source._rule is not None or then == source._number:
+                    continue
+                if not (math.isnan(then) and math.isnan(source._number)):
+                    was.setdefault(source, then)
+        if was:
+            first, *others = was
+            too = f", and {self.words.listed(others)} changed too" if others else ""
+            message = (
+                f"{self.words.describe(first)} was {was[first]:.6g} in the forward pass and is now "
+                f"{first.data:.6g}{too}. Gradients are for the old numbers until you run the "
+                "forward pass again."
+            )
+            yield finding("stale", was, message, was)
+
+    def _left_over(self) -> Iterator[Finding]:
+        holding = [leaf for leaf in self.leaves if leaf._rule is None and leaf.grad != 0]
+        if holding and has_gradient(self.order[-1]):
+            # A closure rounds in its own way, which shows where its shares cancel.
+            slack = 1e-12 * any(type(node._rule) is Closure for node in self.order)
+            holding = [x for x in holding if not _same(x.grad, self.totals.get(x, 0.0), slack)]
+        if holding:
+            first, *others = holding
+            too = f" So it is with {self.words.listed(others)}." if others else ""
+            message = (
+                f"{self.words.describe(first)} still holds an earlier pass's gradient: its .grad "
+                f"is {first.grad:.6g}, and this pass gives {self.totals.get(first, 0.0):.6g}.{too}"
+                " backward() adds to a leaf's .grad, so zero it first, as zero_grad() does."
+            )
+            yield finding("stale", holding, message, holding)
+
+    def _likewise(self, gates: list[Step]) -> str:
+        """The rest of a group: the first unit's other examples, then the other units."""
+        copies, *others = _grouped(gates, self._unit)
+        examples = f", likewise for {count(len(copies) - 1, 'other example')}" if copies[1:] else ""
+        units = [unit[0].node for unit in others]
+        return examples + (
+            f", and so it is with {self.words.listed(units, 'unit')}" if units else ""
+        )
+
+
+def _grouped(things: Iterable[Any], key: Callable[[Any], Hashable]) -> list[list[Any]]:
+    groups: dict[Hashable, list[Any]] = {}
+    for thing in things:
+        groups.setdefault(key(thing), []).append(thing)
+    return list(groups.values())
+
+
+def _same(a: float, b: float, slack: float) -> bool:
+    return math.isclose(a, b, abs_tol=slack) or (math.isnan(a) and math.isnan(b))
+
+
+def _in_words(region: Any) -> str:
+    """The op table calls every op's input x, which may be the name of something else here."""
+    return " ".join("its input" if word == "x" else word for word in region.words.split())

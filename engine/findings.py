@@ -1,0 +1,93 @@
+"""What `diagnose` gives, and the words that its messages use for nodes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from .node import record_of
+from .value import Value
+
+_NAMED = 3  # how many of a group a message names
+
+
+class Finding(NamedTuple):
+    """One kind of trouble, with every like case of it."""
+
+    kind: str  # "dead", "saturated", "kink", "non-finite" or "stale"
+    node: Value  # the first node to blame
+    message: str
+    nodes: tuple[Value, ...] = ()  # all of the nodes to blame
+    leaves: tuple[Value, ...] = ()  # the leaves known to suffer; a kink lists none
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.message}"
+
+    def __repr__(self) -> str:
+        return f"Finding(kind={self.kind!r}, message={self.message!r})"
+
+
+class Findings(list[Finding]):
+    """A list that prints as a report."""
+
+    def __str__(self) -> str:
+        import textwrap  # here, to keep the engine quick to import
+
+        report = [textwrap.fill(str(each), 88, subsequent_indent="    ") for each in self]
+        return "\n".join(report) or "No findings."
+
+    def __repr__(self) -> str:
+        return str(self) if self else "[]"
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        items = [f"<li><b>{each.kind}</b>: {escape(each.message)}</li>" for each in self]
+        report = f"<ul>{''.join(items)}</ul>" if items else "No findings."
+        return f'<div class="tex2jax_ignore mathjax_ignore">{report}</div>'  # a label may hold $
+
+
+def finding(
+    kind: str, nodes: Iterable[Value], message: str, leaves: Iterable[Value] = ()
+) -> Finding:
+    blamed = tuple(dict.fromkeys(nodes))
+    return Finding(kind, blamed[0], message, blamed, tuple(leaves))
+
+
+class Wording:
+    """Names nodes in one printable line."""
+
+    def __init__(self, name_of: Callable[[Value], Any]) -> None:
+        self.name_of = name_of
+
+    def _name(self, node: Value | None) -> str:
+        name = "" if node is None else str(self.name_of(node) or "")
+        name = name if len(name) <= 32 else name[:31] + "…"
+        return name if name.isprintable() else repr(name)
+
+    def describe(self, node: Value) -> str:
+        """Such as "a = relu(z = -1.5)"."""
+        op, inputs, operands, _ = record_of(node)
+        name = self._name(node)
+        if op is None:
+            return name or "an unlabelled leaf"
+        shown = [
+            f"{self._name(source)} = {x:.4g}" if self._name(source) else f"{x:.4g}"
+            for source, x in zip(inputs[:_NAMED], operands, strict=False)
+        ] + ["…"] * (len(inputs) > _NAMED)
+        if len(shown) == 2 and not op.name[:1].isalpha():
+            call = f" {op.name} ".join(f"({s})" if s[0] == "-" or " " in s else s for s in shown)
+        else:
+            call = f"{op.name}({', '.join(shown)})"
+        return f"{name} = {call}" if name else call
+
+    def listed(self, nodes: Sequence[Value], noun: str = "leaf") -> str:
+        """Such as "a, b, c and 2 other leaves"."""
+        names = [name for name in map(self._name, nodes[:100]) if name]
+        names = names[: _NAMED + (len(nodes) == _NAMED + 1)]
+        if len(nodes) > len(names):
+            kind = f"other {noun}" if names else f"unlabelled {noun}"
+            names.append(count(len(nodes) - len(names), kind))
+        return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} " + (noun if number == 1 else f"{noun}s".replace("leafs", "leaves"))
