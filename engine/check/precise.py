@@ -1,0 +1,110 @@
+"""Numbers of any precision, on which the op table's own formulas run."""
+
+import functools
+import math
+import operator
+import random
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import mpmath
+
+from ..arithmetic import Arithmetic
+from ..ieee import FLOAT_TROUBLE, ieee_value
+from ..op import Op
+
+# Any other primitive goes by its name in mpmath.
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "**": operator.pow,
+    "neg": operator.neg,
+    "abs": operator.abs,
+}
+# mpmath's exponents have no bound, so that exp(exp(1e300)) would never finish. Ours end here.
+_LARGEST_EXPONENT = 30_000
+
+
+@functools.cache
+def _context(bits: int) -> Any:
+    context = mpmath.MPContext()  # our own, so that the user's mpmath.mp stays as it is
+    context.prec = bits
+    return context
+
+
+def shaken(number: float) -> float:
+    """A float a few roundings away, and always the same one."""
+    return number * (1 + random.Random(number).uniform(-1, 1) * 2**-48)
+
+
+class Precision:
+    """Makes numbers with at least this many bits.
+
+    A constant such as 0.1 or sqrt(pi) was rounded before it reached a formula. With `shake`,
+    each is moved a little, which shows how much that rounding matters.
+
+    >>> x = Precision(128)(1.0)
+    >>> ((x + 1e30) - 1e30).rounded()
+    1.0
+    """
+
+    def __init__(self, bits: int, shake: bool = False) -> None:
+        self.context = _context(-(-bits // 64) * 64)
+        self.shake = shake
+
+    def __call__(self, number: Any) -> "Precise":
+        return number if type(number) is Precise else Precise(self.context.mpf(number), self)
+
+    def apply(self, op: Op, operands: Sequence[Any]) -> "Precise":
+        """The op's result, with NaN outside its domain. Raises if the op runs on floats alone."""
+        xs = [x if type(x) is Precise else self._constant(x) for x in operands]
+        if not op.primitive:
+            return self(op.value_at(xs))
+        context = self.context
+        function = _OPERATORS.get(op.name) or getattr(context, op.name)
+        try:
+            y = function(*[x.number for x in xs])
+        except FLOAT_TROUBLE:
+            return self(ieee_value(op, [float(x.number) for x in xs]))
+        if type(y) is not context.mpf:  # complex
+            y = context.nan
+        elif abs(y._mpf_[2]) > _LARGEST_EXPONENT:
+            y = y * context.inf if y._mpf_[2] > 0 else context.zero
+        return Precise(y, self)
+
+    def _constant(self, number: Any) -> "Precise":
+        if self.shake and math.isfinite(number) and math.frexp(number)[0] * 2**40 % 1:
+            number = shaken(float(number))  # one with fewer digits, such as 2 or 0.5, is exact
+        return self(number)
+
+
+def _comparison(compare: Callable[[Any, Any], bool]) -> Callable[["Precise", Any], bool]:
+    return lambda a, b: bool(compare(a.number, b.number if type(b) is Precise else b))
+
+
+class Precise(Arithmetic):
+    """An mpmath number. It refuses `float()`, so that `math.exp` cannot quietly round it."""
+
+    __slots__ = ("number", "precision")
+
+    def __init__(self, number: Any, precision: Precision) -> None:
+        self.number = number
+        self.precision = precision
+
+    def _apply(self, op: Op, operands: Sequence[Any]) -> "Precise":
+        return self.precision.apply(op, operands)
+
+    def rounded(self) -> float:
+        return float(self.number)
+
+    def __bool__(self) -> bool:
+        return bool(self.number)
+
+    __lt__ = _comparison(operator.lt)
+    __le__ = _comparison(operator.le)
+    __gt__ = _comparison(operator.gt)
+    __ge__ = _comparison(operator.ge)
+    __eq__ = _comparison(operator.eq)  # type: ignore[assignment]
+    __ne__ = _comparison(operator.ne)  # type: ignore[assignment]

@@ -1,0 +1,95 @@
+"""What `gradcheck` found, as a table for a terminal or a notebook."""
+
+import html
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Verdict = Literal["wrong", "kink", "ill-conditioned", "inconclusive", "right"]
+WORST_FIRST: Sequence[Verdict] = ("wrong", "kink", "ill-conditioned", "inconclusive", "right")
+
+_HEADER = ("input", "at", "gradient", "slope from left", "slope from right", "verdict")
+_MOST_ROWS = 20
+
+
+def figure(x: float | None) -> str:
+    """With enough digits to show the smallest error that counts as one."""
+    return "?" if x is None else f"{x + 0.0:.11g}"
+
+
+class Row(NamedTuple):
+    """One input. A slope is NaN where the function is undefined, and None if it is not known."""
+
+    name: str
+    at: float
+    gradient: float
+    left: float | None = None
+    right: float | None = None
+    verdict: Verdict = "inconclusive"
+    message: str = ""
+    op: str | None = None
+
+    def cells(self) -> tuple[str, ...]:
+        slopes = ("undefined" if x != x else figure(x) for x in (self.left, self.right))
+        return (self.name, figure(self.at), figure(self.gradient), *slopes, self.verdict)
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """True only when the verdict is `right`."""
+
+    verdict: Verdict
+    message: str
+    value: float
+    rows: Sequence[Row]
+    op: str | None = None  # the op to blame, if there is one
+
+    def __bool__(self) -> bool:
+        return self.verdict == "right"
+
+    @property
+    def gradients(self) -> list[float]:
+        return [row.gradient for row in self.rows]
+
+    @property
+    def worst(self) -> Row:
+        """The first of the rows with the worst verdict."""
+        return min(self.rows, key=lambda row: WORST_FIRST.index(row.verdict))
+
+    @property
+    def slopes(self) -> tuple[float | None, float | None]:
+        """From the left and from the right, in the worst row."""
+        return self.worst.left, self.worst.right
+
+    def _table(self) -> tuple[list[tuple[str, ...]], str]:
+        """The cells and a footnote. A long table keeps its worst rows."""
+        rows = self.rows
+        if len(rows) > _MOST_ROWS:
+            rows = sorted(rows, key=lambda r: (r.left is None, WORST_FIRST.index(r.verdict)))
+        hidden = len(rows[_MOST_ROWS:])
+        note = f"and {hidden} more in .rows" if hidden else ""
+        return [_HEADER, *(row.cells() for row in rows[:_MOST_ROWS])], note
+
+    def __repr__(self) -> str:
+        table, note = self._table()
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = [
+            "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, "<>>>><", widths, strict=True))
+            for row in table
+        ]
+        headline = textwrap.fill(f"{self.verdict}: {self.message}", 88, break_on_hyphens=False)
+        return "\n".join(line.rstrip() for line in [headline, *lines, note] if line)
+
+    def _repr_html_(self) -> str:
+        table, note = self._table()
+        rows = [
+            "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+            for row, tag in zip(table, ["th"] + ["td"] * (len(table) - 1), strict=True)
+        ]
+        # The classes keep a notebook from typesetting a label that has $ in it.
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'
+            f"<p><b>{self.verdict}</b>: {html.escape(self.message)}</p>"
+            f"<table><thead>{rows[0]}</thead><tbody>{''.join(rows[1:])}</tbody></table>{note}</div>"
+        )
