@@ -2,9 +2,8 @@
 
 import graphlib
 import itertools
-import math
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from chalkgrad.engine import Symbol, Value
@@ -33,6 +32,11 @@ class Box:
     def folded(self) -> bool:
         return len(self.members) > 1
 
+    @property
+    def contents(self) -> str:
+        """What there is to add to its name, or to its title if it has no name."""
+        return ", ".join([self.title] * bool(self.name) + self.notes)
+
 
 class Diagram:
     """The boxes of a graph, each after those that feed it, and how many edges link each pair."""
@@ -48,16 +52,16 @@ class Diagram:
             raise ValueError(f'level is "op", "neuron", "layer" or "example", not {level!r}')
         if level == "op":
             _refuse_if_past(folding.MOST_BOXES, len(wiring.order), "nodes", level)
-        self.wiring, self.focus = wiring, focus
+        self.wiring, self.given_names, self.level, self.focus = wiring, names, level, focus
         firings = find_neurons(wiring)
         keys = folding.fold(wiring, firings, names, level)
         if focus is not None:
             self.require(focus, "focus")
             keys = folding.open_around(focus, wiring, keys)
         self._gather(keys, level)
-        self._name(names)
         self._firing_of = {node: f for f in firings for node in (*f.parameters, *f.members)}
         self._net_inputs = {x for firing in firings for x in firing.inputs if is_leaf(x)}
+        self._name(names)
         for box in self.boxes:
             if box.folded:
                 box.title, *box.notes = self._describe(box)
@@ -73,9 +77,20 @@ class Diagram:
 
     def name_of(self, node: Value) -> Label:
         """A node with no name is v with a number, as in the textbooks."""
-        if node not in self._names:
-            self._names[node] = next(self._spare_names)
-        return self._names[node]
+        if node not in self.names_so_far:
+            self.names_so_far[node] = self._part_in_neuron(node) or next(self._spare_names)
+        return self.names_so_far[node]
+
+    def _part_in_neuron(self, node: Value) -> Symbol | None:
+        """A number would say nothing about a node that is folded out of sight, but a letter may."""
+        if not self.box_of[node].folded:
+            return None
+        if firing := self._firing_of.get(node):
+            parts = {"z": [firing.z], "a": firing.activation[-1:], "b": [firing.bias]}
+            for letter, nodes in (*parts.items(), ("w", firing.parameters)):
+                if node in nodes:
+                    return Symbol(letter, sup=firing.layer)
+        return Symbol("x") if node in self._net_inputs else None
 
     def _gather(self, keys: folding.Keys, level: str | None) -> None:
         groups: dict[Hashable, list[Value]] = {}
@@ -94,21 +109,33 @@ class Diagram:
                     used_outside.add(source)
         _refuse_if_past(folding.MOST_LINKS, len(self.links), "links", level)
         if keys:
-            sorter = graphlib.TopologicalSorter(dict.fromkeys(self.boxes, ()))
-            for tail, head in self.links:
-                sorter.add(head, tail)
-            self.boxes = list(sorter.static_order())
+            self.boxes = self._in_order()
         for number, box in enumerate(self.boxes):
             box.number = number
             box.outputs = [node for node in box.members if node in used_outside]
 
+    def _in_order(self) -> list[Box]:
+        """Each box after those that feed it, and otherwise in the order that they were finished."""
+        finished = {self.box_of[node]: place for place, node in enumerate(self.wiring.order)}
+        sorter = graphlib.TopologicalSorter(dict.fromkeys(self.boxes, ()))
+        for tail, head in self.links:
+            sorter.add(head, tail)
+        sorter.prepare()
+        ready: list[Box] = []
+        ordered: list[Box] = []
+        while sorter.is_active():
+            ready = sorted([*ready, *sorter.get_ready()], key=finished.__getitem__)
+            ordered.append(ready.pop(0))
+            sorter.done(ordered[-1])
+        return ordered
+
     def _name(self, names: Mapping[Value, Label]) -> None:
-        self._names = dict(names)
+        self.names_so_far = dict(names)
         taken = {str(name).replace("_", "") for name in names.values()}
         self._spare_names = (Symbol("v", n) for n in itertools.count(1) if f"v{n}" not in taken)
-        for box in self.boxes:
-            if len(box.outputs) == 1:
-                box.name = self.name_of(box.outputs[0])
+        for node, box in ((node, self.box_of[node]) for node in self.wiring.order):
+            if len(box.outputs) == 1 and box.outputs[0] is node:
+                box.name = self.name_of(node)
 
     def _describe(self, box: Box) -> list[str]:
         members = box.members
@@ -136,9 +163,13 @@ class Diagram:
             return [counted(len(leaves), "input" if self._net_inputs >= set(leaves) else "value")]
         firings = [self._firing_of[leaf] for leaf in leaves]
         biases = len({firing.bias for firing in firings}.intersection(leaves))
-        title = counted(len(leaves) - biases, "weight")
-        with_biases = [f"and {biases:,} bias{'es' * (biases > 1)}"] if biases else []
-        return [title, " ".join([*with_biases, "of", _layers(firings)])]
+        holds = [counted(len(leaves) - biases, "weight"), f"{biases:,} bias{'es' * (biases > 1)}"]
+        return [f"{_layers(firings)} weights", ", ".join(holds[: 1 + bool(biases)])]
+
+
+def edge_name(tail: Box, head: Box, position: int | None) -> str:
+    folded = tail.folded or head.folded
+    return f"e{tail.number}-{head.number}" + ("" if folded else f"-{position}")
 
 
 def _describe_neurons(firings: list[Firing]) -> list[str]:
@@ -146,10 +177,13 @@ def _describe_neurons(firings: list[Firing]) -> list[str]:
     kind = f"{kinds.pop()} neuron".strip() if len(kinds) == 1 else "neuron"
     neurons = len({firing.parameters for firing in firings})
     notes = [counted(neurons, kind)]
-    if len(firings) > neurons:
-        passes = math.ceil(len(firings) / neurons)
-        one_layer = len({firing.layer for firing in firings}) == 1
-        notes.append(f"{passes:,} {'examples' if one_layer else 'times'}")
+    examples = {firing.example for firing in firings}
+    if len(examples) > 1 and None not in examples:
+        notes.append(counted(len(examples), "example"))
+    elif len(firings) > neurons:
+        notes.append(f"fired {len(firings):,} times")
+    elif firings[0].example:
+        notes.append(f"example {firings[0].example}")
     return [_layers(firings), *notes]
 
 
@@ -160,14 +194,9 @@ def _activation_name(firing: Firing) -> str:
 
 
 def _layers(firings: Iterable[Firing]) -> str:
-    first, last = extremes([firing.layer for firing in firings])
+    layers = [firing.layer for firing in firings]
+    first, last = min(layers), max(layers)
     return f"layer {first}" if first == last else f"layers {first}–{last}"
-
-
-def extremes(numbers: Collection[float]) -> tuple[float, float]:
-    """The lowest and the highest. A NaN takes the place of the highest, so that it is not lost."""
-    known = [x for x in numbers if x == x] or [math.nan]
-    return min(known), max(known) if len(known) == len(numbers) else math.nan
 
 
 def _refuse_if_past(limit: int, count: int, things: str, level: str | None) -> None:

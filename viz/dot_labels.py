@@ -1,63 +1,50 @@
 """Graphviz's HTML-like labels: typeset names, coloured numbers, and users' text kept as text."""
 
 import html
+import re
 from collections.abc import Iterable
 
-from chalkgrad.engine import Symbol
-from chalkgrad.engine.symbol import Label
-
-from .naming import shorten
 from .style import number, sign_role
+from .typesetting import Formula
 
-_TABLE = '<table border="0" cellspacing="0" cellpadding="0"'
-_LONGEST_SCRIPT = 12
+# Fonts with the same widths, so that a box fits its text wherever it is laid out and shown.
+SANS = "Arial,Liberation Sans,Helvetica,sans-serif"
+SERIF = "Times New Roman,Liberation Serif,Times,serif"
 
 
-def text(words: str, size: float | None = None, colour: str | None = None, tag: str = "") -> str:
-    """Literal text. `tag` is "b" or "i"."""
-    markup = html.escape(words).replace("\\", "\\\\") or " "
-    if tag:
+def text(words: str, size: float = 13, colour: str = "", *tags: str, face: str = "") -> str:
+    """Literal text, inside tags such as "b" and "sub"."""
+    if not words:
+        return ""
+    markup = html.escape(words).replace("\\", "\\\\")
+    for tag in tags:
         markup = f"<{tag}>{markup}</{tag}>"
-    settings = f' point-size="{size}"' * bool(size) + f' color="{colour}"' * bool(colour)
-    return f"<font{settings}>{markup}</font>" if settings else markup
+    settings = f' color="{colour}"' * bool(colour) + f' face="{face}"' * bool(face)
+    return f'<font point-size="{size:g}"{settings}>{markup}</font>'
+
+
+def typeset(formula: Formula, size: float = 13, colour: str = "") -> str:
+    """A formula, with its letters in italics and its scripts small."""
+    runs: list[str] = []
+    tags: list[str] = []
+    for piece in re.split(r"(<.*?>)", formula.html):
+        if piece.startswith("</"):
+            tags.pop()
+        elif piece.startswith("<"):
+            tags.append(piece[1:-1])
+        elif scripts := [tag for tag in tags if tag in ("sub", "sup")]:
+            runs.append(text(html.unescape(piece), size - 3, colour, scripts[0]))
+        elif "i" in tags:
+            runs.append(text(html.unescape(piece), size + 3, colour, "i", face=SERIF))
+        else:
+            runs.append(text(html.unescape(piece), size, colour))
+    return "".join(runs)
 
 
 def signed(x: float, colours: dict[str, str], size: float = 12, digits: int = 4) -> str:
     return text(number(x, digits, signed=True), size, colours[sign_role(x)], "b")
 
 
-def cell(markup: str) -> str:
-    return f"<td>{markup}</td>"
-
-
-def name_cells(name: Label, colour: str | None = None, power: str = "", size: float = 16) -> str:
-    """A name. Its scripts stand one above the other, which <sub> and <sup> cannot do."""
-    symbol = name if isinstance(name, Symbol) else Symbol(name)
-    stem = shorten(symbol.name)
-    if len(stem) == 1:
-        cells = cell(f'<font face="Times-Italic">{text(stem, size, colour)}</font>')
-    else:
-        cells = cell(text(stem, size - 3, colour, "i"))
-    below = "" if symbol.sub is None else shorten(symbol.sub, _LONGEST_SCRIPT)
-    above = "" if symbol.sup is None else f"({shorten(symbol.sup, _LONGEST_SCRIPT)})"
-    if above or below or power:
-        scripts = "".join(
-            f'<tr><td align="left">{text(script, 9, colour)}</td></tr>'
-            for script in (above + power, below)
-        )
-        cells += cell(f"{_TABLE}>{scripts}</table>")
-    return cells
-
-
-def line(cells: str) -> str:
-    """Cells side by side. The empty ones at each end take up the slack, to keep them together."""
-    return f'{_TABLE} align="center" fixedsize="false"><tr>{cells}</tr></table>'
-
-
-def row(markup: str, tooltip: str = "", width: int = 0) -> str:
-    settings = f' title="{tooltip}"' * bool(tooltip) + f' width="{width}"' * bool(width)
-    return f"<tr><td{settings}>{markup}</td></tr>"
-
-
-def label(rows: Iterable[str]) -> str:
-    return f'<<table border="0" cellspacing="0" cellpadding="1">{"".join(rows)}</table>>'
+def label(lines: Iterable[str], padding: int = 1) -> str:
+    rows = "".join(f"<tr><td>{line or ' '}</td></tr>" for line in lines)
+    return f'<<table border="0" cellspacing="0" cellpadding="{padding}">{rows}</table>>'

@@ -1,23 +1,27 @@
 """`draw`: the computation graph as a picture."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from chalkgrad.engine import Op, Symbol, Value, ops
+from chalkgrad.engine import Op, Value
 from chalkgrad.engine.node import has_gradient, record_of
 from chalkgrad.engine.symbol import Label
 
 from . import dot_labels as dot
-from .boxes import Box, Diagram, extremes
-from .naming import names_for, shorten
+from .boxes import Box, Diagram, edge_name
+from .finishing import OURS
+from .formulas import Formula, forward_formula, name_formula
+from .naming import names_for
 from .rendering import Drawing
-from .style import number, palette, sign_role
-from .wiring import Wiring, is_leaf, operands_of
+from .style import check_looks, palette, sign_role, spread
+from .wiring import Wiring, is_leaf
 
-_LONGEST_LINE = 16  # characters in "name = formula", before the formula gets a line of its own
-_LONGEST_FORMULA = 22
+_LONGEST_LINE = 14  # characters in "name = formula", before the formula gets a line of its own
+_LONGEST_FORMULA = 20
+_FEW_BOXES = 12  # which leave room for longer arrows
 _QUICK_LAYOUT_FROM = 300  # links
 
 
@@ -46,6 +50,7 @@ def draw(
     >>> "+6" in draw(y).source
     True
     """
+    check_looks(theme, direction)
     wiring = Wiring(root)
     diagram = Diagram(wiring, {**names_for(wiring.order), **(names or {})}, level, focus)
     # Until this root has been through a pass, what its leaves hold belongs to another graph.
@@ -96,19 +101,18 @@ class Picture:
         self.marked.update(boxes, itertools.pairwise(boxes))
 
     def drawing(self, direction: str) -> Drawing:
-        if direction not in ("LR", "TB"):
-            raise ValueError(f'direction is "LR" or "TB", not {direction!r}')
+        gap = "0.55" if len(self.diagram.boxes) <= _FEW_BOXES else "0.34"
         drawing = Drawing.blank(
-            self.theme, rankdir=direction, nodesep="0.16", ranksep="0.36", pad="0.12"
+            self.theme, rankdir=direction, nodesep="0.16", ranksep=gap, pad="0.12"
         )
         if len(self.diagram.links) > _QUICK_LAYOUT_FROM:
             drawing.graph_attr.update(nslimit="0.1", mclimit="0.1", splines="line")
         drawing.node_attr.update(
-            shape="box", style="rounded,filled", margin="0.08,0.04", width="0.7", height="0.3"
+            shape="box", style="rounded,filled", margin="0.1,0.04", width="0.7", height="0.3"
         )
         for box in self.diagram.boxes:
             name = f"b{box.number}"
-            drawing.node(name, dot.label(self._rows(box)), id=name, **self._look(box))
+            drawing.node(name, dot.label(self._lines(box)), id=name, **self._look(box))
         for tail, head in self.diagram.links:
             for position, look in self._edges(tail, head):
                 name = edge_name(tail, head, position)
@@ -119,6 +123,7 @@ class Picture:
         gradient = 0.0 if box.folded else self.gradients.get(box.members[0], 0.0)
         sign = sign_role(gradient)
         look = {
+            "class": OURS,
             "color": self.colours["line" if sign == "muted" else sign],
             "fillcolor": self.colours.get(f"{sign}-tint", self.colours["card"]),
         }
@@ -127,7 +132,9 @@ class Picture:
         elif self.marked:
             look.update(color=self.colours["faint"], fillcolor=self.colours["paper"])
         if box.folded:
-            look.update(peripheries="2", margin="0.05,0.02")
+            look.update(peripheries="2", margin="0.07,0.04")
+        if box in self.room:
+            look["width"] = f"{(44 + 5.8 * self.room[box]) / 72:.2f}"
         return look
 
     def _edges(self, tail: Box, head: Box) -> Iterable[tuple[int | None, dict[str, str]]]:
@@ -146,87 +153,40 @@ class Picture:
             if source is tail.members[0]:
                 yield position, {**look, "style": "dashed"} if closed[position] else look
 
-    def _rows(self, box: Box) -> Iterable[str]:
-        muted = self.colours["muted"]
-        node = box.outputs[0]
-        low, high = extremes([self.values[output] for output in box.outputs])
-        value = " … ".join(shown for shown, _ in spread(low, high))
+    def _lines(self, box: Box) -> Iterable[str]:
+        """What the box is, then its value, and last its gradient."""
+        muted, node = self.colours["muted"], box.outputs[0]
+        ends = spread([self.values[output] for output in box.outputs])
+        value = dot.text(" … ".join(shown for shown, _ in ends), 12 if box.folded else 13)
+        name = dot.typeset(name_formula(box.name)) if box.name else ""
         if box.folded:
-            yield dot.row(self._heading(box))
-            yield from (dot.row(dot.text(note, 11, muted)) for note in box.notes)
-            yield dot.row(dot.text(value, 12), "value")
+            yield (name and name + dot.text(": ")) + dot.text(box.title, 12.5, "", "b")
+            yield from (dot.text(note, 11, muted) for note in box.notes)
+            yield value
         elif is_leaf(node):
-            yield dot.row(dot.line(dot.name_cells(box.name) + dot.cell(dot.text(f" = {value}"))))
+            yield name + dot.text(" = ") + value
         else:
-            yield from map(dot.row, self._equation(box.name, node))
-            yield dot.row(dot.text(value), "value")
+            formula = self._formula(node)
+            right = dot.typeset(formula, 12, muted)
+            if _length(name_formula(box.name)) + _length(formula) > _LONGEST_LINE:
+                yield from (name, right, value)
+            else:
+                yield from (name + dot.text(" = ", 12, muted) + right, value)
         if known := [self.gradients[each] for each in box.members if each in self.gradients]:
-            ends = spread(*extremes(known), signed=True)
-            numbers = [dot.text(shown, 12, self.colours[role], "b") for shown, role in ends]
-            markup = dot.text("grad ", 10, muted) + dot.text(" … ", 10, muted).join(numbers)
-            yield dot.row(markup, "gradient", 24 + 6 * self.room[box] if self.room else 0)
+            ends = spread(known, signed=True)
+            size = 12 if len(ends) == 1 else 11
+            numbers = [dot.text(shown, size, self.colours[role], "b") for shown, role in ends]
+            yield dot.text("grad ", 10, muted) + dot.text(" … ", 10, muted).join(numbers)
 
-    def _heading(self, box: Box) -> str:
-        title = dot.text(box.title, 12.5, tag="b")
-        if not box.name:
-            return title
-        return dot.line(dot.name_cells(box.name) + dot.cell(dot.text(" : ") + title))
-
-    def _equation(self, name: Label, node: Value) -> list[str]:
-        """`name = formula`, on one line or two."""
-        muted = self.colours["muted"]
-        formula, length = self._formula(node)
-        if length > _LONGEST_FORMULA:
-            words = shorten(node._rule.notation, _LONGEST_FORMULA)
-            formula, length = dot.cell(dot.text(words, 12, muted)), len(words)
-        if _length(name) + 3 + length > _LONGEST_LINE:
-            return [dot.line(dot.name_cells(name)), dot.line(formula)]
-        return [dot.line(dot.name_cells(name) + dot.cell(dot.text(" = ", 12, muted)) + formula)]
-
-    def _formula(self, node: Value) -> tuple[str, int]:
-        """The op applied to its inputs' names and its constants, and about how long that is."""
-        op, muted, box_of = node._rule, self.colours["muted"], self.diagram.box_of
-        operands = operands_of(node)
-        unnamed = any(isinstance(x, Value) and not box_of[x].name for x in operands)
-        if unnamed or not operands or len(operands) > 4 or " " in op.notation:
-            return "", _LONGEST_FORMULA + 1  # the notation alone says more
-        names = [self.diagram.name_of(x) if isinstance(x, Value) else number(x) for x in operands]
-        cells = [
-            dot.name_cells(name, muted, size=15)
-            if isinstance(x, Value)
-            else dot.cell(dot.text(str(name), 12, muted))
-            for x, name in zip(operands, names, strict=True)
-        ]
-        length, notation = sum(map(_length, names)), shorten(op.notation)
-        if op is ops.power and type(operands[1]) is float and not getattr(names[0], "sup", None):
-            return dot.name_cells(names[0], muted, str(names[1]), size=15), length
-        if op is ops.negative:
-            words = [notation, ""]
-        elif len(operands) == 2 and not op.name[:1].isalpha():
-            words = ["", f" {notation} ", ""]
-            if op is ops.power and str(names[0]).startswith("-"):
-                words = ["(", f") {notation} ", ""]
-        else:
-            words = [f"{notation}(", *[", "] * (len(cells) - 1), ")"]
-        between = [dot.cell(dot.text(word, 12, muted)) if word else "" for word in words]
-        formula = "".join(a + b for a, b in zip(between, [*cells, ""], strict=True))
-        return formula, length + len("".join(words))
+    def _formula(self, node: Value) -> Formula:
+        """The op applied to its inputs, or the op alone where that would be long or nameless."""
+        if all(self.diagram.box_of[source].name for source in self.diagram.wiring.inputs[node]):
+            formula = forward_formula(node, self.diagram.name_of)
+            if _length(formula) <= _LONGEST_FORMULA:
+                return formula
+        return name_formula(node._rule.notation)
 
 
-def spread(low: float, high: float, signed: bool = False) -> list[tuple[str, str]]:
-    """One number, or the two ends of a range, each with the role of its colour."""
-    if number(low) == number(high):
-        return [(number(low, signed=signed), sign_role(low))]
-    digits = 2 if number(low, 2) != number(high, 2) and max(-low, high) < 99 else 4
-    return [(number(x, digits, signed), sign_role(x)) for x in (low, high)]
-
-
-def edge_name(tail: Box, head: Box, position: int | None) -> str:
-    folded = tail.folded or head.folded
-    return f"e{tail.number}-{head.number}" + ("" if folded else f"-{position}")
-
-
-def _length(name: Label) -> int:
-    if isinstance(name, Symbol):
-        return len(shorten(name.name)) + len(str(name.sub or "")) + (name.sup is not None)
-    return len(shorten(name))
+def _length(formula: Formula) -> int:
+    """About how many characters wide it is when typeset."""
+    return len(re.sub(r"\^\(\d\)|[_^]", "", formula.text))

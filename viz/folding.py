@@ -21,7 +21,7 @@ MOST_BOXES = 2_000
 MOST_LINKS = 6_000
 _LONG_SUM = 3  # additions
 _LONG_CHAIN = 8  # ops
-_RUNS = 6  # into which a chain is cut
+_RUNS = 5  # into which a chain is cut
 _FEW_LEAVES = 12
 
 

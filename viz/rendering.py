@@ -2,7 +2,6 @@
 
 import base64
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -14,10 +13,11 @@ import graphviz
 
 from chalkgrad.engine.files import write_file
 
-from .style import PALETTES, palette
+from .dot_labels import SANS
+from .finishing import finish
+from .style import palette
 
 FORMATS = ("svg", "png", "pdf", "dot")
-FONT = "Helvetica"
 _PNG_DOTS_PER_INCH = 144
 
 # Run in a process of its own, where it can be interrupted and its warnings stay out of notebooks.
@@ -26,14 +26,6 @@ import sys, pygraphviz
 graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
 sys.stdout.buffer.write(graph.draw(format=sys.argv[1], prog=sys.argv[2]))
 """
-
-# Graphviz's SVG repeats its defaults on every element, and gives internal names as tooltips.
-_PADDING = re.compile(
-    r"<\?xml.*?>|<!DOCTYPE.*?>|<!--.*?-->|<title>.*?</title>|\n"
-    r'| (?:xml:space="preserve"|text-anchor="start"|font-family="Helvetica,sans-Serif")',
-    re.DOTALL,
-)
-_COORDINATES = re.compile(r' (?:d|points|x|y)="[^"]*"')
 
 
 class Drawing(graphviz.Digraph):  # type: ignore[misc]
@@ -44,7 +36,7 @@ class Drawing(graphviz.Digraph):  # type: ignore[misc]
         colours = palette(theme)
         return cls(
             graph_attr={"bgcolor": colours["paper"], "class": theme or "any-theme", **layout},
-            node_attr={"fontname": FONT, "fontsize": "13", "fontcolor": colours["ink"]},
+            node_attr={"fontname": SANS, "fontsize": "13", "fontcolor": colours["ink"]},
             edge_attr={"color": colours["line"], "arrowsize": "0.6"},
         )
 
@@ -66,13 +58,7 @@ class Drawing(graphviz.Digraph):  # type: ignore[misc]
 
     def svg(self) -> str:
         """Compact SVG. Unless a theme was chosen, it turns dark where its surroundings are."""
-        svg = _PADDING.sub("", self.pipe("svg", encoding="utf-8"))
-        svg = _COORDINATES.sub(lambda found: re.sub(r"(\.\d)\d+", r"\1", found[0]), svg)
-        start, rest = svg.split(">", 1)
-        style = "text{white-space:pre}"
-        if self.graph_attr.get("class") == "any-theme":
-            style += f"@media (prefers-color-scheme:dark){{{recolouring(PALETTES['dark'], svg)}}}"
-        return f'{start} font-family="{FONT},Arial,sans-serif"><style>{style}</style>{rest}'
+        return finish(self.pipe("svg"), self.graph_attr.get("class") == "any-theme")
 
     def pipe(
         self,
@@ -135,16 +121,6 @@ def image_tag(svg: str) -> str:
     return (
         f'<img alt="A graph of values and their gradients" style="max-width:100%" '
         f'src="data:image/svg+xml;base64,{data}">'
-    )
-
-
-def recolouring(colours: dict[str, str], svg: str) -> str:
-    """Style rules that give a light drawing these colours instead."""
-    return "".join(
-        f'[{part}="{light}"]{{{part}:{colours[role]}}}'
-        for role, light in PALETTES["light"].items()
-        for part in ("fill", "stroke")
-        if f'{part}="{light}"' in svg
     )
 
 

@@ -1,6 +1,7 @@
 """The colours and number formats that every picture, page and printout shares."""
 
 import math
+from collections.abc import Collection
 
 # By theme. Blue and orange stay apart for colour-blind readers, and the sign is printed as well.
 POSITIVE = {"light": "#0072B2", "dark": "#56B4E9"}
@@ -44,9 +45,14 @@ PALETTES = {
 
 def palette(theme: str | None) -> dict[str, str]:
     """The colours to draw in. A drawing that follows its reader's theme starts out light."""
+    return PALETTES[theme or "light"]
+
+
+def check_looks(theme: str | None, direction: str | None = None) -> None:
     if theme not in (None, *PALETTES):
         raise ValueError(f'theme is "light", "dark" or None (to follow the reader), not {theme!r}')
-    return PALETTES[theme or "light"]
+    if direction not in (None, "LR", "TB"):
+        raise ValueError(f'direction is "LR" (across) or "TB" (down), not {direction!r}')
 
 
 def sign_role(x: float) -> str:
@@ -56,3 +62,17 @@ def sign_role(x: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spread(numbers: Collection[float], signed: bool = False) -> list[tuple[str, str]]:
+    """One number, or the two ends of a range, each with the role of its colour.
+
+    >>> spread([0.5, -0.1234, 0.25], signed=True)
+    [('-0.12', 'negative'), ('+0.5', 'positive')]
+    """
+    known = [x for x in numbers if not math.isnan(x)] or [math.nan]
+    low, high = min(known), max(known) if len(known) == len(numbers) else math.nan
+    if number(low) == number(high):
+        return [(number(low, signed=signed), sign_role(low))]
+    digits = 2 if number(low, 2) != number(high, 2) and max(-low, high) < 99 else 4
+    return [(number(x, digits, signed), sign_role(x)) for x in (low, high)]

@@ -5,11 +5,12 @@ Neurons are recognised by their shape, so a net written operator by operator fol
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from chalkgrad.engine import Symbol, Value, ops, topological_order, total
 from chalkgrad.engine.list_ops import WEIGHTED_SUM
-from chalkgrad.engine.node import record_of
+from chalkgrad.engine.node import inputs_of, record_of
 
 Operand = Value | float
 
@@ -23,8 +24,7 @@ class Wiring:
         self.inputs: dict[Value, tuple[Value, ...]] = {}  # one entry for each edge
         self.only_user: dict[Value, Value | None] = {}  # None if several edges leave the node
         for node in self.order:
-            slots = node._first if type(node._first) is tuple else (node._first, node._second)
-            self.inputs[node] = sources = tuple([x for x in slots if x is not None])
+            self.inputs[node] = sources = tuple([x for x in inputs_of(node) if x is not None])
             for source in sources:
                 self.only_user[source] = None if source in self.only_user else node
 
@@ -57,10 +57,11 @@ class Firing:
     inputs: list[Operand]
     bias: Value | None
     layer: int = 2  # the inputs are layer 1
+    example: int | None = None  # counted from 1, if the neuron sees several
     after_z: list[Value] = field(default_factory=list)  # nodes that depend on z and nothing else
     activation: list[Value] = field(default_factory=list)
 
-    @property
+    @cached_property
     def parameters(self) -> tuple[Value, ...]:
         """The same for every firing of one neuron."""
         return tuple([p for p in (*self.weights, self.bias) if isinstance(p, Value)])
@@ -78,6 +79,7 @@ def find_neurons(wiring: Wiring) -> list[Firing]:
     if found:
         _tell_weights_from_inputs(found)
         _add_activations(found, wiring)
+        _number_examples(found)
     return found
 
 
@@ -165,3 +167,13 @@ def _add_activations(firings: list[Firing], wiring: Wiring) -> None:
         ]
         firing.activation = firing.after_z[: max(ends, default=0)]
         firing.members += firing.activation
+
+
+def _number_examples(firings: list[Firing]) -> None:
+    """A neuron that fires again in the same layer is on the next example."""
+    repeats: dict[tuple[int, tuple[Value, ...]], list[Firing]] = {}
+    for firing in firings:
+        repeats.setdefault((firing.layer, firing.parameters), []).append(firing)
+    for same in repeats.values():
+        for example, firing in enumerate(same if len(same) > 1 else (), 1):
+            firing.example = example

@@ -1,0 +1,163 @@
+"""What the stepper's page says and lights at each position of its slider."""
+
+import html
+from collections.abc import Iterator
+from typing import Any
+
+from chalkgrad.engine import Step, Value
+from chalkgrad.engine.node import record_of
+
+from . import typesetting as ts
+from .boxes import Box, edge_name
+from .formulas import Formula, forward_formula, forward_tree, local_tree, name_formula, typeset
+from .passes import Move, Passes, box_words
+from .style import counted, number, sign_role, spread
+from .wiring import is_leaf
+
+Frame = dict[str, Any]
+
+_LONGEST_WORKING = 60  # characters in a formula with its numbers put in
+_GRADIENTS_LISTED = 5
+
+
+def frames(passes: Passes) -> Iterator[Frame]:
+    diagram = passes.diagram
+    root = diagram.wiring.root
+    root_name = name_formula(diagram.name_of(root)).html
+    yield {
+        "phase": "Start",
+        "say": f"The inputs hold their values. First compute {root_name}, "
+        "then find how fast it changes as each of them does.",
+        "maths": [],
+    }
+    for box in diagram.boxes:
+        if not all(map(is_leaf, box.members)):
+            yield _forward(box, passes)
+    yield {
+        "phase": "Backward",
+        "say": f"The backward pass starts at {root_name}, which changes exactly as fast as itself.",
+        "maths": [ts.equation(passes.gradient_of(root), ts.number_formula(1)).mathml],
+        "taker": diagram.box_of[root].number,
+        "gradient": spread([1.0], signed=True),
+    }
+    for move in passes.moves:
+        yield _backward(move, passes)
+    yield _summary(passes)
+
+
+def _forward(box: Box, passes: Passes) -> Frame:
+    node, name_of = box.outputs[0], passes.diagram.name_of
+    sides = [name_formula(name_of(node))]
+    holds = f" ({html.escape(box.contents)})" if box.folded and box.contents else ""
+    result = f", which comes to {passes.value_of(box)}."
+    if not box.name:
+        result = f". Here is the first of the {len(box.outputs):,} results."
+    say = f"Compute {box_words(box).html}{holds}{result}"
+    if not is_leaf(node):
+        working = typeset(forward_tree(node, lambda position: _number_at(node, position)))
+        sides += [forward_formula(node, name_of), *_if_short(working)]
+    sides.append(ts.number_formula(passes.values[node]))
+    return {"phase": "Forward", "say": say, "maths": [_chain(sides)], "computes": box.number}
+
+
+def _backward(move: Move, passes: Passes) -> Frame:
+    step = move.step
+    slope, rule = passes.rule_of(step)
+    working = typeset(local_tree(step.node, step.position, lambda p: _number_at(step.node, p))[0])
+    local = ts.number_formula(step.local)
+    workings = _if_short(working) if working.text not in (rule.text, local.text) else []
+    total = [ts.number_formula(step.total)]
+    if move.before is not None:
+        share = ts.held(ts.number_formula(step.share), ts.PRODUCT)
+        total.insert(0, ts.row(ts.number_formula(move.before), ts.PLUS, share))
+    giver, taker = (name_formula(passes.diagram.name_of(x)).html for x in (step.node, step.input))
+    return {
+        "phase": "Backward",
+        "say": _sentence(move, giver, taker),
+        "ask": f"{_lead_in(move)}What share does {giver} pass back to {taker}?",
+        "giver": move.giver.number,
+        "taker": move.taker.number,
+        "edge": edge_name(move.taker, move.giver, step.position),
+        "gradient": move.gradient,
+        "partial": move.waiting > 0,
+        "sign": sign_role(step.share) if move.edges == 1 else "mixed",
+        "answer": repr(step.share),  # as text, because JSON has no inf or nan
+        "upstream": _term(passes.gradient_of(step.node).mathml, step.upstream),
+        "local": _term(_chain([slope, rule, *workings]), step.local),
+        "rule": _chain([slope, rule]),
+        "given": _given(step, passes) if move.giver.folded or move.taker.folded else "",
+        "share": _term(f"to {taker}", step.share),
+        "total": [
+            passes.gradient_of(step.input).mathml,
+            ts.equation(*total).mathml,
+            sign_role(step.total),
+        ],
+    }
+
+
+def _lead_in(move: Move) -> str:
+    if move.edges == 1:
+        return ""
+    giver, taker = box_words(move.giver).html, box_words(move.taker).html
+    way = f"inside {giver}" if move.giver is move.taker else f"from {giver} to {taker}"
+    return f"{move.edges:,} shares go back {way}. The largest: "
+
+
+def _sentence(move: Move, giver: str, taker: str) -> str:
+    step = move.step
+    if not step.reached:
+        news = f"No open path reaches {giver}, so it passes nothing back to {taker}."
+    elif step.closed:
+        news = f"The edge from {giver} back to {taker} is closed, so it passes nothing."
+    else:
+        upstream, local, share = (number(x) for x in (step.upstream, step.local, step.share))
+        news = f"{giver} passes {upstream} × {local} = {share} back to {taker}"
+        news += "." if move.before is None else f", which now has {number(step.total)}."
+    if move.waiting and not move.taker.folded:
+        news += f" It waits for {counted(move.waiting, 'more share')}."
+    return _lead_in(move) + news
+
+
+def _given(step: Step, passes: Passes) -> str:
+    """The numbers in a rule, for a quiz on nodes that are folded out of sight."""
+    rule = passes.rule_of(step)[1]
+    nodes = dict.fromkeys([step.node, *passes.diagram.wiring.inputs[step.node]])
+    known = passes.diagram.names_so_far
+    named = {name_formula(known[node]): node for node in nodes if node in known}
+    facts = [
+        ts.equation(name, ts.number_formula(passes.values[node]))
+        for name, node in named.items()
+        if name.element in rule.element
+    ]
+    return ts.joined(facts, ts.COMMA).mathml if facts else ""
+
+
+def _summary(passes: Passes) -> Frame:
+    totals = {step.input: step.total for step in passes.steps if is_leaf(step.input)}
+    leaves = [node for node in passes.diagram.wiring.order if node in totals]
+    say = "Every gradient is complete."
+    if len(leaves) > _GRADIENTS_LISTED:
+        leaves = sorted(leaves, key=lambda leaf: -abs(totals[leaf]))[:_GRADIENTS_LISTED]
+        say += f" These are the largest among the {len(totals):,} leaves."
+    listed = [_chain([passes.gradient_of(x), ts.number_formula(totals[x])]) for x in leaves]
+    return {"phase": "Done", "say": say, "maths": listed}
+
+
+def _number_at(node: Value, position: int | None) -> Formula:
+    _, _, operands, result = record_of(node)
+    x = result if position is None else operands[position]
+    return ts.number_formula(x)
+
+
+def _if_short(working: Formula) -> list[Formula]:
+    return [working] if len(working.text) <= _LONGEST_WORKING else []
+
+
+def _chain(sides: list[Formula]) -> str:
+    """a = b = c, without saying the same thing twice."""
+    first, *rest = sides
+    return ts.equation(first, *{side.text: side for side in rest}.values()).mathml
+
+
+def _term(symbols: str, x: float) -> list[str]:
+    return [symbols, ts.number_formula(x).mathml, sign_role(x)]

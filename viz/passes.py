@@ -1,0 +1,111 @@
+"""The forward and backward passes over a diagram, one move at a time."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from chalkgrad.engine import Finding, Step, Value
+from chalkgrad.engine.diagnosis import Examination
+from chalkgrad.engine.node import record_of
+from chalkgrad.engine.stepping import walk_back
+
+from .boxes import Box, Diagram
+from .formulas import Formula, derivative_formula, local_formula, name_formula
+from .style import spread
+from .wiring import is_sum
+
+
+class Move(NamedTuple):
+    """Shares go back from one box to another, or within a folded one.
+
+    Between two plain boxes a move is one edge. Otherwise it is all `edges` of them at once, and
+    `step` is the one with the largest share.
+    """
+
+    giver: Box
+    taker: Box
+    step: Step
+    edges: int
+    before: float | None  # what step.input held, if some share had reached it
+    waiting: int  # how many shares the taker has still to get
+    gradient: list[tuple[str, str]]  # the taker's so far, as `spread` shows it
+
+
+@dataclass
+class Passes:
+    """Both passes, noted down at once, so that later changes to the graph cannot reach them."""
+
+    diagram: Diagram
+    values: dict[Value, float]
+    steps: list[Step]
+    findings: list[Finding]
+
+    @classmethod
+    def over(cls, diagram: Diagram) -> "Passes":
+        order = diagram.wiring.order
+        values = {}
+        for node in order:  # as recorded, whatever has happened to .data since
+            _, inputs, operands, values[node] = record_of(node)
+            for source, operand in zip(inputs, operands, strict=True):
+                if source is not None and source._rule is None:
+                    values[source] = operand
+        findings = Examination(order, name_of=diagram.name_of).findings()
+        return cls(diagram, values, list(walk_back(order, {})), findings)
+
+    @cached_property
+    def moves(self) -> list[Move]:
+        """With nothing folded, these are the steps themselves, in their order."""
+        return list(self._moves())
+
+    def _moves(self) -> Iterator[Move]:
+        box_of = self.diagram.box_of
+        bundles: dict[tuple[Box, Box, int | None], list[Step]] = {}
+        waiting: Counter[Box] = Counter()
+        for step in self.steps:
+            giver, taker = box_of[step.node], box_of[step.input]
+            position = None if giver.folded or taker.folded else step.position
+            bundles.setdefault((giver, taker, position), []).append(step)
+            waiting[taker] += 1
+        # Inside a plain sum every share is the same, and there is nothing to show.
+        dull = {(box, box, None) for box in self.diagram.boxes if all(map(is_sum, box.members))}
+        for key in dull & bundles.keys():
+            waiting[key[0]] -= len(bundles.pop(key))
+        totals = {self.diagram.wiring.root: 1.0}
+        # A box finishes what goes on inside it before it passes anything on.
+        for key in sorted(bundles, key=lambda key: (-key[0].number, key[0] is not key[1])):
+            (giver, taker, _), bundle = key, bundles[key]
+            largest, before = max(bundle, key=_size), None
+            for step in bundle:
+                if step is largest:
+                    before = totals.get(step.input)
+                totals[step.input] = totals.get(step.input, 0.0) + step.share
+            waiting[taker] -= len(bundle)
+            so_far = spread([totals[x] for x in taker.members if x in totals], signed=True)
+            shown = largest._replace(total=(before or 0.0) + largest.share)
+            yield Move(giver, taker, shown, len(bundle), before, waiting[taker], so_far)
+
+    def rule_of(self, step: Step) -> tuple[Formula, Formula]:
+        """The two sides of "∂node/∂input = ..."."""
+        name_of = self.diagram.name_of
+        slope = derivative_formula(name_of(step.node), name_of(step.input))
+        return slope, local_formula(step.node, step.position, name_of)
+
+    def gradient_of(self, node: Value) -> Formula:
+        """∂root/∂node, in symbols."""
+        name_of = self.diagram.name_of
+        return derivative_formula(name_of(self.diagram.wiring.root), name_of(node))
+
+    def value_of(self, box: Box) -> str:
+        return " … ".join(shown for shown, _ in spread([self.values[x] for x in box.outputs]))
+
+
+def _size(step: Step) -> float:
+    return math.inf if math.isnan(step.share) else abs(step.share)
+
+
+def box_words(box: Box) -> Formula:
+    """What to call a box in a sentence."""
+    return name_formula(box.name or box.title)
