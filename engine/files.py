@@ -1,7 +1,6 @@
 """Writing a file whole or not at all."""
 
 import os
-import secrets
 import shutil
 from pathlib import Path
 
@@ -16,7 +15,7 @@ def write_file(path: str | os.PathLike[str], content: str | bytes) -> Path:
         )
     if target.is_dir():
         raise IsADirectoryError(f"cannot write {given}: it is a folder, so add a file name")
-    draft = target.with_name(f".chalkgrad-{secrets.token_hex(4)}.tmp")
+    draft = target.with_name(f".chalkgrad-{os.urandom(4).hex()}.tmp")
     try:
         with draft.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)

@@ -10,9 +10,11 @@ def on_first_use(
 ) -> tuple[list[str], Callable[[str], Any], Callable[[], list[str]]]:
     """A package's `__all__`, `__getattr__` and `__dir__`, given each name's module."""
 
+    names = list(homes)
+
     def find(name: str) -> Any:
         if name not in homes:
-            raise AttributeError(f"{package} has no {name!r}; it has {', '.join(homes)}")
+            raise AttributeError(f"{package} has no {name!r}; it has {', '.join(sorted(names))}")
         return getattr(importlib.import_module(f".{homes[name]}", package), name)
 
-    return list(homes), find, lambda: list(homes)
+    return names, find, lambda: names

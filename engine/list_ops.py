@@ -35,7 +35,7 @@ def _weighted_sum(xs: Numbers) -> Number:
 
 def _weighted_sum_partials(y: Number, xs: Numbers) -> Numbers:
     count = len(xs) // 2
-    return [*xs[count:-1], *xs[:count], 1.0]  # a weight's slope is its input, and the reverse
+    return *xs[count:-1], *xs[:count], 1.0  # a weight's slope is its input, and the reverse
 
 
 total = ListOp("total", _total, lambda y, xs: [1.0] * len(xs), notation="Σ")

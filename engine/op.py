@@ -95,13 +95,15 @@ class Op:
         """Apply the op: plain numbers give a float, and Values give a new node."""
         if named or len(operands) != self.arity:
             operands = self._complete(operands, named)
-        elif self.arity == 1 and type(operands[0]) is float:  # a short cut for the table's own use
+        elif self.arity == 1:  # short cuts for the commonest calls
+            x = operands[0]
             try:
-                y = self.forward(operands[0])
-                if type(y) is float:
+                if type(x) is float and type(y := self.forward(x)) is float:
                     return y
             except FLOAT_TROUBLE:
                 pass
+            if isinstance(x, StandIn):
+                return x._apply(self, operands)
         return self.apply(operands)
 
     def apply(self, operands: Sequence[Any]) -> Number:

@@ -45,8 +45,7 @@ class Inputs(Sequence[Any]):
 
     def weighted_sum(self, weights: Sequence[Value], bias: Value) -> Value:
         try:
-            numbers = [w._number for w in weights] + self.numbers
-            numbers.append(bias._number)
+            numbers = (*[w._number for w in weights], *self.numbers, bias._number)
         except AttributeError:  # someone has frozen a weight by making it a plain number
             result = weighted_sum(weights, self, bias)
             return result if isinstance(result, Value) else Value(result)

@@ -145,7 +145,12 @@ class Value(MicrogradProtocol, Copyable):
 
     def _apply(self, op: Op, operands: Sequence[Any]) -> "Value":
         if op.arity == 1:
-            return new_node(op, op.evaluate((self._number,), operands), self, self._number)
+            x = self._number
+            try:
+                if type(y := op.forward(x)) is float:
+                    return new_node(op, y, self, x)
+            except FLOAT_TROUBLE:
+                pass
         inputs, numbers = split(op, operands)
         return record(op, op.evaluate(numbers, inputs), inputs, numbers)
 

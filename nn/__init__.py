@@ -1,5 +1,6 @@
 """Networks made of Values, neuron by neuron, and the means to train them."""
 
+from . import datasets
 from .initialisers import he, normal, uniform, xavier
 from .losses import binary_cross_entropy, cross_entropy, half_squared_error, hinge
 from .module import Module
@@ -18,6 +19,7 @@ __all__ = [
     "Neuron",
     "binary_cross_entropy",
     "cross_entropy",
+    "datasets",
     "fit",
     "half_squared_error",
     "he",

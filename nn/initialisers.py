@@ -37,6 +37,10 @@ def as_in_micrograd(rng: random.Random, nin: int, nout: int) -> tuple[list[float
     return _evenly(rng, 1, nin), 0.0
 
 
+def zeros(rng: random.Random, nin: int, nout: int) -> tuple[list[float], float]:
+    return [0.0] * nin, 0.0
+
+
 def generator(seed: Any) -> Any:
     """No seed means Python's global generator, so that `random.seed` works as in micrograd."""
     if seed is None or seed is random:

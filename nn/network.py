@@ -1,12 +1,13 @@
 """Neurons, layers of neurons, and networks of layers."""
 
 from collections.abc import Iterable
-from typing import Any
+from os import PathLike
+from typing import Any, Self
 
 from chalkgrad.engine import Symbol, Value
 from chalkgrad.engine.sums import Inputs
 
-from . import activations, initialisers, notation
+from . import activations, export, initialisers, notation, saving
 from .activations import Activation
 from .initialisers import Init
 from .module import Module
@@ -51,7 +52,7 @@ class Neuron(Module):
         self.activation = (self.activation or activations.resolve("relu")) if on else None
 
     def __call__(self, x: Iterable[Any]) -> Value:
-        return self.fire(Inputs.of(x))[1]
+        return self.fire(x if type(x) is Inputs else Inputs.of(x))[1]
 
     def fire(self, x: Inputs) -> tuple[Value, Value]:
         """z and a. They are one node in a linear unit."""
@@ -180,6 +181,47 @@ class MLP(Module):
     def bias(self, j: int) -> Value:
         """The bias of unit j."""
         return self.unit(j).b
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the net as readable JSON, exact to the bit. A failure leaves any old file whole."""
+        saving.save(self._layer_data("save"), path)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a net that `save` wrote. Nothing in the file is run."""
+        layers = saving.load(path)
+        net = cls.__new__(cls)
+        sizes = [len(layer.biases) for layer in layers]
+        MLP.__init__(net, len(layers[0].weights[0]), sizes, init=initialisers.zeros, seed=0)
+        for layer, data in zip(net.layers, layers, strict=True):
+            for neuron, weights, bias in zip(layer.neurons, data.weights, data.biases, strict=True):
+                neuron.activation = activations.resolve(data.activation)
+                for parameter, number in zip((*neuron.w, neuron.b), (*weights, bias), strict=True):
+                    parameter.data = number
+        return net
+
+    def to_torch(self) -> Any:
+        """An equal `torch.nn.Sequential` in float64, holding a copy of the weights."""
+        return export.to_torch(self._layer_data("to_torch"))
+
+    def _layer_data(self, purpose: str) -> list[saving.LayerData]:
+        """The net as plain numbers and names, provided that these describe all of it."""
+        neurons = [neuron for layer in self.layers for neuron in layer.neurons]
+        stored = [parameter for neuron in neurons for parameter in (*neuron.w, neuron.b)]
+        values = [parameter for parameter in stored if isinstance(parameter, Value)]
+        is_plain = (
+            type(self).__call__ is MLP.__call__
+            and all(type(layer).__call__ is Layer.__call__ for layer in self.layers)
+            and all(type(neuron).__call__ is Neuron.__call__ for neuron in neurons)
+            and len(set(values)) == len(values)
+            and set(self.parameters()) <= set(values)
+        )
+        if not is_plain:
+            raise ValueError(
+                f"{purpose} takes a plain MLP, but this one has tied weights, extra parameters or "
+                "a __call__ of its own, which would be lost; pickle keeps them all"
+            )
+        return [saving.layer_data(layer.neurons, purpose) for layer in self.layers]
 
     def __repr__(self) -> str:
         return f"MLP of [{', '.join(map(repr, self.layers))}]"

@@ -1,0 +1,129 @@
+"""The small problems of Rumelhart, Hinton and Williams (1986). Each function gives `X, Y`.
+
+Both are float arrays of zeros and ones, with a row for each case.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+MOST_BITS = 20
+MOST_UNITS = 4096
+
+# Husband, wife, son, daughter. The second tree has the same shape as the first.
+_FAMILIES = [
+    ("Christopher", "Penelope", "Arthur", "Victoria"),
+    ("Andrew", "Christine", "James", "Jennifer"),
+    ("Arthur", "Margaret"),
+    ("James", "Victoria", "Colin", "Charlotte"),
+    ("Charles", "Jennifer"),
+    ("Roberto", "Maria", "Emilio", "Lucia"),
+    ("Pierro", "Francesca", "Marco", "Angela"),
+    ("Emilio", "Gina"),
+    ("Marco", "Lucia", "Alfonso", "Sophia"),
+    ("Tomaso", "Angela"),
+]
+# The columns of family_trees(). Person i of the English tree matches person i + 12.
+PEOPLE = (
+    *("Christopher", "Penelope", "Andrew", "Christine"),
+    *("Margaret", "Arthur", "Victoria", "James", "Jennifer", "Charles", "Colin", "Charlotte"),
+    *("Roberto", "Maria", "Pierro", "Francesca"),
+    *("Gina", "Emilio", "Lucia", "Marco", "Angela", "Tomaso", "Alfonso", "Sophia"),
+)
+RELATIONS = (
+    *("father", "mother", "husband", "wife", "son", "daughter"),
+    *("uncle", "aunt", "brother", "sister", "nephew", "niece"),
+)
+
+
+def xor() -> tuple[Any, Any]:
+    """Two bits, and whether they differ.
+
+    >>> xor()[1].ravel().tolist()
+    [0.0, 1.0, 1.0, 0.0]
+    """
+    return parity(2)
+
+
+def parity(bits: int = 4) -> tuple[Any, Any]:
+    """Every pattern of bits, and whether an odd number of them are on."""
+    patterns = _patterns(bits)
+    return _arrays(patterns, [[sum(pattern) % 2] for pattern in patterns])
+
+
+def symmetry(bits: int = 6) -> tuple[Any, Any]:
+    """Every pattern of bits, and whether it reads the same in a mirror."""
+    patterns = _patterns(bits)
+    return _arrays(patterns, [[pattern == pattern[::-1]] for pattern in patterns])
+
+
+def encoder(units: int = 8) -> tuple[Any, Any]:
+    """Each pattern with one unit on is its own target, to be squeezed through a narrow layer."""
+    everyone = range(_checked(units, "units", MOST_UNITS))
+    patterns = [_marking(everyone, [unit]) for unit in everyone]
+    return _arrays(patterns, patterns)
+
+
+def family_trees() -> tuple[Any, Any]:
+    """104 questions: a person (24 inputs) and a relation (12), and who answers to it (24 targets).
+
+    `PEOPLE` and `RELATIONS` name the columns. Uncles and aunts include those by marriage.
+    """
+    X, Y = [], []
+    for person, relation in itertools.product(PEOPLE, RELATIONS):
+        if answers := _relatives(person, relation):
+            X.append(_marking(PEOPLE, [person]) + _marking(RELATIONS, [relation]))
+            Y.append(_marking(PEOPLE, answers))
+    return _arrays(X, Y)
+
+
+def _relatives(person: str, relation: str) -> list[str]:
+    men = {man for family in _FAMILIES for man in family[::2]}
+    pair, is_female = divmod(RELATIONS.index(relation), 2)
+    are_related = (
+        lambda other: other in _parents(person),
+        lambda other: _are_married(person, other),
+        lambda other: person in _parents(other),
+        lambda other: other in _uncles_and_aunts(person),
+        lambda other: other in _siblings(person),
+        lambda other: person in _uncles_and_aunts(other),
+    )[pair]
+    return [other for other in PEOPLE if (other not in men) == is_female and are_related(other)]
+
+
+def _parents(person: str) -> list[str]:
+    return [parent for family in _FAMILIES if person in family[2:] for parent in family[:2]]
+
+
+def _siblings(person: str) -> list[str]:
+    children = [child for family in _FAMILIES if person in family[2:] for child in family[2:]]
+    return [child for child in children if child != person]
+
+
+def _are_married(one: str, other: str) -> bool:
+    return any({one, other} == set(family[:2]) for family in _FAMILIES)
+
+
+def _uncles_and_aunts(person: str) -> list[str]:
+    by_blood = [sibling for parent in _parents(person) for sibling in _siblings(parent)]
+    return by_blood + [other for kin in by_blood for other in PEOPLE if _are_married(kin, other)]
+
+
+def _patterns(bits: int) -> list[tuple[int, ...]]:
+    return list(itertools.product((0, 1), repeat=_checked(bits, "bits", MOST_BITS)))
+
+
+def _marking(everything: Iterable[Any], chosen: Sequence[Any]) -> list[bool]:
+    return [thing in chosen for thing in everything]
+
+
+def _checked(size: int, name: str, most: int) -> int:
+    if not hasattr(size, "__index__") or not 1 <= size <= most:
+        raise ValueError(f"{name} must be a whole number from 1 to {most}, not {size!r}")
+    return size
+
+
+def _arrays(X: Any, Y: Any) -> tuple[Any, Any]:
+    import numpy  # here, so that a program that needs no arrays starts quickly
+
+    return numpy.array(X, dtype=float), numpy.array(Y, dtype=float)
