@@ -102,7 +102,8 @@ def _worth_saying(conditions: list[Applied]) -> list[Applied]:
 def general_derivative(node: Value, position: int, operand: Operand) -> Formula:
     """f′(x), or ∂f(a, b)/∂a: what can be said without the formula."""
     op, _, operands, _ = record_of(node)
-    if len(operands) == 1 and op.notation.isidentifier():
+    settings = len(getattr(op, "defaults", ()))
+    if position == 0 and len(operands) == 1 + settings and op.notation[:1].isalpha():
         primed = row(name_formula(op.notation), ts.PRIME)
         return ts.call(primed, [typeset(operand(0))])
     return derivative_formula(typeset(forward_tree(node, operand)), typeset(operand(position)))
@@ -189,6 +190,8 @@ def _product(factors: list[Tree]) -> Formula:
     parts = [typeset(factor) for factor in factors]
     if len(parts) > 1 and factors[0] == 0.5:
         parts[0] = ts.HALF
+    if isinstance(factors[0], Applied) and [p.binding for p in parts] == [ts.ATOM, ts.SUM]:
+        return row(parts[0], ts.bracketed(parts[1]), binding=ts.PRODUCT)  # σ(x)(1 − σ(x))
     return product_of(parts, ts.DOT)
 
 

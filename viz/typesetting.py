@@ -58,7 +58,8 @@ def _literal(thing: object) -> Formula:
         return Formula(text, f"<i>{text}</i>", f"<mi>{text}</mi>", text)
     if command := _greek(text):
         return Formula(text, f"<i>{text}</i>", f"<mi>{text}</mi>", command)
-    return Formula(text, safe, f"<mtext>{safe}</mtext>", _latex_text(text))
+    binding = SUM if re.search("[-+*/]", text) else ATOM  # as for the label "x*w + b"
+    return Formula(text, safe, f"<mtext>{safe}</mtext>", _latex_text(text), binding)
 
 
 def _greek(text: str) -> str:
@@ -76,6 +77,7 @@ _LATEX_SIGNS = {
     "~": r"{\sim}",
     "`": r"\grave{}",
     "′": r"{}^{\prime}",
+    "→": r"{\to}",
 }
 
 
@@ -118,7 +120,8 @@ def sign(text: str, latex: str = "", spaced: bool = True) -> Formula:
 
 
 PLUS, MINUS, EQUALS = sign("+"), sign("−", "-"), sign("=")
-TIMES, DOT = sign("·", r"\cdot "), sign("·", r"\cdot ", spaced=False)
+TIMES = Formula(" · ", " · ", '<mo lspace="0.35em" rspace="0.35em">·</mo>', r"\cdot ")
+DOT = Formula("·", "·", '<mo lspace="0.1em" rspace="0.1em">·</mo>', r"\cdot ")
 MINUS_SIGN = Formula("−", "−", '<mo form="prefix" lspace="0" rspace="0">−</mo>', "-")
 COMMA = Formula(", ", ", ", "<mo>,</mo>", ", ")
 DOTS = Formula("…", "…", "<mi>…</mi>", r"\dots ")
@@ -171,7 +174,7 @@ def scripted(base: Formula, below: Formula | None = None, above: Formula | None 
     text, html, element, latex, tag = base.text, base.html, base.element, base.latex, "m"
     for script, mark, kind in ((below, "_", "sub"), (above, "^", "sup")):
         if script is not None:
-            text += mark + script.text
+            text += mark + (f"{{{script.text}}}" if "→" in script.text else script.text)
             html += f"<{kind}>{script.html}</{kind}>"
             element += script.element
             latex += f"{mark}{{{script.latex}}}"
@@ -211,7 +214,17 @@ def derivative_formula(top: Label | Formula, bottom: Label | Formula) -> Formula
     ∂C/∂w_1
     """
     upper, lower = (
-        row(PARTIAL, held(side, ATOM) if isinstance(side, Formula) else name_formula(side))
+        row(PARTIAL, held(side if isinstance(side, Formula) else name_formula(side), ATOM))
         for side in (top, bottom)
     )
     return fraction(upper, lower)
+
+
+def summation(index: Formula, term: Formula) -> Formula:
+    sigma = Formula(
+        f"Σ_{{{index.text}}} ",
+        f"Σ<sub>{index.html}</sub> ",
+        f"<munder><mo>∑</mo>{index.element}</munder>",
+        rf"\sum_{{{index.latex}}}",
+    )
+    return row(sigma, held(term, PRODUCT), binding=SUM)
