@@ -3,7 +3,7 @@
 import graphlib
 import itertools
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from chalkgrad.engine import Symbol, Value
@@ -14,7 +14,7 @@ from .naming import shorten
 from .style import counted
 from .wiring import Firing, Wiring, find_neurons, is_leaf, is_sum
 
-_PLURALS = {"+": "sums", "-": "differences", "*": "products", "/": "quotients", "**": "powers"}
+_NOUNS = {"+": "sum", "-": "difference", "*": "product", "/": "quotient", "**": "power"}
 
 
 @dataclass(eq=False)
@@ -86,6 +86,7 @@ class Diagram:
         if not self.box_of[node].folded:
             return None
         if firing := self._firing_of.get(node):
+            parts: dict[str, Sequence[Value | None]]
             parts = {"z": [firing.z], "a": firing.activation[-1:], "b": [firing.bias]}
             for letter, nodes in (*parts.items(), ("w", firing.parameters)):
                 if node in nodes:
@@ -150,10 +151,10 @@ class Diagram:
         if all(map(is_sum, members)) and results == 1:
             terms = sum(count for (_, head), count in self.links.items() if head is box)
             return [f"sum of {terms:,}" if terms > 1 else counted(len(ops), "addition")]
-        kinds = list(dict.fromkeys(shorten(op.notation, 20) for op in ops))
-        if len(kinds) == 1 and ops[0].name in _PLURALS:
-            return [f"{len(ops):,} {_PLURALS[ops[0].name]}"]
-        listing = ", ".join(kinds[:4] + ["…"] * (len(kinds) > 4))
+        kinds = list(dict.fromkeys(op_word(op.name) for op in dict.fromkeys(ops)))
+        if len(kinds) == 1 and ops[0].name in _NOUNS:
+            return [counted(len(ops), kinds[0])]
+        listing = shorten(", ".join(kinds), 26)
         if results > 1 and len(ops) == results * len(kinds):
             return [listing, f"{results:,} times"]
         return [counted(len(ops), "op"), listing]
@@ -165,6 +166,11 @@ class Diagram:
         biases = len({firing.bias for firing in firings}.intersection(leaves))
         holds = [counted(len(leaves) - biases, "weight"), f"{biases:,} bias{'es' * (biases > 1)}"]
         return [f"{_layers(firings)} weights", ", ".join(holds[: 1 + bool(biases)])]
+
+
+def op_word(name: str) -> str:
+    """An op on its own, where a bare sign would be a riddle."""
+    return _NOUNS.get(name) or shorten(name, 20) or "op"
 
 
 def edge_name(tail: Box, head: Box, position: int | None) -> str:

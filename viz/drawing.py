@@ -11,17 +11,17 @@ from chalkgrad.engine.node import has_gradient, record_of
 from chalkgrad.engine.symbol import Label
 
 from . import dot_labels as dot
-from .boxes import Box, Diagram, edge_name
+from .boxes import Box, Diagram, edge_name, op_word
 from .finishing import OURS
 from .formulas import Formula, forward_formula, name_formula
 from .naming import names_for
 from .rendering import Drawing
 from .style import check_looks, palette, sign_role, spread
-from .wiring import Wiring, is_leaf
+from .wiring import Wiring, is_leaf, is_sum
 
 _LONGEST_LINE = 14  # characters in "name = formula", before the formula gets a line of its own
 _LONGEST_FORMULA = 20
-_FEW_BOXES = 12  # which leave room for longer arrows
+_PAGE_WIDTH = 900
 _QUICK_LAYOUT_FROM = 300  # links
 
 
@@ -63,19 +63,26 @@ def draw(
     )
     for path in highlight or ():
         picture.mark(path)
-    return picture.drawing(direction or best_direction(diagram, width=900, height=1500))
+    return picture.drawing(direction, height=1500)
 
 
-def best_direction(diagram: Diagram, width: float, height: float) -> str:
-    """Left to right, unless the boxes would be much larger from top to bottom."""
+def arrangement(diagram: Diagram, direction: str | None, height: float) -> dict[str, str]:
+    """Graphviz's settings for a page of this height, from rough sizes of the boxes in points."""
     ranks = dict.fromkeys(diagram.boxes, 0)
     for tail, head in sorted(diagram.links, key=lambda link: -link[1].number):
         ranks[tail] = max(ranks[tail], ranks[head] + 1)
     crowds = Counter(ranks.values())
     long, broad = len(crowds), max(crowds.values())
-    across = min(1, width / (115 * long), height / (62 * broad))
-    down = min(1, width / (110 * broad), height / (85 * long))
-    return "TB" if down > 1.25 * across else "LR"
+    across = min(1, _PAGE_WIDTH / (115 * long), height / (62 * broad))
+    down = min(1, _PAGE_WIDTH / (110 * broad), height / (85 * long))
+    direction = direction or ("TB" if down > 1.25 * across else "LR")
+    # Spare room goes to the arrows, and the more they cross the more of it they get.
+    spare = _PAGE_WIDTH / long - 125 if direction == "LR" else height / long - 75
+    gap = max(24, min(spare, 36 * len(diagram.links) / len(diagram.boxes)))
+    settings = {"rankdir": direction, "ranksep": f"{gap / 72:.2f}", "nodesep": "0.16"}
+    if len(diagram.links) > _QUICK_LAYOUT_FROM:
+        settings.update(nslimit="0.1", mclimit="0.1", splines="line")
+    return settings
 
 
 @dataclass
@@ -97,16 +104,18 @@ class Picture:
             raise TypeError("highlight takes a list of paths, as in highlight=[[x, z, loss]]")
         for node in path:
             self.diagram.require(node, "highlight")
+        for node, user in itertools.pairwise(path):
+            if node not in self.diagram.wiring.inputs[user]:
+                raise ValueError(
+                    f"a highlighted path runs from an input up to the root, but {node!r} "
+                    f"is no input of {user!r}, which comes next"
+                )
         boxes = [self.diagram.box_of[node] for node in path]
         self.marked.update(boxes, itertools.pairwise(boxes))
 
-    def drawing(self, direction: str) -> Drawing:
-        gap = "0.55" if len(self.diagram.boxes) <= _FEW_BOXES else "0.34"
-        drawing = Drawing.blank(
-            self.theme, rankdir=direction, nodesep="0.16", ranksep=gap, pad="0.12"
-        )
-        if len(self.diagram.links) > _QUICK_LAYOUT_FROM:
-            drawing.graph_attr.update(nslimit="0.1", mclimit="0.1", splines="line")
+    def drawing(self, direction: str | None, height: float) -> Drawing:
+        layout = arrangement(self.diagram, direction, height)
+        drawing = Drawing.blank(self.theme, pad="0.12", **layout)
         drawing.node_attr.update(
             shape="box", style="rounded,filled", margin="0.1,0.04", width="0.7", height="0.3"
         )
@@ -133,6 +142,8 @@ class Picture:
             look.update(color=self.colours["faint"], fillcolor=self.colours["paper"])
         if box.folded:
             look.update(peripheries="2", margin="0.07,0.04")
+        if is_sum(box.members[-1]) and box.folded:
+            look["ordering"] = "in"  # which keeps a batch's examples in their order
         if box in self.room:
             look["width"] = f"{(44 + 5.8 * self.room[box]) / 72:.2f}"
         return look
@@ -184,7 +195,8 @@ class Picture:
             formula = forward_formula(node, self.diagram.name_of)
             if _length(formula) <= _LONGEST_FORMULA:
                 return formula
-        return name_formula(node._rule.notation)
+        op = node._rule
+        return name_formula(op.notation if "Σ" in op.notation else op_word(op.name))
 
 
 def _length(formula: Formula) -> int:

@@ -164,7 +164,8 @@ def _by_depth(wiring: Wiring) -> Keys:
 def open_around(focus: Value, wiring: Wiring, keys: Keys) -> Keys:
     """The same folding, with the nodes nearest to `focus` taken out of their boxes."""
     inputs = list(dict.fromkeys(wiring.inputs[focus]))[:9]
-    users = [node for node, sources in wiring.inputs.items() if focus in sources][:4]
+    users = [node for node, sources in wiring.inputs.items() if focus in sources]
+    users = users if len(users) <= 4 else users[:2]
     opened = {focus, *inputs, *users}
     for near in (*inputs, *users):
         if len(opened) < 12 and len(wiring.inputs[near]) <= 2:

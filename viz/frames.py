@@ -1,7 +1,7 @@
 """What the stepper's page says and lights at each position of its slider."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chalkgrad.engine import Step, Value
@@ -20,7 +20,7 @@ _LONGEST_WORKING = 60  # characters in a formula with its numbers put in
 _GRADIENTS_LISTED = 5
 
 
-def frames(passes: Passes) -> Iterator[Frame]:
+def frames(passes: Passes, quiz: bool) -> Iterator[Frame]:
     diagram = passes.diagram
     root = diagram.wiring.root
     root_name = name_formula(diagram.name_of(root)).html
@@ -41,7 +41,7 @@ def frames(passes: Passes) -> Iterator[Frame]:
         "gradient": spread([1.0], signed=True),
     }
     for move in passes.moves:
-        yield _backward(move, passes)
+        yield _backward(move, passes) | (_question(move, passes) if quiz else {})
     yield _summary(passes)
 
 
@@ -66,33 +66,41 @@ def _backward(move: Move, passes: Passes) -> Frame:
     working = typeset(local_tree(step.node, step.position, lambda p: _number_at(step.node, p))[0])
     local = ts.number_formula(step.local)
     workings = _if_short(working) if working.text not in (rule.text, local.text) else []
-    total = [ts.number_formula(step.total)]
+    addition = []
     if move.before is not None:
         share = ts.held(ts.number_formula(step.share), ts.PRODUCT)
-        total.insert(0, ts.row(ts.number_formula(move.before), ts.PLUS, share))
-    giver, taker = (name_formula(passes.diagram.name_of(x)).html for x in (step.node, step.input))
+        addition = [ts.row(ts.number_formula(move.before), ts.PLUS, share)]
+    giver, taker = _names(step, passes)
     return {
         "phase": "Backward",
         "say": _sentence(move, giver, taker),
-        "ask": f"{_lead_in(move)}What share does {giver} pass back to {taker}?",
         "giver": move.giver.number,
         "taker": move.taker.number,
         "edge": edge_name(move.taker, move.giver, step.position),
         "gradient": move.gradient,
         "partial": move.waiting > 0,
         "sign": sign_role(step.share) if move.edges == 1 else "mixed",
-        "answer": repr(step.share),  # as text, because JSON has no inf or nan
-        "upstream": _term(passes.gradient_of(step.node).mathml, step.upstream),
-        "local": _term(_chain([slope, rule, *workings]), step.local),
-        "rule": _chain([slope, rule]),
-        "given": _given(step, passes) if move.giver.folded or move.taker.folded else "",
-        "share": _term(f"to {taker}", step.share),
-        "total": [
-            passes.gradient_of(step.input).mathml,
-            ts.equation(*total).mathml,
-            sign_role(step.total),
+        "terms": [  # upstream, local, share and total, each as symbols, numbers and a colour
+            _term(passes.gradient_of(step.node).mathml, step.upstream),
+            _term(_chain([slope, rule, *workings]), step.local),
+            _term(f"to {taker}", step.share),
+            _term(passes.gradient_of(step.input).mathml, step.total, addition),
         ],
     }
+
+
+def _question(move: Move, passes: Passes) -> Frame:
+    giver, taker = _names(move.step, passes)
+    return {
+        "ask": f"{_lead_in(move)}What share does {giver} pass back to {taker}?",
+        "rule": _chain(list(passes.rule_of(move.step))),
+        "given": _given(move.step, passes) if move.giver.folded or move.taker.folded else "",
+        "answer": repr(move.step.share),  # as text, because JSON has no inf or nan
+    }
+
+
+def _names(step: Step, passes: Passes) -> list[str]:
+    return [name_formula(passes.diagram.name_of(x)).html for x in (step.node, step.input)]
 
 
 def _lead_in(move: Move) -> str:
@@ -100,7 +108,7 @@ def _lead_in(move: Move) -> str:
         return ""
     giver, taker = box_words(move.giver).html, box_words(move.taker).html
     way = f"inside {giver}" if move.giver is move.taker else f"from {giver} to {taker}"
-    return f"{move.edges:,} shares go back {way}. The largest: "
+    return f"{move.edges:,} shares go back {way}. Take the largest. "
 
 
 def _sentence(move: Move, giver: str, taker: str) -> str:
@@ -159,5 +167,5 @@ def _chain(sides: list[Formula]) -> str:
     return ts.equation(first, *{side.text: side for side in rest}.values()).mathml
 
 
-def _term(symbols: str, x: float) -> list[str]:
-    return [symbols, ts.number_formula(x).mathml, sign_role(x)]
+def _term(symbols: str, x: float, working: Sequence[Formula] = ()) -> list[str]:
+    return [symbols, ts.equation(*working, ts.number_formula(x)).mathml, sign_role(x)]

@@ -28,21 +28,27 @@ def names_for(order: Iterable[Value]) -> dict[Value, Label]:
     held: dict[Value, str] = {}
     for name, thing in _callers_variables():
         # type(), as isinstance() would wake any lazy proxy among the variables.
-        if issubclass(type(thing), Value) and not _HISTORY.fullmatch(str(name)):
+        if issubclass(type(thing), Value) and _is_a_name(str(name)):
             held.setdefault(thing, str(name))
     return {
-        node: name if isinstance(name, (str, Symbol)) else str(name)
+        node: label if isinstance(label, (str, Symbol)) else str(label)
         for node in order
-        if (name := node.label or held.get(node))
+        if (label := node.label or held.get(node))
     }
+
+
+def _is_a_name(name: str) -> bool:
+    """Whether a person wrote it. Tools keep their own variables under other kinds of name."""
+    return name.isidentifier() and not _HISTORY.fullmatch(name)
 
 
 def _callers_variables() -> Iterator[tuple[str, Any]]:
     """The variables of the nearest frames outside chalkgrad, and then their globals."""
-    frames = []
+    frames: list[Any] = []
     frame: Any = sys._getframe()
     while frame and len(frames) < _FRAMES_SEARCHED:
-        if not str(frame.f_globals.get("__name__")).startswith("chalkgrad."):
+        in_our_module = str(frame.f_globals.get("__name__")).startswith("chalkgrad.")
+        if not in_our_module or frame.f_code.co_filename.startswith("<doctest"):
             frames.append(frame)
             if frame.f_code.co_name == "<module>":  # beyond a cell or a script is its runner
                 break

@@ -19,6 +19,7 @@ from .rendering import Drawing
 from .style import check_looks, counted, number, palette, sign_role
 
 _MOST_UNITS = 40  # that max_units may ask for
+_SEE_THROUGH = "48"  # an opacity, to go after a colour
 _LABEL_HEIGHT = 17  # points, like every length here
 
 
@@ -112,9 +113,9 @@ class _Figure:
         theme: str | None,
     ) -> None:
         self.net, self.facts, self.sources, self.colours = net, facts, sources, palette(theme)
-        self.diameter = 88 if facts else 56
+        self.diameter = 94 if facts else 62
         self.row = self.diameter + (50 if max(net.sizes) <= 3 else 12)
-        self.column = max(self.diameter + 70, min(self.diameter + 170, 760 / len(net.layers)))
+        self.column = max(self.diameter + 70, min(self.diameter + 190, 760 / len(net.layers)))
         # Every place is given, so Graphviz has only to draw.
         self.drawing = Drawing.blank(
             theme, layout="neato", inputscale="72", outputorder="edgesfirst", pad="0.15"
@@ -204,21 +205,23 @@ class _Figure:
     def _fact(self, fact: tuple[str, float]) -> str:
         letter, x = fact
         if letter == "δ":
-            return dot.text("δ ", 10) + dot.signed(x, self.colours, 10, digits=3)
-        return dot.text(f"{letter} {number(x, 3 if self.facts else 2)}", 10)
+            return dot.text("δ = ", 10) + dot.signed(x, self.colours, 10, digits=3)
+        return dot.text(f"{letter} = {number(x, 3 if self.facts else 2)}", 10)
 
     def _draw_links(
         self, layer: int, links: Sequence[tuple[Unit, Unit, Any]], widest: float
     ) -> None:
         along = self._place_for_labels(links)
-        for source, unit, weight in sorted(links, key=self._is_marked):  # marked ones on top
+        for source, unit, weight in links:
             size, pair = _data(weight), (source.number, unit.number)
-            faded = bool(self.sources) and not self._is_marked((source, unit, weight))
+            faded = self.sources and source.number not in self.reached and pair not in self.sources
             self.drawing.edge(
                 f"u{source.number}",
                 f"u{unit.number}",
-                color=self.colours["faint" if faded else sign_role(size)],
-                penwidth=f"{0.4 + (4 if along else 2.6) * min(1, abs(size) / widest):.2f}",
+                color=self.colours["line"] + _SEE_THROUGH
+                if faded
+                else self.colours[sign_role(size)],
+                penwidth=f"{0.4 + 3.2 * min(1, abs(size) / widest):.2f}",
                 arrowhead="normal" if along else "none",
             )
             if along:
@@ -231,10 +234,6 @@ class _Figure:
                     [words + dot.signed(size, self.colours, 11, digits=3)],
                     outline="mark" if pair in self.sources else "faint",
                 )
-
-    def _is_marked(self, link: tuple[Unit, Unit, Any]) -> bool:
-        source, unit, _ = link
-        return source.number in self.reached or (source.number, unit.number) in self.sources
 
     def _place_for_labels(self, links: Sequence[tuple[Unit, Unit, Any]]) -> float:
         """How far along its link each label goes, or 0 if they would touch wherever they went."""

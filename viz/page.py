@@ -3,11 +3,12 @@
 import base64
 import html
 import json
+import re
 import zlib
 from importlib import resources
 from string import Template
 
-from .drawing import Picture, best_direction
+from .drawing import Picture
 from .finishing import recolouring
 from .formulas import name_formula
 from .frames import frames
@@ -15,6 +16,9 @@ from .passes import Passes
 from .rendering import image_tag
 from .step_text import passes_as_text
 from .style import PALETTES
+
+# All that HTML looks for inside a <script>. JSON can write the "<" another way.
+_ENDS_A_SCRIPT = re.compile(r"<(?=!|/?script)", re.IGNORECASE)
 
 
 class Page:
@@ -29,16 +33,21 @@ class Page:
             length = len("…".join(shown for shown, _ in move.gradient)) + move.taker.folded
             room[move.taker] = max(room[move.taker], length)
         picture = Picture(diagram, passes.values, gradients, room=room)
-        drawing = picture.drawing(direction or best_direction(diagram, width=900, height=480))
+        drawing = picture.drawing(direction, height=480)
         self.svg = drawing.svg()
         self.text = html.escape(passes_as_text(passes), quote=False)
 
     def document(self) -> str:
         diagram = self.passes.diagram
+        played = list(frames(self.passes, self.quiz))
+        symbols: dict[str, int] = {}  # many steps use the same ones, so each is stored once
+        for term in (term for frame in played for term in frame.get("terms", ())):
+            term[0] = symbols.setdefault(term[0], len(symbols))
         data = {
             "quiz": self.quiz,
             "theme": self.theme,
-            "frames": list(frames(self.passes)),
+            "frames": played,
+            "symbols": list(symbols),
             "findings": [
                 {
                     "kind": finding.kind,
@@ -53,8 +62,9 @@ class Page:
             style=_colour_rules(self.svg) + _asset("stepper.css"),
             svg=self.svg,
             text=self.text,
-            # With no "<" in it, nothing in a label can end the script.
-            data=json.dumps(data, ensure_ascii=False).replace("<", "\\u003c"),
+            data=_ENDS_A_SCRIPT.sub(
+                r"\\u003c", json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+            ),
             script=_asset("viewport.js") + _asset("stepper.js"),
         )
 

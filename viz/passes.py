@@ -71,8 +71,8 @@ class Passes:
             waiting[taker] += 1
         # Inside a plain sum every share is the same, and there is nothing to show.
         dull = {(box, box, None) for box in self.diagram.boxes if all(map(is_sum, box.members))}
-        for key in dull & bundles.keys():
-            waiting[key[0]] -= len(bundles.pop(key))
+        for inside in dull & bundles.keys():
+            waiting[inside[0]] -= len(bundles.pop(inside))
         totals = {self.diagram.wiring.root: 1.0}
         # A box finishes what goes on inside it before it passes anything on.
         for key in sorted(bundles, key=lambda key: (-key[0].number, key[0] is not key[1])):

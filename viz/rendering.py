@@ -94,7 +94,7 @@ class Drawing(graphviz.Digraph):  # type: ignore[misc]
             format = format or Path(outfile).suffix[1:]
             filename = filename or Path(outfile).with_suffix(".gv")
         picture = self.pipe(format, **options)
-        source = self.save(filename, directory)
+        source = self.save(filename, directory=directory)
         target = Path(self.directory, outfile) if outfile else f"{source}.{format or self.format}"
         write_file(target, picture)
         if cleanup:

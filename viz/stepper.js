@@ -1,6 +1,6 @@
 // Plays the frames that frames.py wrote. Every formula and number comes ready-made from there.
 const $ = (id) => document.getElementById(id);
-const { frames, findings, quiz, theme } = JSON.parse($("data").textContent);
+const { frames, symbols, findings, quiz, theme } = JSON.parse($("data").textContent);
 const view = viewport($("stage"));
 const boxes = [];
 for (const box of document.querySelectorAll(".node")) boxes[box.id.slice(1)] = box;
@@ -11,7 +11,7 @@ const results = new Map(); // for each question that is settled, whether the fir
 let at = 0;
 let timer = null;
 
-const isOpenQuestion = () => quiz && "ask" in frames[at] && !results.has(at);
+const isOpenQuestion = () => "ask" in frames[at] && !results.has(at);
 const boxesOf = (frame) => [frame.computes, frame.giver, frame.taker];
 
 // The graph.
@@ -60,26 +60,22 @@ function paintGraph() {
 
 // The panel.
 
-function term(caption, [symbols, number, role]) {
-  return `<div class="term"><small>${caption}</small><div class="symbols">${symbols}</div>
+function term(caption, [formula, number, role]) {
+  return `<div class="term"><small>${caption}</small><div>${formula}</div>
     <div class="number" style="color:var(--${role})">${number}</div></div>`;
 }
 
 function working(frame) {
   if (frame.maths) return frame.maths.map((maths) => `<div class="line">${maths}</div>`).join("");
-  const open = isOpenQuestion();
-  const unknown = (symbols) => [symbols, "?", "muted"];
-  const rule = frame.rule + (frame.given && `<span class="given">where</span>${frame.given}`);
-  const parts = [
-    term("upstream", frame.upstream),
-    '<div class="sign">×</div>',
-    term("local", open ? unknown(rule) : frame.local),
-    '<div class="sign">=</div>',
-    term("share", open ? unknown(frame.share[0]) : frame.share),
-    '<div class="rule"></div>',
-    term(frame.partial ? "total so far" : "total", open ? unknown(frame.total[0]) : frame.total),
-  ];
-  return parts.join("");
+  let [upstream, local, share, total] = frame.terms.map(([key, ...rest]) => [symbols[key], ...rest]);
+  if (isOpenQuestion()) {
+    const rule = frame.rule + (frame.given && `<span class="given">where</span>${frame.given}`);
+    [local, share, total] = [rule, share[0], total[0]].map((formula) => [formula, "?", "muted"]);
+  }
+  return `${term("upstream", upstream)}<div class="sign">×</div>
+    ${term("local", local)}<div class="sign">=</div>
+    ${term("share", share)}<div class="rule"></div>
+    ${term(frame.partial ? "total so far" : "total", total)}`;
 }
 
 function paintPanel() {

@@ -74,5 +74,8 @@ def spread(numbers: Collection[float], signed: bool = False) -> list[tuple[str, 
     low, high = min(known), max(known) if len(known) == len(numbers) else math.nan
     if number(low) == number(high):
         return [(number(low, signed=signed), sign_role(low))]
-    digits = 2 if number(low, 2) != number(high, 2) and max(-low, high) < 99 else 4
-    return [(number(x, digits, signed), sign_role(x)) for x in (low, high)]
+    rough = number(low, 2) != number(high, 2)
+    return [
+        (number(x, 2 if rough and not 99 < abs(x) < 9999 else 4, signed), sign_role(x))
+        for x in (low, high)
+    ]

@@ -111,11 +111,10 @@ def _from_operators(z: Value, wiring: Wiring) -> Firing | None:
             firing.inputs.append(source)
         else:
             return None
-    # A lone a*b + c is ordinary arithmetic, unless an activation comes before or after it.
+    # a*b + c and 2*a + 3*b are ordinary arithmetic, unless an activation comes before or after.
     beside = (wiring.only_user.get(z), *firing.inputs)
-    if len(firing.weights) > 1 or (firing.weights and any(map(_is_activation, beside))):
-        return firing
-    return None
+    is_full = len(firing.weights) > 1 and firing.bias is not None
+    return firing if is_full or (firing.weights and any(map(_is_activation, beside))) else None
 
 
 def _is_activation(node: Any) -> bool:

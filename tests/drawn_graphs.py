@@ -1,0 +1,79 @@
+"""Graphs for the tests of drawings and of the stepper, and a way to read a drawing back."""
+
+import random
+from xml.etree import ElementTree
+
+from chalkgrad.engine import Value
+from chalkgrad.nn import MLP, half_squared_error
+
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def lecture_neuron():
+    numbers = {"x1": 2, "x2": 0, "w1": -3, "w2": 1, "b": 6.8813735870195432}
+    x1, x2, w1, w2, b = (Value(number, label=name) for name, number in numbers.items())
+    n = x1 * w1 + x2 * w2 + b
+    o = n.tanh()
+    n.label, o.label = "n", "o"
+    return o
+
+
+def mazur_net():
+    net = MLP(2, [2, 2], activation="sigmoid", output="sigmoid")
+    rows = [(0.15, 0.2, 0.35), (0.25, 0.3, 0.35), (0.4, 0.45, 0.6), (0.5, 0.55, 0.6)]
+    for parameter, number in zip(net.parameters(), [x for row in rows for x in row], strict=True):
+        parameter.data = number
+    return net
+
+
+def mazur_cost():
+    cost = half_squared_error(mazur_net().forward([0.05, 0.1]).outputs, [0.01, 0.99])
+    cost.label = "C"
+    return cost
+
+
+def by_operators(net):
+    """The same net as micrograd would run it, with no labels to go by."""
+    for parameter in net.parameters():
+        parameter.label = ""
+
+    def call(xs):
+        for layer in net.layers:
+            sums = [sum((w * x for w, x in zip(n.w, xs, strict=True)), n.b) for n in layer.neurons]
+            activation = layer.neurons[0].activation
+            xs = list(map(activation, sums)) if activation else sums
+        return xs[0]
+
+    return call
+
+
+def lecture_loss(run=lambda net: net):
+    model = run(MLP(3, [4, 4, 1], activation="tanh", output="tanh", seed=1))
+    cases = [([2, 3, -1], 1), ([3, -1, 0.5], -1), ([0.5, 1, 1], -1), ([1, 1, -1], 1)]
+    loss = sum((model(x) - y) ** 2 for x, y in cases)
+    loss.label = "loss"
+    return loss
+
+
+def moons_loss(run=lambda net: net, points=100):
+    net, rng = MLP(2, [16, 16, 1], seed=1), random.Random(1)
+    model = run(net)
+    scores = [model([Value(rng.gauss(0, 1)), Value(rng.gauss(0, 1))]) for _ in range(points)]
+    losses = [(1 + -rng.choice([-1, 1]) * score).relu() for score in scores]
+    loss = sum(losses) * (1 / points) + 1e-4 * sum(p * p for p in net.parameters())
+    loss.label = "loss"
+    return loss
+
+
+def groups(drawing, kind):
+    svg = ElementTree.fromstring(drawing.svg())
+    return [g for g in svg.iter(f"{SVG}g") if kind in g.get("class", "").split()]
+
+
+def lines(group):
+    return ["".join(text.itertext()) for text in group.iter(f"{SVG}text")]
+
+
+def boxes(drawing):
+    """The lines of text in each box, as a browser would get them."""
+    return [lines(group) for group in groups(drawing, "node")]

@@ -1,0 +1,86 @@
+import re
+import subprocess
+import sys
+
+from drawn_graphs import lecture_loss, lecture_neuron, moons_loss
+from hypothesis import given, settings
+
+from chalkgrad.engine import Value, steps, topological_order
+from chalkgrad.engine.check import expressions
+from chalkgrad.viz import draw, step_through
+
+
+def backward_rows(stepper):
+    rows = str(stepper).split("Backward pass")[1].split("\n\n")[0].splitlines()[2:]
+    return [row.split() for row in rows]
+
+
+def test_the_text_has_the_lectures_numbers_in_aligned_columns():
+    stepper = step_through(lecture_neuron())
+    assert re.search(r"o += tanh\(n\) += 0.707107", str(stepper))
+    totals = {row[2]: float(row[8]) for row in backward_rows(stepper)}
+    assert [totals[name] for name in ("x1", "x2", "w1", "w2", "b")] == [-1.5, 0.5, 1, 0, 0.5]
+    assert len({line.index("×") for line in str(stepper).splitlines() if "×" in line}) == 1
+
+
+@settings(max_examples=60)
+@given(expressions())
+def test_the_last_totals_are_backwards_bit_for_bit_and_no_grad_changes(program):
+    root = program(*map(Value, program.point))
+    order = topological_order(root)
+    stepper = step_through(root)
+    str(stepper), draw(root)
+    assert {node.grad for node in order} == {0}
+    moves = stepper.passes.moves
+    assert repr([move.step for move in moves]) == repr(steps(root))
+    root.backward()
+    for node, total in {move.step.input: move.step.total for move in moves}.items():
+        assert total.hex() == node.grad.hex()
+
+
+def test_it_shows_the_pass_that_was_recorded():
+    a, b = Value(2), Value(3)
+    c = a * b
+    b.data = 10
+    text = str(step_through(c))
+    assert "b = 3\n" in text
+    assert "stale:" in text
+
+
+def test_a_closed_edge_is_said_to_be_closed():
+    x = Value(0)
+    text = str(step_through((x.sqrt() - 1).relu()))
+    assert "this edge is closed" in text
+    assert re.search(r"0 × +inf = +0 .*no open path", text)
+
+
+def test_text_folds_much_later_than_the_picture():
+    loss = lecture_loss()
+    assert len(backward_rows(step_through(loss))) == len(steps(loss))
+    assert len(backward_rows(step_through(loss, level="layer"))) < 50
+    assert "the largest of 27,200 shares" in str(step_through(moons_loss()))
+
+
+def test_a_lone_value_can_be_stepped():
+    assert "<img" in step_through(Value(1))._repr_html_()
+
+
+def test_printing_loads_no_graphviz():
+    program = (
+        "import sys; from chalkgrad.engine import Value; from chalkgrad.viz import step_through\n"
+        "str(step_through(Value(1).exp())); sys.exit('graphviz' in sys.modules)"
+    )
+    assert subprocess.call([sys.executable, "-c", program]) == 0
+
+
+def test_fifty_boxes_take_under_200_kb(tmp_path):
+    root = Value(0.5)
+    for i in range(16):
+        root = (root * Value(i / 7 - 1)).tanh()
+    root = root.exp()
+    root.backward()
+    assert len(topological_order(root)) == 50
+    stepper = step_through(root)
+    assert len((stepper._repr_html_() + str(stepper)).encode()) < 200_000
+    assert stepper.save_as(tmp_path / "page.html").stat().st_size < 200_000
+    assert len("".join(draw(root)._repr_mimebundle_().values()).encode()) < 200_000
