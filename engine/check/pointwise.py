@@ -1,6 +1,7 @@
 """`gradcheck`: is this function's gradient right at this point?"""
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from ..scalars import as_float
 from ..sums import weighted_sum
 from ..value import Value
 from .differences import blend
-from .report import WORST_FIRST, Report
+from .report import Report, worst_of
 from .tape import Subject, preserved
 from .verdicts import FEW, Judge
 
@@ -30,16 +31,11 @@ def gradcheck(
     >>> report.verdict, report.slopes
     ('kink', (0.0, 1.0))
     """
-    if not callable(f):
-        raise TypeError(
-            f"gradcheck takes a function, such as lambda x: x * x, not {type(f).__name__}"
-        )
-    if order not in (1, 2):
-        raise ValueError(f"order is 1 or 2, not {order!r}; for more, check derivative(f) in turn")
+    check_call(f, order)
     if wrt is None:
         inputs = [
             Value(as_float(x, f"{name}, in gradcheck(f, *point),"), label=name)
-            for x, name in zip(point, argument_names(f, len(point)), strict=True)
+            for x, name in zip(point, _argument_names(f, len(point)), strict=True)
         ]
     elif point:
         raise TypeError("give gradcheck a point or wrt=, not both: with wrt=, f takes no arguments")
@@ -60,7 +56,14 @@ def gradcheck(
     return _with_second_order(report, subject, names) if report and order == 2 else report
 
 
-def argument_names(f: Callable[..., Any], count: int) -> list[str]:
+def check_call(f: Any, order: int) -> None:
+    if not callable(f):
+        raise TypeError(f"f must be a function, such as lambda x: x * x, not {type(f).__name__}")
+    if order not in (1, 2):
+        raise ValueError(f"order is 1 or 2, not {order!r}; for more, check derivative(f) in turn")
+
+
+def _argument_names(f: Callable[..., Any], count: int) -> list[str]:
     """What `f` calls its first arguments. An op, or *xs, gets x1, x2 and so on."""
     try:
         parameters = list(inspect.signature(f).parameters.values())
@@ -96,17 +99,18 @@ def _with_second_order(first: Report, subject: Subject, names: Sequence[str]) ->
         message = f"The gradient is right, but there is no second derivative to check: {refusal}"
         return dataclasses.replace(first, verdict="inconclusive", message=message)
 
-    parts: list[tuple[str, Callable[[], Any]]]
-    if len(inputs) <= FEW:
-        parts = [(name, lambda i=i: gradient()[i]) for i, name in enumerate(names)]  # type: ignore[misc]
-    else:  # the Hessian times one vector, in place of n * n entries
-        parts = [("(all)", lambda: weighted_sum(blend(len(inputs)), gradient()))]
+    def along(index: int | None) -> Any:
+        return weighted_sum(blend(len(inputs)), gradient()) if index is None else gradient()[index]
+
+    # With many inputs, the Hessian times one vector takes the place of its n * n entries.
+    parts: dict[int | None, str] = dict(enumerate(names)) if len(inputs) <= FEW else {None: "all"}
     reports = [first]
-    for outer, part in parts:
-        report = Judge(Subject(part, inputs), [f"{outer}, {name}" for name in names]).report()
-        message = f"In the second derivatives, with df/d{outer} as f. {report.message}"
+    for index, outer in parts.items():
+        part = Subject(functools.partial(along, index), inputs)
+        report = Judge(part, [f"{outer}, {name}" for name in names]).report()
+        message = f"In second derivatives, where f is the gradient for {outer}. {report.message}"
         reports.append(dataclasses.replace(report, message=message))
-    worst = min(reports, key=lambda report: WORST_FIRST.index(report.verdict))
+    worst = worst_of(reports)
     message = "The first and second derivatives are right." if worst else worst.message
     rows = [row for report in reports for row in report.rows]
     return Report(worst.verdict, message, first.value, rows, worst.op)

@@ -71,7 +71,8 @@ class Precision:
         if type(y) is not context.mpf:  # complex
             y = context.nan
         elif abs(y._mpf_[2]) > _LARGEST_EXPONENT:
-            y = y * context.inf if y._mpf_[2] > 0 else context.zero
+            least = context.ldexp(1, -_LARGEST_EXPONENT)  # not 0, where sqrt would have no slope
+            y = context.sign(y) * (context.inf if abs(y) > 1 else least)
         return Precise(y, self)
 
     def _constant(self, number: Any) -> "Precise":
@@ -106,5 +107,5 @@ class Precise(Arithmetic):
     __le__ = _comparison(operator.le)
     __gt__ = _comparison(operator.gt)
     __ge__ = _comparison(operator.ge)
-    __eq__ = _comparison(operator.eq)  # type: ignore[assignment]
-    __ne__ = _comparison(operator.ne)  # type: ignore[assignment]
+    __eq__ = _comparison(operator.eq)
+    __ne__ = _comparison(operator.ne)

@@ -4,7 +4,7 @@ import html
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 Verdict = Literal["wrong", "kink", "ill-conditioned", "inconclusive", "right"]
 WORST_FIRST: Sequence[Verdict] = ("wrong", "kink", "ill-conditioned", "inconclusive", "right")
@@ -35,6 +35,14 @@ class Row(NamedTuple):
         return (self.name, figure(self.at), figure(self.gradient), *slopes, self.verdict)
 
 
+Judged = TypeVar("Judged", Row, "Report")
+
+
+def worst_of(judged: Sequence[Judged]) -> Judged:
+    """The first of those with the worst verdict."""
+    return min(judged, key=lambda each: WORST_FIRST.index(each.verdict))
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """True only when the verdict is `right`."""
@@ -54,8 +62,7 @@ class Report:
 
     @property
     def worst(self) -> Row:
-        """The first of the rows with the worst verdict."""
-        return min(self.rows, key=lambda row: WORST_FIRST.index(row.verdict))
+        return worst_of(self.rows)
 
     @property
     def slopes(self) -> tuple[float | None, float | None]:

@@ -6,6 +6,8 @@ branches. A closure node has no formula, so how its result moves is all that can
 
 import functools
 import math
+import operator
+import statistics
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -102,8 +104,8 @@ class Neighbourhood:
         runs = [(step, tape) for step, tape in self._ladder if self.tape.same_shape(tape)]
         copies: dict[tuple[float, ...], list[int]] = {}
         for slot in sorted({s for _, t in runs for s in self.tape.moved(t, self.tape.constants)}):
-            course = (self.tape.numbers[slot], *(tape.numbers[slot] for _, tape in runs))
-            copies.setdefault(course, []).append(slot)
+            history = (self.tape.numbers[slot], *(tape.numbers[slot] for _, tape in runs))
+            copies.setdefault(history, []).append(slot)
         found = []
         for (y, *course), slots in copies.items():
             samples = [richardson.sample(s, y, c) for (s, _), c in zip(runs, course, strict=True)]
@@ -122,23 +124,27 @@ class Neighbourhood:
             return UNKNOWN if any(abs(speed) > 1e-25 for speed in exact) else Slope(0.0)
         if not all(map(math.isfinite, slopes)):
             return UNDEFINED
-        samples, speeds = [], []
+        samples, paces, speeds = [], [], []
         for step, tape in runs:
-            moves = zip(slopes, tape.operands(slot), xs, strict=True)
-            shares = [slope * (moved - x) for slope, moved, x in moves]
+            moves = [moved - x for moved, x in zip(tape.operands(slot), xs, strict=True)]
+            shares = list(map(operator.mul, slopes, moves))
             _, change, rounding = richardson.sample(step, y, tape.numbers[slot])
             size = sum(map(abs, shares))
-            samples.append(Sample(step, change - sum(shares), rounding + math.ulp(size)))
-            if size and change:
+            rounding += math.ulp(size) if change else richardson.grain(y)
+            samples.append(Sample(step, change - sum(shares), rounding))
+            if any(moves):
+                paces.append(sum(map(abs, moves)) / abs(step))
                 speeds.append(size / abs(step))
         # The excess should be 0. Adding a line gives it the scale against which it is judged.
-        speed = sorted(speeds)[len(speeds) // 2] if speeds else 0.0
+        pace, speed = statistics.median(paces or [0.0]), statistics.median(speeds or [0.0])
         lifted = [each._replace(change=each.change + speed * each.step) for each in samples]
         rate = richardson.extrapolate(lifted, self.x, y, speed)
         if rate.allows(speed):
             return rate._replace(value=0.0)
-        if rate.allows(speed, slack=4e-15 * speed / (max(map(abs, slopes)) or 1.0)):
-            return Slope(0.0, abs(rate.value - speed), sharp=False)  # the rule may just be rounding
+        # A right rule may lose this much to rounding.
+        lost = pace * max(map(richardson.rounding_in_rule, xs), default=0.0)
+        if rate.allows(speed, slack=lost) or max(map(abs, xs), default=0.0) > richardson.SPARSE:
+            return Slope(0.0, abs(rate.value - speed), sharp=False)
         return rate._replace(value=rate.value - speed)
 
     def _other_branch(self, near: Tape, expected: float) -> Side:

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from .differences import SHARP, UNDEFINED, UNKNOWN, Slope
+from .differences import SHARP, UNDEFINED, UNKNOWN, Slope, close
 
 FINEST = 2**-46  # the smallest step beside x: 64 floats along
+SPARSE = 1e9  # from here on, whole waves of a function fit between the steps
 _RATIO = 3.7  # not a power of 2, with which a periodic function could keep time
 _RUN = 5
 
@@ -38,6 +39,16 @@ def sample(step: float, y: float, moved: float) -> Sample:
     return Sample(step, moved - y, math.ulp(y) + math.ulp(moved))
 
 
+def grain(y: float) -> float:
+    """The change in y that rounding may hide: exp(x) - 1 rounds on the scale of 1."""
+    return 1e-14 * max(1.0, abs(y))
+
+
+def rounding_in_rule(x: float) -> float:
+    """What a right rule may lose in floats: terms near 1 cancel, and are then divided by x."""
+    return min(1e-6, 4e-15 / min(1.0, abs(x) or 1.0))
+
+
 def extrapolate(samples: Sequence[Sample], x: float, y: float, expected: float) -> Slope:
     """The slope at (x, y). If it differs from scale to scale, the one nearest to `expected`."""
     if samples and math.isnan(samples[0].change):
@@ -45,21 +56,32 @@ def extrapolate(samples: Sequence[Sample], x: float, y: float, expected: float) 
     samples = [each for each in samples if math.isfinite(each.change)]
     if len(samples) < _RUN or 0 < abs(x) < sys.float_info.min:
         return UNKNOWN
-    # A formula such as exp(x) - 1 rounds on the scale of 1, however small its result.
-    grain = 1e-14 * max(1.0, abs(y))
     flat = next((i for i, each in enumerate(samples) if each.change), len(samples))
+    level = Slope(0.0, grain(y) / abs(samples[flat - 1].step), sharp=expected == 0)
     if flat == len(samples):
-        return Slope(0.0, grain / abs(samples[-1].step), sharp=expected == 0)
+        return level
 
     settled, noise = [], 0.0
-    if not flat:
-        noise = max(abs(a.change - b.change * (a.step / b.step)) for a, b in pairwise(samples[:5]))
-    elif abs(samples[flat].change) <= grain:
+    if flat and abs(samples[flat].change) <= grain(y):
         noise = abs(samples[flat].change)
-    elif samples[flat].step / samples[flat - 1].step < 2 * _RATIO:  # truly level, up to a corner
-        settled.append(Slope(0.0, grain / abs(samples[flat - 1].step), sharp=expected == 0))
+        if y == expected == 0 and 0 < abs(x) < 1e-13:
+            return UNKNOWN  # relu, just before its corner, looks the same
+    elif flat and not close(samples[-1].change / samples[-1].step, expected, 0.5):
+        settled.append(level)  # as far as some corner, and not one stair of a coarse slope
     runs = [samples[i : i + _RUN] for i in range(flat, len(samples) - _RUN + 1)]
-    settled += filter(None, (_settle(run, noise, x, expected) for run in runs))
+    for run in runs:
+        quotients = [each.change / each.step for each in run]
+        slope, unrest = _neville([each.step for each in run], quotients)
+        # Noise is the same at every scale, so what one run shows holds for the wider ones too.
+        noise = max(noise, unrest * abs(run[0].step))
+        if noise > 1e-3 * max(1.0, abs(y)) and run is not runs[0]:
+            break  # the function has already turned this way and that
+        error = 4 * (noise + run[0].rounding) / abs(run[0].step)
+        if error < 0.03 * max(map(abs, quotients)):
+            # At a peak the slope is 0, and no error is small beside that.
+            bend = abs((quotients[-1] - slope) / run[-1].step)
+            at_peak = abs(expected) <= 4 * math.ulp(x) * bend and error < 1e-9
+            settled.append(Slope(slope, error, sharp=at_peak or error <= SHARP * abs(slope)))
 
     trend = _trend(runs[0]) if runs else None
     if trend and not (flat and trend.value):
@@ -73,26 +95,16 @@ def extrapolate(samples: Sequence[Sample], x: float, y: float, expected: float) 
     return min(alike, key=lambda slope: (not slope.sharp, slope.error))
 
 
-def _settle(run: Sequence[Sample], noise: float, x: float, expected: float) -> Slope | None:
-    """Neville's scheme: the polynomial through the run's quotients, at a step of 0."""
-    steps = [each.step for each in run]
-    table = before = quotients = [each.change / each.step for each in run]
-    for order in range(1, len(run)):
-        before, table = (
-            table,
-            [
-                a + (a - b) / (steps[i + order] / steps[i] - 1)
-                for i, (a, b) in enumerate(pairwise(table))
-            ],
-        )
-    slope = table[0]
-    error = 2 * max(abs(slope - rougher) for rougher in before)
-    error += 4 * (noise + run[0].rounding) / abs(steps[0])
-    if not error < 1e-4 * max(map(abs, quotients)):
-        return None
-    # At a peak the slope is 0, and no error is small beside that.
-    at_peak = abs(expected) <= 4 * math.ulp(x) * abs((quotients[-1] - slope) / steps[-1])
-    return Slope(slope, error, sharp=error <= SHARP * abs(slope) or (at_peak and error < 1e-9))
+def _neville(steps: Sequence[float], quotients: Sequence[float]) -> tuple[float, float]:
+    """The polynomial through the quotients at a step of 0, and how far the last order moved it."""
+    table = rougher = quotients
+    for order in range(1, len(steps)):
+        rougher = table
+        table = [
+            a + (a - b) / (steps[i + order] / steps[i] - 1)
+            for i, (a, b) in enumerate(pairwise(rougher))
+        ]
+    return table[0], max(abs(table[0] - estimate) for estimate in rougher)
 
 
 def _trend(run: Sequence[Sample]) -> Slope | None:

@@ -57,6 +57,8 @@ class NodeCheck:
         rule = self.rules[position]
         left, right = (self._measure(position, side) for side in SIDES)
         slope = two_sided(left, right)
+        if is_kink(left, right) and self._is_sparse(position):
+            return Partial(rule, rule, math.inf)
         if is_kink(left, right) or math.isnan(slope.value):
             return Partial(rule, rule, singular=True)
         singular = math.isinf(slope.value) or math.isnan(left.value + right.value)
@@ -64,6 +66,8 @@ class NodeCheck:
             doubt = slope.error if self.floats_only and not slope.sharp else 0.0
             return Partial(rule, rule, doubt, singular=singular or not math.isfinite(rule))
         faulty = not self._is_rounding(position, slope)
+        if not faulty and self._is_sparse(position):
+            return Partial(rule, rule, math.inf)
         return Partial(rule, slope.value, 0.0 if slope.sharp else slope.error, faulty, singular)
 
     def _measure(self, position: int, side: int) -> Slope:
@@ -141,20 +145,14 @@ class NodeCheck:
         x, rule = self.xs[position], self.rules[position]
         if not math.isfinite(rule):  # inf / inf, say: a rule may overflow where its op does not
             return self.spread > 500 or abs(x) > 300
-        # Rounding makes a rule ragged from point to point, where a mistake leaves it smooth.
-        ragged = 0.0
-        for gap in (2**-45, 2**-36, 2**-27, 2**-18):
-            rules = [self._rule_at(position, x * (1 + gap * k)) for k in (-3, -1, 1, 3)]
-            bends = rules[0] - 2 * rules[1] + rules[2], rules[1] - 2 * rules[2] + rules[3]
-            if rules[0] != rules[1] and rules[2] != rules[3]:  # and not just one step, at x
-                ragged = max(ragged, abs(bends[1] - bends[0]))
-        if slope.allows(rule, slack=8 * ragged):
+        if slope.allows(rule, slack=8 * self._raggedness(position)):
             return True
-        if not slope.allows(rule, slack=4e-15):  # more than terms near 1 can lose
+        small = slope.allows(rule, slack=richardson.rounding_in_rule(x))
+        if not (small or self._is_sparse(position)):
             return False
         # So small an error could be either. A mistake shows at more moderate points too.
-        for power in (0.8, 0.5, 0.1) if retry and x else ():
-            xs = self._with(position, math.copysign(abs(x) ** power, x))
+        for size in (abs(x) ** 0.8, abs(x) ** 0.5, abs(x) ** 0.1, 0.6) if retry and x else ():
+            xs = self._with(position, math.copysign(size, x))
             y = self._on_floats(xs)
             if math.isfinite(y):
                 other = NodeCheck(self.op, xs, y)
@@ -164,6 +162,21 @@ class NodeCheck:
                 if not other._looks_like_rounding(position, there, retry=False):
                     return False
         return True
+
+    def _is_sparse(self, position: int) -> bool:
+        return self.floats_only and abs(self.xs[position]) > richardson.SPARSE
+
+    def _raggedness(self, position: int) -> float:
+        """Rounding makes a rule ragged from point to point, where a mistake leaves it smooth."""
+        x, ragged = self.xs[position], 0.0
+        # Near 0, a term such as 1 - cos(x) stays the same over wide gaps and then steps.
+        for power in range(-45, -8 if abs(x) < 0.01 else -26, 9):
+            gap = max(2**power * min(abs(x), 1), math.ulp(x))
+            a, b, c, d = (self._rule_at(position, x + gap * k) for k in (-3, -1, 1, 3))
+            before, after = a - 2 * b + c, b - 2 * c + d
+            if a != b and c != d and abs(after - before) > abs(after + before) / 4:
+                ragged = max(ragged, abs(after - before))
+        return ragged
 
     def _with(self, position: int, x: float) -> list[float]:
         return [*self.xs[:position], x, *self.xs[position + 1 :]]

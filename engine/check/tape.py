@@ -134,6 +134,7 @@ class Subject:
             root = self._run()
             first = Tape(root, inputs)
             self.gradient = self._backward(root)
+            untouched = all(map(_equal, self.point, [node.data for node in inputs]))
         self.tape = self.record({})
         # An Op that the function makes anew in each run may have a number hidden inside it.
         for one, other in zip(first.entries, self.tape.entries, strict=False):
@@ -142,10 +143,10 @@ class Subject:
         if self._unreadable:
             first, self.tape = self.record({}), self.record({})
         self.repeatable = self.tape.repeats(first)
-        if self.tape.stale:
+        if self.tape.stale or not untouched:
             raise ValueError(
-                "an input's .data changed after f used it, or f returned a graph recorded "
-                "earlier: let f build its graph anew in each call, and leave its inputs alone"
+                "f changed an input's .data, or used a graph that was recorded before it changed: "
+                "let f build its graph anew in each call, and leave its inputs alone"
             )
 
     def _run(self) -> Any:

@@ -4,17 +4,18 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from . import differences
+from . import blame, differences
 from .differences import DEEP, NEAR, SAME, SHALLOW, SHARP, SIDES, Slope, close, is_kink, two_sided
 from .precise import Precise
 from .replay import Replays
-from .report import Report, Row, Verdict, figure
+from .report import Report, Row, Verdict, figure, worst_of
 from .reruns import Neighbourhood, Side
 from .rules import Rules
-from .tape import OVERWRITTEN, Subject
+from .tape import Subject
 
 FEW = 8  # up to this many inputs are each measured alone, and more than this in groups
 _ENOUGH = 8  # once this many inputs have failed, the rest of a long list is left unmeasured
+_REPEATS = 24
 
 _RIGHT = "The gradient agrees with the function's slope."
 _RANDOM = (
@@ -29,23 +30,28 @@ class Judge:
         self.rules = Rules(self.tape)
         self.replays = Replays(self.tape, self.rules)
         self.rows = list(map(Row, names, subject.point, subject.gradient))
-        self._used_reruns = False
 
     def report(self) -> Report:
-        obstacle = self._obstacle()
+        value, blank, obstacle = self.tape.numbers[-1], list(self.rows), self._obstacle()
         if not obstacle:
             self._measure_rows()
-            # Chance can make two runs alike, and then look like a branch or a moving constant.
-            for _ in range(24 if self._used_reruns else 0):
-                self.subject.repeatable &= self.tape.repeats(self.subject.record({}))
-            if not self.subject.repeatable:
-                obstacle = _RANDOM
-                self.rows = [Row(*row[:3]) for row in self.rows]
-        value = self.tape.numbers[-1]
+        # Chance can make two runs alike, and what differs in a third then looks like a fault.
+        if self.rules.faulty or any(row.verdict != "right" for row in self.rows):
+            self.subject.repeatable &= all(
+                self.tape.repeats(self.subject.record({})) for _ in range(_REPEATS)
+            )
+        if not self.subject.repeatable:
+            return Report("inconclusive", _RANDOM, value, blank)
         if self.rules.faulty:
             slot = self.rules.faulty[0]
-            return Report("wrong", self._bad_rule(slot), value, self.rows, self.tape.name(slot))
-        worst = Report("inconclusive", obstacle, value, self.rows).worst
+            return Report(
+                "wrong",
+                blame.bad_rule(self.tape, self.rules, slot),
+                value,
+                self.rows,
+                self.tape.name(slot),
+            )
+        worst = worst_of(self.rows)
         return Report(worst.verdict, obstacle or worst.message, value, self.rows, worst.op)
 
     def _obstacle(self) -> str:
@@ -82,12 +88,10 @@ class Judge:
         expected: float,
         limit: Callable[[Callable[[int], Precise]], Slope],
     ) -> list[Side]:
-        sides = [
+        return [
             Neighbourhood(self.subject, self.replays, weights, side).measure(limit, expected)
             for side in SIDES
         ]
-        self._used_reruns |= any(s.branches or s.strays or s.slope.error or s.doubt for s in sides)
-        return sides
 
     # Many inputs at once.
 
@@ -171,7 +175,11 @@ class Judge:
             message = f"{what}the slope in {row.name} cannot be measured finely enough here."
             return "inconclusive", message if rough else message[0].upper() + message[1:], None
         if not slope.allows(row.gradient, NEAR, self._crumbs(slot)):
-            return "ill-conditioned", f"{numbers}. No rule is at fault: {self._loss(after)}.", None
+            return (
+                "ill-conditioned",
+                f"{numbers}. No rule is at fault: {blame.lost_digits(self.replays, after)}.",
+                None,
+            )
         if self._is_touchy(slot):
             message = f"No rule is at fault, but rounding decides the gradient for {row.name}."
             return "ill-conditioned", message, None
@@ -198,49 +206,18 @@ class Judge:
                 return f"the _backward of {describe(culprit)} {self.rules.habits[culprit]}", culprit
             return "", None
         for stray in (stray for side in sides for stray in side.strays):
-            return self._stray(stray)
+            return blame.stray(self.tape, stray)
         if any(side.branches for side in sides):
             return "f takes a branch at this very point whose slope is not that of f", None
-        if corner is not None:
-            return (
-                f"f has a slope, but the chain rule fails at {describe(corner)}, which has none that is finite and two-sided",
-                corner,
-            )
+        if corner is not None and not self._is_rounded_onto(corner):
+            return blame.broken_chain(self.tape, corner), corner
         return "", None
 
-    def _stray(self, slot: int) -> tuple[str, int | None]:
-        tape = self.tape
-        if tape.entries[slot].op == OVERWRITTEN:
-            return f"{tape.describe(slot)} changed a number behind the graph's back", None
-        if tape.entries[slot].op is not None:
-            return f"the rule of {tape.describe(slot)} does not match how its result moves", slot
-        user = next((s for s, entry in enumerate(tape.entries) if slot in entry.sources), None)
-        place = "that f returns" if user is None else f"in {tape.describe(user)}"
-        return (
-            f"the number {figure(tape.numbers[slot])} {place} has left the graph. It moves with "
-            "the input, but is recorded as a constant, as anything computed from .data is. "
-            "Compute it from the Value, or use .detach() if that is what you mean"
-        ), user
-
-    def _bad_rule(self, slot: int) -> str:
-        partials = self.rules.partials[slot]
-        position, partial = next((i, p) for i, p in enumerate(partials, 1) if p.faulty)
-        which = f" for input {position}" if len(partials) > 1 else ""
-        return (
-            f"The rule of {self.tape.name(slot)}{which} gives {figure(partial.rule)} at "
-            f"{self.tape.describe(slot)}, where its slope is {figure(partial.slope)}."
-        )
-
-    def _loss(self, after: set[int]) -> str:
-        """Where floats first lose their digits."""
-        for slot in sorted(after):
-            if not all(
-                close(p.rule, p.slope, NEAR) for p in self.rules.partials[slot] if p.rule == p.rule
-            ):
-                return f"the rule of {self.tape.describe(slot)} loses its digits in floats"
-            if not self.replays.drift(slot) <= NEAR * min(abs(self.tape.numbers[slot]), 1e308):
-                return f"floats lose their digits at {self.tape.describe(slot)}"
-        return "rounding is magnified on the way to the gradient"
+    def _is_rounded_onto(self, corner: int) -> bool:
+        """A replay goes past a corner that only rounding reached, unless the op needs floats."""
+        exact = self.replays.at(SHALLOW[-1]).values
+        sources = self.tape.entries[corner].sources if corner in self.rules.opaque else ()
+        return any(exact[source] != self.tape.numbers[source] for source in sources)
 
     # How much can be asked of floats.
 

@@ -1,0 +1,194 @@
+"""`assert_gradients`: search a whole domain for a point where the gradient is wrong."""
+
+import contextlib
+import inspect
+import math
+import operator
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import hypothesis
+from hypothesis import HealthCheck, Phase
+from hypothesis import strategies as st
+
+from ..ieee import FLOAT_TROUBLE
+from ..op import Op
+from ..scalars import as_float, is_real
+from .pointwise import check_call, gradcheck
+from .report import Report
+
+Point = tuple[float, ...]
+
+_OUTSIDE = "outside the domain"
+_LEAST_SHARE = 0.2  # of the points must be judged right, or passing would mean little
+# The powers of 10 to search: most rules change near 1, and a few break only far from it.
+_DECADES = (1, 3, 12, 300)
+_RUNGS = (0, -1, 1, -2, 2, -4, 4, -8, 8, -16, 16, -40, 40, -150, 150)
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+    def numbers(self) -> st.SearchStrategy[float]:
+        """Hypothesis's own choice of floats, an even spread, and every magnitude of either sign."""
+        low, high = self
+        kinds = [st.floats(low, high), *([_spread(low, high)] if high - low < 1e6 else [])]
+        kinds += _magnitudes(low, high)
+        kinds += [sizes.map(operator.neg) for sizes in _magnitudes(-high, -low)]
+        return st.one_of(kinds).map(lambda x: min(max(x, low), high))
+
+    def rungs(self) -> list[float]:
+        """The ends and a ladder of magnitudes, simplest first."""
+        ladder = [sign * 10.0**power for power in _RUNGS for sign in (1, -1)]
+        return [x for x in dict.fromkeys([0.0, *self, *ladder]) if self.low <= x <= self.high]
+
+
+def _magnitudes(low: float, high: float) -> list[st.SearchStrategy[float]]:
+    """For the positive part of an interval."""
+    least, most = (math.log10(end) if end > 0 else -math.inf for end in (low, high))
+    bands = [(max(-decades, least), min(decades, most)) for decades in _DECADES]
+    return [_spread(*band).map(lambda power: 10**power) for band in bands if band[0] < band[1]]
+
+
+def _spread(low: float, high: float) -> st.SearchStrategy[float]:
+    """Evenly from low to high, which `floats` is not."""
+    return st.tuples(st.integers(0, 99), st.integers(0, 99)).map(
+        lambda digits: low + (high - low) * (digits[0] + digits[1] / 99) / 100
+    )
+
+
+Domain = Interval | st.SearchStrategy[Any]
+
+
+class _FoundWrong(AssertionError):
+    def __init__(self, point: Point, report: Report) -> None:
+        self.point, self.report = point, report
+
+
+def assert_gradients(
+    f: Callable[..., Any],
+    *domains: tuple[float, float] | st.SearchStrategy[Any],
+    order: int = 1,
+    settings: hypothesis.settings | None = None,
+) -> None:
+    """Raise AssertionError if `gradcheck` finds `f` wrong anywhere that Hypothesis looks.
+
+    Each argument of `f` has a domain: `(low, high)`, ends included, or a strategy of numbers.
+    With no domains, each may be any float. `settings` defaults to the profile that is loaded.
+
+    >>> assert_gradients(lambda x, y: x.log() * y.tanh(), (0, 100), (-5, 5))
+    """
+    __tracebackhide__ = True  # pytest then points at the caller's line
+    check_call(f, order)
+    ranges = _domains(f, domains)
+    outcomes: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+
+    def judge(point: Point) -> str:
+        try:
+            report = gradcheck(f, *point, order=order)
+        except FLOAT_TROUBLE as trouble:
+            examples.setdefault(_OUTSIDE, f"{point}: {trouble}")
+            return _OUTSIDE
+        if report.verdict == "wrong":
+            raise _FoundWrong(point, report)
+        examples.setdefault(report.verdict, f"{point}: {report.message}")
+        return report.verdict
+
+    def search(point: Point) -> None:
+        outcome = judge(point)
+        outcomes[outcome] += 1
+        hypothesis.assume(outcome != _OUTSIDE)  # which has another point drawn in its place
+
+    # Hypothesis files the failures that it remembers under the name of the test.
+    name, line = _name_of(f), getattr(getattr(f, "__code__", None), "co_firstlineno", 0)
+    search.__name__ = f"gradients_of_{name}_{line}"
+    given = settings or hypothesis.settings()
+    ours = hypothesis.settings(
+        given,
+        deadline=None,  # a hard point takes more precision, and so more time
+        suppress_health_check=list(HealthCheck),
+        phases=[phase for phase in given.phases if phase is not Phase.explain],
+        report_multiple_bugs=False,
+    )
+    try:
+        with contextlib.suppress(hypothesis.errors.Unsatisfiable):
+            ours(hypothesis.given(_points(ranges))(search))()
+        for point in _ladder(ranges)[: given.max_examples // 3]:
+            judge(point)
+    except _FoundWrong as found:
+        arguments = [name, *map(repr, found.point)] + [f"order={order}"] * (order != 1)
+        raise AssertionError(
+            f"the gradient of {name} is wrong at {found.point}\n{found.report}\n"
+            f"To reproduce: gradcheck({', '.join(arguments)})"
+        ) from None
+
+    if outcomes["right"] < max(1, _LEAST_SHARE * min(given.max_examples, outcomes.total())):
+        others = [
+            f"{n} {kind}, as at {examples[kind]}" for kind, n in outcomes.items() if kind != "right"
+        ]
+        raise AssertionError(
+            f"too few points could be judged: {outcomes['right']} of {outcomes.total()}. "
+            f"Give domains on which {name} is defined and smooth.\n" + "\n".join(others)
+        )
+
+
+def _name_of(f: Callable[..., Any]) -> str:
+    name = f.name if isinstance(f, Op) else getattr(f, "__name__", "")
+    return name if name.isidentifier() else "f"
+
+
+def _domains(f: Callable[..., Any], domains: Sequence[Any]) -> list[Domain]:
+    if isinstance(f, Op):
+        needed = (f.arity or 0) - len(f.defaults)
+    else:
+        parameters = inspect.signature(f).parameters.values()
+        needed = sum(p.kind <= p.POSITIONAL_OR_KEYWORD and p.default is p.empty for p in parameters)
+    domains = domains or [(-math.inf, math.inf)] * needed
+    if len(domains) < max(needed, 1):
+        raise TypeError(
+            f"assert_gradients needs a domain for each argument of f, but got {len(domains)}: "
+            "write assert_gradients(lambda x, y: x / y, (-1, 1), (1, 2))"
+        )
+    return [d if isinstance(d, st.SearchStrategy) else _interval(d) for d in domains]
+
+
+def _interval(ends: Any) -> Interval:
+    if not (isinstance(ends, (tuple, list)) and len(ends) == 2 and all(map(is_real, ends))):
+        raise TypeError(f"a domain is (low, high) or a Hypothesis strategy, not {ends!r}")
+    low, high = max(float(ends[0]), -sys.float_info.max), min(float(ends[1]), sys.float_info.max)
+    if not low <= high:
+        raise ValueError(f"a domain is (low, high) with low <= high, not {ends!r}")
+    return Interval(low, high)
+
+
+def _ladder(domains: Sequence[Domain]) -> list[Point]:
+    """The points that are too important to leave to chance. They need no shrinking."""
+    ladders = [domain.rungs() for domain in domains if isinstance(domain, Interval)]
+    if len(ladders) < len(domains):
+        return []  # only a strategy knows which numbers it allows
+    return [
+        tuple(rungs[(k + 3 * i) % len(rungs)] for i, rungs in enumerate(ladders))
+        for k in range(max(map(len, ladders)))
+    ]
+
+
+def _points(domains: Sequence[Domain]) -> st.SearchStrategy[Point]:
+    numbers = [d.numbers() if isinstance(d, Interval) else d for d in domains]
+
+    @st.composite
+    def points(draw: st.DrawFn) -> Point:
+        point = [as_float(draw(each), "what a domain's strategy gives") for each in numbers]
+        # Ties hide bugs of their own, and two free draws would almost never make one.
+        if len(point) > 1 and draw(st.integers(0, 4)) == 4:
+            shared = draw(st.sampled_from(range(len(point))))
+            for i, domain in enumerate(domains):
+                inside = isinstance(domain, Interval) and domain.low <= point[shared] <= domain.high
+                if (inside or domain is domains[shared]) and draw(st.integers(0, 3)) < 3:
+                    point[i] = point[shared]
+        return tuple(point)
+
+    return points()

@@ -1,0 +1,132 @@
+import math
+import re
+
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+
+from chalkgrad.engine import Op, Value, log, maximum, relu, sqrt, tanh
+from chalkgrad.engine.check import assert_gradients, gradcheck
+
+
+def square_but_for(region):
+    return Op("square", lambda x: x * x, lambda y, x: 2.00001 * x if region(x) else 2 * x)
+
+
+def points_tried(*domains, **options):
+    seen = []
+    assert_gradients(
+        lambda *xs: seen.append(tuple(x.data for x in xs)) or sum(xs), *domains, **options
+    )
+    return set(seen)
+
+
+def test_passes_over_kinks_and_points_outside_the_domain():
+    assert_gradients(lambda x, y: log(x) * relu(y) + maximum(x, y) + sqrt(abs(y)), (-5, 5), (-5, 5))
+
+
+def test_without_domains_any_float_is_tried():
+    assert_gradients(tanh)
+    assert_gradients(lambda x, y=2: x * y)
+    with pytest.raises(AssertionError, match="wrong"):
+        assert_gradients(square_but_for(lambda x: x < -1e30))
+
+
+def test_an_op_with_math_is_judged():
+    assert_gradients(Op("cosh", math.cosh, lambda y, x: math.sinh(x)), (-1000, 1000))
+    with pytest.raises(AssertionError, match="rule of cosh"):
+        assert_gradients(Op("cosh", math.cosh, lambda y, x: y), (-1000, 1000))
+
+
+REGIONS = {
+    "negative": lambda x: x < 0,
+    "large": lambda x: x > 1000,
+    "between 2 and 10": lambda x: 2 < abs(x) < 10,
+    "small": lambda x: 1e-6 < abs(x) < 1e-2,
+    "tiny": lambda x: 1e-200 < abs(x) < 1e-20,
+    "at an end": lambda x: x == 1e6,
+}
+
+
+@pytest.mark.parametrize("region", REGIONS)
+def test_finds_a_rule_that_is_wrong_in_part_of_its_domain(region):
+    square = square_but_for(REGIONS[region])
+    with pytest.raises(AssertionError) as failure:
+        assert_gradients(square, (-1e6, 1e6))
+    line = re.search(r"To reproduce: (.*)", str(failure.value))[1]
+    assert eval(line, {"gradcheck": gradcheck, "square": square}).verdict == "wrong"
+
+
+def test_failure_gives_the_shrunk_point_and_both_numbers():
+    square = square_but_for(lambda x: x > 2.5)
+    with pytest.raises(AssertionError) as failure:
+        assert_gradients(lambda x, y: square(x) + y, (-10, 10), (-10, 10))
+    assert "wrong at (3.0, 0.0)" in str(failure.value)
+    assert re.search(r"gives 6.00003 .* slope is 6\.", str(failure.value))
+    assert failure.value.__suppress_context__
+
+
+@pytest.mark.parametrize("domain", [(1.25, 1.75), st.floats(1.25, 1.75)])
+def test_finds_a_fault_at_equal_arguments(domain):
+    def f(x, y):
+        return Value(x.data * y.data) if x.data == y.data and x.data * 64 % 1 else x * y
+
+    with pytest.raises(AssertionError, match="wrong"):
+        assert_gradients(f, domain, domain)
+
+
+def test_second_order():
+    def f(x):
+        return x + (x - x.data) ** 2
+
+    assert_gradients(f, (1, 2))
+    with pytest.raises(AssertionError, match=r"gradcheck\(f, 1.0, order=2\)"):
+        assert_gradients(f, (1, 2), order=2)
+
+
+@pytest.mark.parametrize(
+    ("f", "domain", "words"),
+    [
+        (log, (-2, -1), "outside the domain.*log needs"),
+        (relu, (0, 0), "kink"),
+        (lambda x: x * math.nan, (0, 1), "inconclusive"),
+    ],
+)
+def test_fails_if_too_few_points_are_judged(f, domain, words):
+    with pytest.raises(AssertionError, match=f"(?s)too few.*{words}"):
+        assert_gradients(f, domain)
+
+
+def test_points_stay_in_their_domains():
+    # gradcheck looks a little way to each side of a point.
+    for x, n in points_tried((2, 3), st.integers(100, 104)):
+        assert 1.9 < x < 3.1 and 99 < n < 105
+
+
+def test_follows_the_users_settings():
+    few = len(points_tried((0, 1), settings=settings(max_examples=5)))
+    assert few * 5 < len(points_tried((0, 1)))
+    settings.register_profile("few", settings(), max_examples=5)
+    settings.load_profile("few")
+    try:
+        assert len(points_tried((0, 1))) <= 6 * 5
+    finally:
+        settings.load_profile("seeded")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "words"),
+    [
+        ((lambda x, y: x * y, (0, 1)), TypeError, "a domain for each"),
+        ((maximum,), TypeError, "a domain for each"),
+        ((tanh, 0, 1), TypeError, r"\(low, high\)"),
+        ((tanh, (1, 0)), ValueError, "low <= high"),
+        ((tanh, (0, math.nan)), ValueError, "low <= high"),
+        ((tanh, st.text()), TypeError, "real number"),
+        ((3, (0, 1)), TypeError, "must be a function"),
+        ((lambda x: math.exp(x), (0, 1)), TypeError, r"v.exp\(\)"),
+    ],
+)
+def test_mistakes(arguments, error, words):
+    with pytest.raises(error, match=words):
+        assert_gradients(*arguments)
