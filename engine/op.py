@@ -289,7 +289,7 @@ class ListOp(Op):
     def _prepare(self) -> None:
         self.arity = None
 
-    def __call__(self, *operands: Any) -> Number:  # type: ignore[override]
+    def __call__(self, *operands: Any) -> Number:
         """Takes the inputs one by one, or as a single iterable."""
         if len(operands) == 1 and not (isinstance(operands[0], StandIn) or is_real(operands[0])):
             operands = tuple(operands[0])

@@ -12,6 +12,13 @@ import sys
 from .op import Exact, Op, Primitive, Region
 from .scalars import Number, where
 
+# For the type checker: formulas above these rows already name them.
+cos: Op
+log: Op
+sigmoid: Op
+sqrt: Op
+tanh: Op
+
 # Arithmetic.
 
 

@@ -26,7 +26,15 @@ class Inputs(Sequence[Any]):
     """A layer's inputs, read once so that each of its neurons need not read them again."""
 
     def __init__(self, xs: Iterable[Any]) -> None:
-        self.nodes, self.numbers = split(WEIGHTED_SUM, tuple(xs))
+        operands = tuple(xs)
+        try:
+            self.nodes, self.numbers = split(WEIGHTED_SUM, operands)
+        except TypeError:
+            odd = next(x for x in operands if not (isinstance(x, Value) or is_real(x)))
+            raise TypeError(
+                "a network takes one example, as a flat list of numbers or Values, but this holds "
+                f"{type(odd).__name__} {odd!r:.40}; for many examples use predict(X) or a loop"
+            ) from None
 
     @staticmethod
     def of(xs: Any) -> "Inputs":

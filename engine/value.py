@@ -81,11 +81,12 @@ def _operators(op: Op) -> tuple[Callable[["Value", Any], "Value"], ...]:
     return method, reflected
 
 
-def _unusual(op: Op, left: Any, right: Any) -> Any:
+def _unusual(op: Op, left: Any, right: Any) -> "Value":
     """An operator's slow route: other kinds of number, and every error."""
     if all(isinstance(x, Value) or is_real(x) for x in (left, right)):
-        return op.apply((left, right))
-    return NotImplemented  # which lets an array take over, element by element
+        return (left if isinstance(left, Value) else right)._apply(op, (left, right))
+    # This lets an array take over, element by element.
+    return NotImplemented  # type: ignore[no-any-return]
 
 
 def _method(op: Op) -> Callable[..., "Value"]:

@@ -80,15 +80,18 @@ def family_trees() -> tuple[Any, Any]:
 def _relatives(person: str, relation: str) -> list[str]:
     men = {man for family in _FAMILIES for man in family[::2]}
     pair, is_female = divmod(RELATIONS.index(relation), 2)
-    are_related = (
-        lambda other: other in _parents(person),
-        lambda other: _are_married(person, other),
-        lambda other: person in _parents(other),
-        lambda other: other in _uncles_and_aunts(person),
-        lambda other: other in _siblings(person),
-        lambda other: person in _uncles_and_aunts(other),
-    )[pair]
-    return [other for other in PEOPLE if (other not in men) == is_female and are_related(other)]
+
+    def is_related(other: str) -> bool:
+        return (
+            other in _parents(person),
+            _are_married(person, other),
+            person in _parents(other),
+            other in _uncles_and_aunts(person),
+            other in _siblings(person),
+            person in _uncles_and_aunts(other),
+        )[pair]
+
+    return [other for other in PEOPLE if (other not in men) == is_female and is_related(other)]
 
 
 def _parents(person: str) -> list[str]:

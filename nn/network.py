@@ -227,7 +227,12 @@ class MLP(Module):
         return f"MLP of [{', '.join(map(repr, self.layers))}]"
 
 
-_UNCALLED = (initialisers.uniform, initialisers.normal, initialisers.xavier, initialisers.he)
+_UNCALLED: tuple[Any, ...] = (
+    initialisers.uniform,
+    initialisers.normal,
+    initialisers.xavier,
+    initialisers.he,
+)
 
 
 def _count(size: Any, name: str) -> int:

@@ -1,5 +1,6 @@
 """The saved form of a network: versioned JSON. docs/saving.md describes it."""
 
+import itertools
 import json
 import sys
 from collections.abc import Sequence
@@ -100,7 +101,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _checked_layers(sizes: Any, layers: Any) -> list[LayerData]:
     if not (isinstance(sizes, list) and len(sizes) >= 2 and all(map(_is_count, sizes))):
         raise ValueError('"sizes" should list the inputs, then the units of each layer')
-    shapes = [(int(nin), int(nout)) for nin, nout in zip(sizes, sizes[1:], strict=False)]
+    shapes = [(int(nin), int(nout)) for nin, nout in itertools.pairwise(sizes)]
     if sum((nin + 1) * nout for nin, nout in shapes) > MOST_PARAMETERS:
         raise ValueError(f'"sizes" gives more than the limit of {MOST_PARAMETERS:,} parameters')
     checked = []

@@ -9,19 +9,19 @@ _HOMES = {
     "draw": "drawing",
     "draw_network": "network_drawing",
     "explain": "explanation",
-    "plot_boundary": "plots",
-    "plot_history": "plots",
-    "plot_weights": "plots",
+    "plot_boundary": "boundary_plot",
+    "plot_history": "history_plot",
+    "plot_weights": "weights_plot",
     "step_through": "stepper",
 }
 
 if TYPE_CHECKING:
+    from .boundary_plot import plot_boundary as plot_boundary
     from .drawing import draw as draw
     from .explanation import explain as explain
+    from .history_plot import plot_history as plot_history
     from .network_drawing import draw_network as draw_network
-    from .plots import plot_boundary as plot_boundary
-    from .plots import plot_history as plot_history
-    from .plots import plot_weights as plot_weights
     from .stepper import step_through as step_through
+    from .weights_plot import plot_weights as plot_weights
 else:
     __all__, __getattr__, __dir__ = on_first_use(__name__, _HOMES)
