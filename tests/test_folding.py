@@ -42,7 +42,7 @@ def test_the_moons_loss_folds_by_example(run):
     assert ["layer 3 weights", "256 weights, 16 biases"] in [box[:2] for box in shown]
     assert "200 inputs" in [box[0] for box in shown]
     assert len(shown) < 20
-    assert width(drawing) < 1150
+    assert width(drawing) < 950
 
 
 def test_a_folded_box_gives_the_range_of_its_values_and_gradients():

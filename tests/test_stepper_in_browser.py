@@ -246,14 +246,18 @@ def lab(browser, tmp_path_factory):
         "--LabApp.extension_manager=readonly",
     ]
     command = [sys.executable, "-m", "jupyterlab", *options]
-    with subprocess.Popen(command, cwd=home, env=env, stderr=subprocess.PIPE, text=True) as server:
+    details = home / "JUPYTER_RUNTIME_DIR"  # where it writes its address, once it is listening
+    with subprocess.Popen(command, cwd=home, env=env) as server:
         try:
-            assert any("is running at" in line for line in server.stderr), "JupyterLab stopped"
-            (details,) = (home / "JUPYTER_RUNTIME_DIR").glob("jpserver-*.json")
-            yield json.loads(details.read_text())
+            for _ in range(1200):
+                written = "".join(path.read_text() for path in details.glob("jpserver-*.json"))
+                if written.endswith("}") or server.poll() is not None:
+                    break
+                time.sleep(0.1)
+            assert written, "JupyterLab did not start"
+            yield json.loads(written)
         finally:
             server.terminate()
-            server.communicate()
 
 
 def open_notebook(visit, lab, name):

@@ -73,7 +73,8 @@ def arrangement(diagram: Diagram, direction: str | None, height: float) -> dict[
         ranks[tail] = max(ranks[tail], ranks[head] + 1)
     crowds = Counter(ranks.values())
     long, broad = len(crowds), max(crowds.values())
-    across = min(1, _PAGE_WIDTH / (115 * long), height / (62 * broad))
+    wide = len({rank for box, rank in ranks.items() if box.folded})
+    across = min(1, _PAGE_WIDTH / (115 * long + 25 * wide), height / (62 * broad))
     down = min(1, _PAGE_WIDTH / (110 * broad), height / (85 * long))
     direction = direction or ("TB" if down > 1.25 * across else "LR")
     # Spare room goes to the arrows, and the more they cross the more of it they get.

@@ -18,6 +18,7 @@ Frame = dict[str, Any]
 
 _LONGEST_WORKING = 60  # characters in a formula with its numbers put in
 _GRADIENTS_LISTED = 5
+_HINT = '<span class="given">Press Next or →, or click a box to go to its steps.</span>'
 
 
 def frames(passes: Passes, quiz: bool) -> Iterator[Frame]:
@@ -28,7 +29,7 @@ def frames(passes: Passes, quiz: bool) -> Iterator[Frame]:
         "phase": "Start",
         "say": f"The inputs hold their values. First compute {root_name}, "
         "then find how fast it changes as each of them does.",
-        "maths": [],
+        "maths": [_HINT],
     }
     for box in diagram.boxes:
         if not all(map(is_leaf, box.members)):
