@@ -96,7 +96,8 @@ def _path_rows(rows: list[PathRow], rest: tuple[Formula, float] | None) -> Itera
         return _cell(f"<b>{shown}</b>{bar}", f"share {sign_role(value)}")
 
     for row in rows:
-        lines = [f'{_math(row.route, False)} <span class="aside">{row.note}</span>']
+        note = row.note and f"({row.note})"
+        lines = [f'{_math(row.route, False)} <span class="aside">{note}</span>']
         if len(values) > 1:
             products = {each.text: each for each in (row.symbols, row.numbers)}.values()
             lines.append(

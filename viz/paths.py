@@ -80,18 +80,20 @@ class Between:
         if self.root not in self.into:
             return [], False
         best = {self.start: 0.0}  # the log of the largest product from the start to each node
+        way_down: dict[Value, Link] = {}  # and the last link of that product
 
         def size(link: Link) -> float:
             return _log_size(link.slope) + best[link.source]
 
         for node, links in self.into.items():
             if links:
-                best[node] = size(links[0]) if len(links) == 1 else max(map(size, links))
+                way_down[node] = link = links[0] if len(links) == 1 else max(links, key=size)
+                best[node] = size(link)
 
         def turnings(route: list[Link], first: int) -> Iterator[_Candidate]:
             above = 0.0
             for depth, taken in enumerate(route):
-                if depth >= first:
+                if depth >= first and len(self.into[taken.node]) > 1:
                     for link in self.into[taken.node]:
                         if link is not taken:
                             yield _Candidate(above + size(link), route, depth, (link,))
@@ -103,8 +105,8 @@ class Between:
             _, parent, depth, turn = waiting.pop(0)
             route = [*parent[:depth], *turn]
             node = route[-1].source if route else self.root
-            while links := self.into[node]:
-                route.append(links[0] if len(links) == 1 else max(links, key=size))
+            while node in way_down:
+                route.append(way_down[node])
                 node = route[-1].source
             found.append(self._path(route))
             rivals = itertools.chain(waiting, turnings(route, depth + len(turn)))

@@ -24,6 +24,7 @@ from .typesetting import Formula, name_formula, number_formula, row, words
 _MOST_FACTORS = 6
 _MOST_TERMS = 4
 _MOST_NAMES = 8
+_MOST_COMPARED = 32  # terms, to see whether one formula stands for them all
 _TAU, _ETA = name_formula("τ"), name_formula("η")
 _TO, _BECOMES = ts.sign("→", r"\to "), ts.sign("←", r"\leftarrow ")
 
@@ -144,8 +145,8 @@ class Working:
         if over_units := self._sum_over_units(fork, terms):
             return [over_units, *lines]
         one_unit = len({unit_label(link.node) for link in self._uses[fork]}) == 1
-        if one_unit and len({self._notation.example([link.node]) for link in terms}) > 1:
-            lines[0] = ts.summation(words("examples"), self._term(terms[0], lambda name: name))
+        if one_unit and len(set(symbols)) == 1 and self._notation.example([terms[0].node]):
+            lines[0] = ts.summation(words("examples"), symbols[0])
         return lines
 
     def _sum_over_units(self, fork: Value, terms: list[Link]) -> Formula | None:
@@ -155,9 +156,10 @@ class Working:
         source = fork.label
         if len(set(units)) < len(labels) or not isinstance(source, Symbol):
             return None
+        sample = {*terms, *self._uses[fork][:_MOST_COMPARED]}
         # Weights have running numbers, which only sometimes are those of the units they lead to.
         for weight_index in ("j", f"{source.sub}→j"):
-            forms = {self._term(link, _by_index(link.node.label, weight_index)) for link in terms}
+            forms = {self._term(link, _by_index(link.node.label, weight_index)) for link in sample}
             if len(forms) == 1:
                 units.sort()
                 listed = [name_formula(str(unit)) for unit in units]
