@@ -76,7 +76,7 @@ def arrangement(diagram: Diagram, direction: str | None, height: float) -> dict[
     wide = len({rank for box, rank in ranks.items() if box.folded})
     across = min(1, _PAGE_WIDTH / (115 * long + 25 * wide), height / (62 * broad))
     down = min(1, _PAGE_WIDTH / (110 * broad), height / (85 * long))
-    direction = direction or ("TB" if down > 1.25 * across else "LR")
+    direction = direction or ("TB" if down > 1.15 * across else "LR")
     # Spare room goes to the arrows, and the more they cross the more of it they get.
     spare = _PAGE_WIDTH / long - 125 if direction == "LR" else height / long - 75
     gap = max(24, min(spare, 36 * len(diagram.links) / len(diagram.boxes)))
@@ -143,7 +143,8 @@ class Picture:
             look.update(color=self.colours["faint"], fillcolor=self.colours["paper"])
         if box.folded:
             look.update(peripheries="2", margin="0.07,0.04")
-        if is_sum(box.members[-1]) and box.folded:
+        terms = (tail for tail, head in self.diagram.links if head is box)
+        if box.folded and is_sum(box.members[-1]) and all(term.name for term in terms):
             look["ordering"] = "in"  # which keeps a batch's examples in their order
         if box in self.room:
             look["width"] = f"{(44 + 5.8 * self.room[box]) / 72:.2f}"
