@@ -21,7 +21,7 @@ from .paths import Between, Link, Path
 from .tracing import elided
 from .typesetting import Formula, name_formula, number_formula, row, words
 
-_MOST_FACTORS = 6
+_MOST_FACTORS = 8
 _MOST_TERMS = 4
 _MOST_NAMES = 8
 _MOST_COMPARED = 32  # terms, to see whether one formula stands for them all
@@ -208,7 +208,7 @@ class Working:
     def _row(self, path: Path) -> PathRow:
         hops = self._notation.hops(path.links)
         stops = elided(
-            [self._start, *(hop.links[-1].node for hop in hops)], None, _MOST_FACTORS + 2
+            [self._start, *(hop.links[-1].node for hop in hops)], None, _MOST_FACTORS + 1
         )
         route = [ts.DOTS if node is None else self._notation.formula(node) for node in stops]
         notes = [self._notation.example(path.nodes), "closed" * path.closed]
