@@ -119,6 +119,7 @@ RIGHT = {
     "a branch, far from it": (lambda x: x if x > 0 else -x, 2),
     "a branch, a hair from it": (lambda x: x if x > 0 else -x, 1e-300),
     "a branch, close to it": (lambda x: x if x > 1 else 2 - x, 1 + 1e-12),
+    "a branch just beyond 0": (lambda x: x if abs(x) < 1e-20 else 2 * x, 0),
     "branches that join smoothly": (huber, 0.1),
     "a hole that is filled rightly": (lambda x: 1 if x == 0 else sin(x) / x, 0),
     "a deeper hole": (lambda x: 0.5 if x == 0 else (1 - x.cos()) / x**2, 0),
@@ -364,6 +365,25 @@ def test_peaks_and_edges_of_ops_that_need_floats():
     assert gradcheck(closure(*FLOAT_RULES["cos"]), 0)
     assert gradcheck(closure(*FLOAT_RULES["relu"]), -0.5)
     assert gradcheck(with_math(*FLOAT_RULES["sqrt"]), 0).slopes[1] == INF
+
+
+@pytest.mark.parametrize("kind", [with_math, closure])
+@pytest.mark.parametrize("x", [-9.9204859201587e-13, -7.79e-15, -1e-20])
+def test_a_corner_close_by_is_no_kink(kind, x):
+    assert gradcheck(kind(*FLOAT_RULES["relu"]), x).verdict in ("right", "inconclusive")
+
+
+def test_entropy_with_math_has_an_infinite_slope_at_0():
+    op = with_math(
+        lambda p: p * math.log(p) if p else 0, lambda y, p: math.log(p) + 1 if p else -INF
+    )
+    report = gradcheck(op, 0)
+    assert report and report.slopes[1] == -INF
+
+
+def test_probing_outside_a_domain_is_silent(recwarn):
+    assert gradcheck(Op("ln", np.log, lambda y, x: 1 / x), 1e-5)
+    assert not recwarn
 
 
 def test_one_bad_partial_of_several():

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -49,7 +50,7 @@ def gradcheck(
     arguments = inputs if wrt is None else []
     names = [str(node.label) or f"wrt[{i}]" for i, node in enumerate(inputs)]
     subject = Subject(lambda: f(*arguments), inputs)
-    report = Judge(subject, names).report()
+    report = _judge(subject, names)
     if report and wrt is not None and all(slot is None for slot in subject.tape.inputs):
         message = "f does not use any of the Values in wrt, so nothing was checked."
         return dataclasses.replace(report, verdict="inconclusive", message=message)
@@ -61,6 +62,12 @@ def check_call(f: Any, order: int) -> None:
         raise TypeError(f"f must be a function, such as lambda x: x * x, not {type(f).__name__}")
     if order not in (1, 2):
         raise ValueError(f"order is 1 or 2, not {order!r}; for more, check derivative(f) in turn")
+
+
+def _judge(subject: Subject, names: Sequence[str]) -> Report:
+    # NumPy warns about points outside a domain, which the user never asked to visit.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return Judge(subject, names).report()
 
 
 def _argument_names(f: Callable[..., Any], count: int) -> list[str]:
@@ -107,7 +114,7 @@ def _with_second_order(first: Report, subject: Subject, names: Sequence[str]) ->
     reports = [first]
     for index, outer in parts.items():
         part = Subject(functools.partial(along, index), inputs)
-        report = Judge(part, [f"{outer}, {name}" for name in names]).report()
+        report = _judge(part, [f"{outer}, {name}" for name in names])
         message = f"In second derivatives, where f is the gradient for {outer}. {report.message}"
         reports.append(dataclasses.replace(report, message=message))
     worst = worst_of(reports)

@@ -18,6 +18,10 @@ def figure(x: float | None) -> str:
     return "?" if x is None else f"{x + 0.0:.11g}"
 
 
+def figure_of_slope(x: float | None) -> str:
+    return "undefined" if x != x else figure(x)
+
+
 class Row(NamedTuple):
     """One input. A slope is NaN where the function is undefined, and None if it is not known."""
 
@@ -31,7 +35,7 @@ class Row(NamedTuple):
     op: str | None = None
 
     def cells(self) -> tuple[str, ...]:
-        slopes = ("undefined" if x != x else figure(x) for x in (self.left, self.right))
+        slopes = map(figure_of_slope, (self.left, self.right))
         return (self.name, figure(self.at), figure(self.gradient), *slopes, self.verdict)
 
 

@@ -63,7 +63,11 @@ class Neighbourhood:
         if near is None:
             return Side(UNDEFINED)
         if not self.tape.same_shape(near):
-            return self._other_branch(near, expected)
+            # 0 gives no scale, so the branch may begin a little way off: `if abs(x) < 1e-20`.
+            nearer = None if self.x else self._record(self.side * 1e-100)
+            if not (nearer and self.tape.same_shape(nearer)):
+                return self._other_branch(near, expected)
+            near = nearer
         rules = self.replays.rules
         rates, error, doubt, strays = dict(self.rates), 0.0, 0.0, []
         if self.tape.unreadable() or self._constants_move(self.tape, near):

@@ -57,14 +57,14 @@ def extrapolate(samples: Sequence[Sample], x: float, y: float, expected: float) 
     if len(samples) < _RUN or 0 < abs(x) < sys.float_info.min:
         return UNKNOWN
     flat = next((i for i, each in enumerate(samples) if each.change), len(samples))
-    level = Slope(0.0, grain(y) / abs(samples[flat - 1].step), sharp=expected == 0)
+    level = Slope(0.0, grain(y) / abs(samples[flat - 1].step), False) if expected else Slope(0.0)
     if flat == len(samples):
         return level
 
     settled, noise = [], 0.0
     if flat and abs(samples[flat].change) <= grain(y):
         noise = abs(samples[flat].change)
-        if y == expected == 0 and 0 < abs(x) < 1e-13:
+        if y == expected == 0 and 0 < abs(x) < 1e-9:
             return UNKNOWN  # relu, just before its corner, looks the same
     elif flat and not close(samples[-1].change / samples[-1].step, expected, 0.5):
         settled.append(level)  # as far as some corner, and not one stair of a coarse slope
@@ -108,12 +108,16 @@ def _neville(steps: Sequence[float], quotients: Sequence[float]) -> tuple[float,
 
 
 def _trend(run: Sequence[Sample]) -> Slope | None:
-    """The slope, if the quotients follow a power of the step: 0 for x**1.5 and inf for sqrt."""
+    """The slope, if the quotients fade for ever, as for x**1.5, or grow, as for sqrt."""
     if not all(a.change and b.change / a.change > 0 for a, b in pairwise(run)):
         return None
+    endless = math.copysign(math.inf, run[0].change / run[0].step)
+    gains = [1 - (b.change / b.step) / (run[0].change / run[0].step) for b in run[1:]]
+    if gains[0] > 1e-3 and all(close(g, k * gains[0], 1e-3) for k, g in enumerate(gains, 1)):
+        return Slope(endless)  # by equal amounts, as for x * log(x)
     powers = [math.log(b.change / a.change) / math.log(b.step / a.step) for a, b in pairwise(run)]
     if max(powers) - min(powers) > 0.01 or abs(powers[0] - 1) < 0.05:
         return None
     if powers[0] > 1:
         return Slope(0.0)
-    return Slope(math.copysign(math.inf, run[0].change / run[0].step), jumps=powers[0] < 0.01)
+    return Slope(endless, jumps=powers[0] < 0.01)

@@ -98,7 +98,7 @@ class Tape:
         shown = []
         for source in self.entries[slot].sources:
             label = getattr(self.nodes[source], "label", "")
-            shown.append(f"{label} = " * bool(label) + f"{self.numbers[source]:.10g}")
+            shown.append(f"{label} = " * bool(label) + f"{self.numbers[source]:.11g}")
         name = self.name(slot)
         if len(shown) == 2 and name and not name[0].isalpha():
             return f" {name} ".join(f"({s})" if s[0] == "-" or " " in s else s for s in shown)

@@ -8,7 +8,7 @@ from . import blame, differences
 from .differences import DEEP, NEAR, SAME, SHALLOW, SHARP, SIDES, Slope, close, is_kink, two_sided
 from .precise import Precise
 from .replay import Replays
-from .report import Report, Row, Verdict, figure, worst_of
+from .report import Report, Row, Verdict, figure, figure_of_slope, worst_of
 from .reruns import Neighbourhood, Side
 from .rules import Rules
 from .tape import Subject
@@ -152,8 +152,9 @@ class Judge:
             shape = "jumps" if left.jumps or right.jumps else "has a kink"
             where = "" if corner is None else f", at {self.tape.describe(corner)}"
             message = (
-                f"f {shape} here{where}: its slope in {row.name} is {figure(row.left)} from the "
-                f"left and {figure(row.right)} from the right, so no gradient is the right one."
+                f"f {shape} here{where}: its slope in {row.name} is "
+                f"{figure_of_slope(row.left)} from the left and {figure_of_slope(row.right)} "
+                "from the right, so no gradient is the right one."
             )
             return "kink", message, corner
         if math.isnan(slope.value):
