@@ -8,10 +8,10 @@ from contextvars import ContextVar
 from typing import Any
 
 from .backward import pass_back, sort_unmarked, topological_order
-from .gradient_graph import Made, Recorded, as_value, local_derivatives
+from .gradient_graph import Made, Recorded, as_value, local_graphs
 from .node import UNREACHED, inputs_of
 from .scalars import Number, as_float, is_real
-from .stepping import edges
+from .sweeps import gradient_rates, links_under, sweep
 from .value import Value
 
 HIGHEST_ORDER = 50
@@ -62,7 +62,7 @@ def _gradient_graphs(order: list[Value], variables: list[Value]) -> list[Value]:
     totals: dict[Value, Number] = {order[-1]: 1.0}
     for node in reversed(order):
         if node in totals:
-            for source, local in local_derivatives(node, moving.__contains__, made):
+            for source, local in local_graphs(node, moving, made):
                 share = totals[node] * local
                 totals[source] = totals[source] + share if source in totals else share
     graphs = [as_value(totals.get(x, 0.0)) for x in variables]
@@ -118,10 +118,7 @@ def _differentiate(y: Value, x: Value, times: int) -> Value:
         if type(result) is not Recorded or result.node is None:
             return Value(0.0)
         for node in sort_unmarked(result.node, done):
-            shares = [
-                local * slopes[source]
-                for source, local in local_derivatives(node, slopes.__contains__, made)
-            ]
+            shares = [local * slopes[source] for source, local in local_graphs(node, slopes, made)]
             if shares:
                 slopes[node] = functools.reduce(operator.add, shares)
         result = slopes.get(result.node, 0.0)
@@ -142,7 +139,7 @@ def jvp(ys: Any, xs: Value | Iterable[Value], dxs: Any) -> list[float]:
     if len(speeds) != len(variables):
         raise ValueError(f"jvp needs one dx for each x, not {len(speeds)} for {len(variables)}")
     seeds = [(x, 0, speed) for x, speed in zip(variables, speeds, strict=True) if speed != 0]
-    return [row.get(0, 0.0) for row in _sweep(_links(outputs), seeds, outputs)]
+    return [row.get(0, 0.0) for row in sweep(links_under(outputs), seeds, outputs)]
 
 
 def jacobian(ys: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
@@ -153,13 +150,13 @@ def jacobian(ys: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
     [[3.0, 2.0], [1.0, 1.0]]
     """
     outputs, variables = _outputs(ys), _variables(xs)
-    links, columns = _links(outputs), range(len(variables))
+    links, columns = links_under(outputs), range(len(variables))
     # One sweep carries all the columns forward, or all the rows back: whichever are fewer.
     if len(variables) <= len(outputs):
-        rows = _sweep(links, [(x, column, 1.0) for column, x in enumerate(variables)], outputs)
+        rows = sweep(links, [(x, column, 1.0) for column, x in enumerate(variables)], outputs)
         return [[row.get(column, 0.0) for column in columns] for row in rows]
     links = [(node, source, slope) for source, node, slope in reversed(links)]
-    found = _sweep(links, [(y, row, 1.0) for row, y in enumerate(outputs)], variables)
+    found = sweep(links, [(y, row, 1.0) for row, y in enumerate(outputs)], variables)
     return [[column.get(row, 0.0) for column in found] for row in range(len(outputs))]
 
 
@@ -171,44 +168,9 @@ def hessian(y: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
     [[6.0, 4.0], [4.0, 0.0]]
     """
     variables = _variables(xs)
-    rows = jacobian(grad(y, variables, create_graph=True), variables)
-    for i, row in enumerate(rows):
-        row[:i] = [above[i] for above in rows[:i]]  # the halves could differ in the last digit
-    return rows
-
-
-Link = tuple[Value, Value, float]  # from, to, slope
-
-
-def _links(outputs: list[Value]) -> list[Link]:
-    """Every open edge under the outputs, each after those that lead into it."""
-    done = object()
-    return [
-        (source, node, slope)
-        for node in dict.fromkeys(node for y in outputs for node in sort_unmarked(y, done))
-        for _, source, slope in edges(node)
-        if slope is not None
-    ]
-
-
-def _sweep(
-    links: list[Link], seeds: list[tuple[Value, int, float]], ends: list[Value]
-) -> list[dict[int, float]]:
-    """Carry numbered seeds along the links. A seed is absent, not 0, where no path brings it."""
-    carried: dict[Value, dict[int, float]] = {node: {} for node, _, _ in seeds}
-    for node, number, size in seeds:
-        carried[node][number] = carried[node].get(number, 0.0) + size
-    last_use = {link[0]: link for link in links}
-    for end in ends:
-        last_use.pop(end, None)
-    for link in links:
-        start, finish, slope = link
-        if start in carried:
-            arriving = carried.pop(start) if last_use.get(start) is link else carried[start]
-            totals = carried.setdefault(finish, {})
-            for number, size in arriving.items():
-                totals[number] = totals.get(number, 0.0) + size * slope
-    return [carried.get(end, {}) for end in ends]
+    rows, each = gradient_rates(topological_order(_output(y)), variables), range(len(variables))
+    # One half serves for both, which could otherwise differ in the last digit.
+    return [[rows[i].get(j, 0.0) if i <= j else rows[j].get(i, 0.0) for j in each] for i in each]
 
 
 def _output(y: Any) -> Value:

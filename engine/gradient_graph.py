@@ -4,17 +4,15 @@ The op table's partials are run on `Recorded` numbers. These make ordinary nodes
 but from the numbers of the recorded forward pass, and under IEEE rules.
 """
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
-from .arithmetic import Arithmetic
-from .closure import Closure
 from .ieee import ieee_value
 from .node import record_of
 from .op import Op
 from .ops import add, multiply, power
 from .scalars import Number
+from .second_partials import Known, partials_on
 from .value import Value, new_node, record
 
 # The nodes made so far, by op and operands. Making each only once is what keeps a tenth
@@ -22,27 +20,13 @@ from .value import Value, new_node, record
 Made = dict[tuple[Any, ...], "Recorded"]
 
 
-def _comparison(compare: Callable[[Any, Any], bool]) -> Any:
-    return lambda a, b: compare(a.number, b.number if type(b) is Recorded else b)
-
-
-class Recorded(Arithmetic):
+class Recorded(Known):
     """A number, and the node that stands for it: None if it is a constant."""
 
-    __slots__ = ("made", "node", "number")
+    __slots__ = ("made", "node")
 
     def __init__(self, node: Value | None, number: float, made: Made) -> None:
         self.node, self.number, self.made = node, number, made
-
-    __lt__ = _comparison(operator.lt)
-    __le__ = _comparison(operator.le)
-    __gt__ = _comparison(operator.gt)
-    __ge__ = _comparison(operator.ge)
-    __eq__ = _comparison(operator.eq)
-    __ne__ = _comparison(operator.ne)
-
-    def __bool__(self) -> bool:
-        return bool(self.number)
 
     def _apply(self, op: Op, operands: Sequence[Number]) -> Number:
         inputs, numbers = [], []
@@ -64,33 +48,9 @@ class Recorded(Arithmetic):
         return self.made[key]
 
 
-def local_derivatives(
-    node: Value, wanted: Callable[[Value], bool], made: Made
-) -> list[tuple[Value, Number]]:
+def local_graphs(node: Value, wanted: Container[Value], made: Made) -> list[tuple[Value, Number]]:
     """Each wanted input on an open edge, with its partial: a Recorded or a plain number."""
-    op, inputs, operands, result = record_of(node)
-    positions = [i for i, source in enumerate(inputs) if source is not None and wanted(source)]
-    if not positions:
-        return []
-    if type(op) is Closure:
-        raise op.refusal("a higher derivative")
-    if op.closed and not _slope_moves(op, inputs, operands):
-        closed = op.closed_at(result, operands)
-        positions = [i for i in positions if not closed[i]]
-    xs = [Recorded(source, x, made) for source, x in zip(inputs, operands, strict=True)]
-    try:
-        partials = op.partials_at(Recorded(node, result, made), xs, positions)
-    except (TypeError, AttributeError) as error:
-        raise TypeError(
-            f"a higher derivative runs the partials of {op.name} on graph nodes, so they must use "
-            "chalkgrad's functions (exp, sin, ...) and not those of math or NumPy"
-        ) from error
-    return [(inputs[i], partial) for i, partial in zip(positions, partials, strict=True)]  # type: ignore[misc]
-
-
-def _slope_moves(op: Op, inputs: Sequence[Value | None], operands: Sequence[float]) -> bool:
-    """The slope of a**b in a is 0 at b = 0, but it changes with b, so its graph is still needed."""
-    return op is power and inputs[1] is not None and operands[0] != 0
+    return partials_on(lambda source, number: Recorded(source, number, made), node, wanted)
 
 
 def as_value(derivative: Number) -> Value:

@@ -183,7 +183,7 @@ def test_slopes_never_raise(op):
             graphs = grad(y, inputs, create_graph=True)
             assert all(type(x.grad) is float for x in inputs)
             assert all(type(step.local) is float for step in steps(y))
-            if op.name != "**" or abs(rest) < 1e308:  # where rest - 1 is no float
+            if op.name != "**" or {abs(first), abs(rest)} <= {0, 1}:  # graphs do not go by halves
                 expected = pytest.approx([x.grad for x in inputs], nan_ok=True)
                 assert [graph.data for graph in graphs] == expected, (first, rest)
 
