@@ -373,6 +373,14 @@ def test_a_corner_close_by_is_no_kink(kind, x):
     assert gradcheck(kind(*FLOAT_RULES["relu"]), x).verdict in ("right", "inconclusive")
 
 
+@pytest.mark.parametrize("kind", [with_math, closure])
+def test_rounding_is_not_taken_for_a_jump_or_a_level(kind):
+    assert gradcheck(kind(*FLOAT_RULES["cos"]), -0.003721670520107354)
+    assert gradcheck(kind(*FLOAT_RULES["softplus"]), -13.515618946148425).verdict != "kink"
+    root = kind(math.sqrt, lambda y, x: 0.5 / y if y else INF)
+    assert gradcheck(lambda x: root(x) + 1, 0).verdict in ("right", "inconclusive")
+
+
 def test_entropy_with_math_has_an_infinite_slope_at_0():
     op = with_math(
         lambda p: p * math.log(p) if p else 0, lambda y, p: math.log(p) + 1 if p else -INF

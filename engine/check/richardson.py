@@ -58,6 +58,8 @@ def extrapolate(samples: Sequence[Sample], x: float, y: float, expected: float) 
         return UNKNOWN
     flat = next((i for i, each in enumerate(samples) if each.change), len(samples))
     level = Slope(0.0, grain(y) / abs(samples[flat - 1].step), False) if expected else Slope(0.0)
+    if not math.isfinite(expected):
+        level = UNKNOWN  # rounding can hide even an infinite slope, as in sqrt(x) + 1
     if flat == len(samples):
         return level
 
@@ -84,6 +86,8 @@ def extrapolate(samples: Sequence[Sample], x: float, y: float, expected: float) 
             settled.append(Slope(slope, error, sharp=at_peak or error <= SHARP * abs(slope)))
 
     trend = _trend(runs[0]) if runs else None
+    if trend and trend.jumps and abs(samples[flat].change) <= grain(y):
+        trend = None  # the point sits at the edge of a rounding step
     if trend and not (flat and trend.value):
         if trend.value or expected == 0:
             return trend
