@@ -1,0 +1,88 @@
+"""The shape of the source: which way imports run, and that an op is written in one place."""
+
+import ast
+import graphlib
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+FOLDERS = ["engine", "nn", "viz"]  # each may import those before it
+FILES = {
+    ".".join(["chalkgrad", *path.relative_to(ROOT).with_suffix("").parts]): path
+    for folder in FOLDERS
+    for path in (ROOT / folder).rglob("*.py")
+}
+
+
+def imports_of(module):
+    """Wherever they stand: at the top, in a function, or for the type checker."""
+    for node in ast.walk(ast.parse(FILES[module].read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            choices = [[alias.name, f"{alias.name}.__init__"] for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+            choices = [[f"{base}.{alias.name}", base, f"{base}.__init__"] for alias in node.names]
+        else:
+            continue
+        for names in choices:
+            yield from [name for name in names if name in FILES][:1]
+
+
+def test_imports_run_one_way():
+    def height(module):
+        return FOLDERS.index(module.split(".")[1])
+
+    graph = {module: set(imports_of(module)) for module in FILES}
+    assert "chalkgrad.engine.backward" in graph["chalkgrad.engine.value"]
+    assert [(a, b) for a in graph for b in graph[a] if height(b) > height(a)] == []
+    graphlib.TopologicalSorter(graph).prepare()  # raises on a cycle, and names it
+
+
+USES_OF_A_NEW_OP = """
+import math, pickle
+from pytest import approx
+from chalkgrad.engine import Value, derivative, jit, jvp, sinh, steps
+from chalkgrad.engine.check import gradcheck
+from chalkgrad.nn import MLP, fit
+from chalkgrad.viz import draw, explain
+
+x = Value(0.7, label="x")
+y = x.sinh()
+y.backward()
+slopes = [x.grad, steps(y)[0].local, jvp([y], [x], [1])[0], derivative(sinh, 3)(0.7)]
+assert slopes + list(jit(sinh).value_and_grad(0.7)[1]) == approx([math.cosh(0.7)] * 5)
+assert gradcheck(sinh, 0.7, order=2).verdict == "right"
+assert "sinh" in draw(y).source and "exp(x)" in str(explain(y, x))
+assert pickle.loads(pickle.dumps(y))._op == "sinh"
+net = MLP(1, [2, 1], activation="sinh", seed=0)
+assert fit(net, [0, 1], [1, 0], epochs=3, native=True).path == "native"
+net.save("net.json")
+assert MLP.load("net.json")([1]).data == net([1]).data
+"""
+
+
+def test_one_line_in_the_table_adds_an_op_everywhere(tmp_path):
+    for folder in FOLDERS:
+        shutil.copytree(ROOT / folder, tmp_path / "chalkgrad" / folder)
+    with (tmp_path / "chalkgrad/engine/ops.py").open("a") as table:
+        table.write(
+            'sinh = Op("sinh", lambda x: (exp(x) - exp(-x)) / 2, lambda y, x: exp(x) - y)\n'
+        )
+    (tmp_path / "chalkgrad/__init__.py").touch()  # so that the copy hides the installed package
+
+    def python(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(tmp_path)}
+        return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, env=environment)
+
+    python("-c", USES_OF_A_NEW_OP)
+    assert b'"x": 1.0' in python("-m", "chalkgrad.viz", "sinh(x)", "x=0", "--json")
+
+
+def test_the_page_of_ops_is_up_to_date():
+    page = runpy.run_path(str(ROOT / "docs/make_ops_page.py"))["page"]()
+    assert (ROOT / "docs/ops.md").read_text("utf-8") == page
