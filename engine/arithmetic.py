@@ -1,10 +1,12 @@
 """A base for stand-ins: it sends Python's operators to the op table."""
 
+import operator
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from . import ops
 from .op import Op
-from .scalars import StandIn
+from .scalars import Number, StandIn
 
 
 def _operators(op: Op) -> tuple[Any, Any]:
@@ -36,3 +38,24 @@ class Arithmetic(StandIn):
 
     def __float__(self) -> NoReturn:
         raise TypeError("this formula needs a plain float: write it with chalkgrad's functions")
+
+
+def _comparison(compare: Callable[[Any, Any], bool]) -> Any:
+    return lambda a, b: compare(a.number, b.number if isinstance(b, Known) else b)
+
+
+class Known(Arithmetic):
+    """A stand-in whose number is known, so that a formula may branch on it."""
+
+    __slots__ = ("number",)
+    number: Number
+
+    __lt__ = _comparison(operator.lt)
+    __le__ = _comparison(operator.le)
+    __gt__ = _comparison(operator.gt)
+    __ge__ = _comparison(operator.ge)
+    __eq__ = _comparison(operator.eq)
+    __ne__ = _comparison(operator.ne)
+
+    def __bool__(self) -> bool:
+        return bool(self.number)

@@ -7,12 +7,13 @@ but from the numbers of the recorded forward pass, and under IEEE rules.
 from collections.abc import Container, Sequence
 from typing import Any
 
+from .arithmetic import Known
 from .ieee import ieee_value
 from .node import record_of
 from .op import Op
 from .ops import add, multiply, power
 from .scalars import Number
-from .second_partials import Known, partials_on
+from .second_partials import partials_on
 from .value import Value, new_node, record
 
 # The nodes made so far, by op and operands. Making each only once is what keeps a tenth

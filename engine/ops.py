@@ -111,7 +111,7 @@ atan = Primitive(
 erf = Primitive(
     "erf",
     math.erf,
-    lambda y, x: 2 / math.sqrt(math.pi) * exp(-x * x),
+    lambda y, x: 2 * exp(-(x * x)) / math.sqrt(math.pi),
 )
 erfc = Primitive("erfc", math.erfc, lambda y, x: -erf.partials[0](y, x))
 
@@ -130,11 +130,11 @@ def _sigmoid_slope(x: Number) -> Number:
 
 
 def _normal_cdf(x: Number) -> Number:
-    return 0.5 * erfc(-x * math.sqrt(0.5))
+    return 0.5 * erfc(-x / math.sqrt(2))
 
 
 def _normal_density(x: Number) -> Number:
-    return exp(-0.5 * x * x) / math.sqrt(2 * math.pi)
+    return exp(-(x * x) / 2) / math.sqrt(2 * math.pi)
 
 
 # sigmoid(x) * sigmoid(-x) as an op of its own, so that higher derivatives keep their digits too.

@@ -1,36 +1,14 @@
 """Running the op table's partials on numbers that can be differentiated again."""
 
-import operator
 from collections.abc import Callable, Container
 from typing import Any
 
-from .arithmetic import Arithmetic
+from .arithmetic import Known
 from .closure import Closure
 from .node import record_of
 from .ops import power
 from .scalars import Number
 from .value import Value
-
-
-def _comparison(compare: Callable[[Any, Any], bool]) -> Any:
-    return lambda a, b: compare(a.number, b.number if isinstance(b, Known) else b)
-
-
-class Known(Arithmetic):
-    """A stand-in whose number is known, so that a partial may branch on it."""
-
-    __slots__ = ("number",)
-    number: float
-
-    __lt__ = _comparison(operator.lt)
-    __le__ = _comparison(operator.le)
-    __gt__ = _comparison(operator.gt)
-    __ge__ = _comparison(operator.ge)
-    __eq__ = _comparison(operator.eq)
-    __ne__ = _comparison(operator.ne)
-
-    def __bool__(self) -> bool:
-        return bool(self.number)
 
 
 def partials_on(

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from .arithmetic import Known
 from .backward import sort_unmarked
 from .ieee import ieee_value
 from .list_ops import total
 from .op import Op
 from .ops import add, multiply, negative, subtract
 from .scalars import Number
-from .second_partials import Known, partials_on
+from .second_partials import partials_on
 from .stepping import edges
 from .value import Value
 

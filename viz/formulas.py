@@ -3,6 +3,7 @@
 A formula is first a tree: a float, a Formula (a name), or an op `Applied` to trees.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -141,7 +142,7 @@ def typeset(tree: Tree) -> Formula:
     if isinstance(tree, Formula):
         return tree
     if not isinstance(tree, Applied):
-        return ts.number_formula(tree)
+        return _CONSTANTS.get(tree) or ts.number_formula(tree)
     op = tree.op
     if op is ops.multiply:
         return _product(factors_of(tree))
@@ -166,6 +167,13 @@ def typeset(tree: Tree) -> Formula:
     return ts.call(function, parts)
 
 
+_PI, _TWO = Formula("π", "π", "<mi>π</mi>", r"\pi "), ts.number_formula(2)
+_CONSTANTS = {
+    math.pi: _PI,
+    math.sqrt(2): ts.root(_TWO),
+    math.sqrt(math.pi): ts.root(_PI),
+    math.sqrt(2 * math.pi): ts.root(row(_TWO, _PI, binding=ts.PRODUCT)),
+}
 _RELATIONS = {"≤": r"\le ", "≥": r"\ge ", "≠": r"\ne ", "<": " < ", ">": " > "}
 _SHAPES: dict[Op, Callable[..., Formula]] = {
     ops.divide: ts.fraction,

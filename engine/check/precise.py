@@ -9,7 +9,7 @@ from typing import Any
 
 import mpmath
 
-from ..arithmetic import Arithmetic
+from ..arithmetic import Known
 from ..ieee import FLOAT_TROUBLE, ieee_value
 from ..op import Op
 
@@ -81,14 +81,10 @@ class Precision:
         return self(number)
 
 
-def _comparison(compare: Callable[[Any, Any], bool]) -> Callable[["Precise", Any], bool]:
-    return lambda a, b: bool(compare(a.number, b.number if type(b) is Precise else b))
-
-
-class Precise(Arithmetic):
+class Precise(Known):
     """An mpmath number. It refuses `float()`, so that `math.exp` cannot quietly round it."""
 
-    __slots__ = ("number", "precision")
+    __slots__ = ("precision",)
 
     def __init__(self, number: Any, precision: Precision) -> None:
         self.number = number
@@ -99,13 +95,3 @@ class Precise(Arithmetic):
 
     def rounded(self) -> float:
         return float(self.number)
-
-    def __bool__(self) -> bool:
-        return bool(self.number)
-
-    __lt__ = _comparison(operator.lt)
-    __le__ = _comparison(operator.le)
-    __gt__ = _comparison(operator.gt)
-    __ge__ = _comparison(operator.ge)
-    __eq__ = _comparison(operator.eq)
-    __ne__ = _comparison(operator.ne)
