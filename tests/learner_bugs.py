@@ -169,6 +169,7 @@ IN_CLOSURES = [
     ("backward", "", "def backward(self)", "def backwards(self)"),
     ("backward", "", "self._backward = lambda: None", "self._backward = None"),
     ("__init__", "at 0", "self.grad = 0.0", "self.grad = 1.0"),
+    ("__init__", "not None", "self.grad = 0.0", "self.grad = None"),
     ("__init__", "", "self.data = data", "self.data = int(data)"),
     ("__init__", "__hash__", "", "def __eq__(self, z): return self.data == z.data"),
     ("__eq__", "equal data", "", "def __eq__(self, z): return self.data == z.data",

@@ -22,7 +22,7 @@ def assign_blame(
     def explains(culprit: str, victim: str) -> bool:
         if failures[victim].trial.value_is_wrong and not failures[culprit].trial.value_is_wrong:
             return False  # no mistake in a gradient can spoil a value
-        if culprit in ("backward", "__eq__"):
+        if culprit in ("backward", "__eq__", "__init__"):
             return bool(uses.get(victim))  # an op made of several nodes needs a sound pass
         if victim in uses.get(culprit, ()) and order.index(victim) < order.index(culprit):
             return False  # two ops that call each other: the first takes the blame
@@ -35,7 +35,7 @@ def assign_blame(
         spoiled = [other for other in order if other not in roots and explains(name, other)]
         # Several ops that raise on one and the same line share a helper, such as `__init__`.
         fellows = [other for other in roots if failures[other].trial.place == trial.place]
-        if trial.place and len(fellows) > 1:
+        if trial.place and trial.value is None and len(fellows) > 1:
             name, spoiled = trial.place.function, [*fellows, *(set(order) - set(roots))]
         message = f"`{name}` {cause.rstrip('.')}{'' if cause.endswith('?') else '.'}"
         message += f" For {program(trial)}, {outcome(trial)}."

@@ -16,7 +16,7 @@ def absent_method(trial: Trial) -> str:
     if "bad operand type for unary -" in text:
         return "__neg__"
     found = re.match(r"unsupported operand type\(s\) for (\*\*|[-+*/])[^:]*: '(\w+)'", text)
-    if not found:
+    if not found or "NoneType" in text:
         return ""
     return f"__{'r' if found[2] in ('int', 'float') else ''}{_METHOD_FOR[found[1]]}__"
 

@@ -51,14 +51,14 @@ def _far_out(operation: Operation) -> list[Case]:
     form = operation.forms[0]
     if "{1}" in form.template:
         return []
-    return [Case.of(*form.write((x,))) for x in (1000, -1000, 700)]
+    return [form.case((x,)) for x in (1000, -1000, 700)]
 
 
 def _singular(operation: Operation) -> list[Case]:
     form = operation.forms[0]
     if operation.op is ops.power:
-        return [Case.of(*form.write(pair)) for pair in ((0, 0), (0, 0.5)) if form.live == (0,)]
-    return [] if "{1}" in form.template else [Case.of(*form.write((0,)))]
+        return [form.case(pair) for pair in ((0, 0), (0, 0.5)) if form.live == (0,)]
+    return [] if "{1}" in form.template else [form.case((0,))]
 
 
 def _falls_short(trial: Trial, title: str) -> bool:

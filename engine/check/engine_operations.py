@@ -40,6 +40,10 @@ class Form(NamedTuple):
     template: str
     live: tuple[int, ...]
 
+    def case(self, operands: tuple[float, ...]) -> Case:
+        expression, point = self.write(operands)
+        return Case.of(expression, point, operands)
+
     def write(self, operands: tuple[float, ...], names: str = "xz", **inner: str) -> Any:
         """The expression and its leaves. `inner` gives an expression to put in a leaf's place."""
         words, point = [f"({x})" for x in operands], {}
@@ -77,7 +81,8 @@ class Operation(NamedTuple):
 def find_operations(bench: Bench) -> tuple[list[Operation], list[str], list[str]]:
     """The ops to test, the names of the absent ones, and notes on what cannot be tested fully."""
     cls = bench.cls
-    found, missing, notes = [], [], []
+    found, missing = [], []
+    notes: list[str] = []
     for operation in _operators():
         # Without these two `sum(xs)` and `2 * x` fail, so their absence is tested as a fault.
         needed = {"__radd__": "__add__", "__rmul__": "__mul__"}.get(operation.name, "")
@@ -90,9 +95,9 @@ def find_operations(bench: Bench) -> tuple[list[Operation], list[str], list[str]
         usual = _SYNONYMS.get(name.lower(), name.lower())
         if usual in (*METHODS, *_IN_MATH, *_OTHERS):
             present.add(usual)
-            if operation := _method(bench, name, usual, notes):
-                bench.methods[name] = operation.op
-                found.append(operation)
+            if method := _method(bench, name, usual, notes):
+                bench.methods[name] = method.op
+                found.append(method)
     return found, missing + [name for name in METHODS if name not in present], notes
 
 
@@ -121,7 +126,7 @@ def _method(bench: Bench, name: str, usual: str, notes: list[str]) -> Operation 
     form = Form(f"{{0}}.{name}({', '.join(map(str, fits[0]))})", (0,))
 
     def their_value(x: float) -> float:
-        value = bench.run(Trial(Case.of(*form.write((x,)))), then="").value
+        value = bench.run(Trial(form.case((x,))), then="").value
         if value is None:
             raise ValueError("it has no value here")
         return value
@@ -144,7 +149,7 @@ def _takes(method: Any, count: int) -> bool:
 
 def _is_variant(op: Op, theirs: Callable[[float], float]) -> bool:
     try:
-        gaps = [abs(theirs(x) - op(x)) for x in (-1.0, 1.0)]
+        gaps: list[float] = [abs(theirs(x) - op(x)) for x in (-1.0, 1.0)]
     except ValueError:
         return False
     return 1e-6 < gaps[0] <= _LEEWAY[op.name] and gaps[1] <= _LEEWAY["gelu"]

@@ -81,7 +81,7 @@ class Examination:
         wrong_gradients = {}
         for operation in self.operations:
             name = operation.name
-            cases = (Case.of(*form.write(xs), xs) for form, xs in operation.samples())
+            cases = (form.case(xs) for form, xs in operation.samples())
             trials = self._trials(cases)
             self.uses[name] = self._built_on(name, trials)
             if bad := next((t for t in trials if t.value_is_wrong), None):
@@ -94,6 +94,9 @@ class Examination:
             if any(t.failed and not (t.value is None and len(t.case.point) == 1) for t in trials):
                 self._unreliable.add(name)
         for name, (trial, *_) in wrong_gradients.items():
+            if "+=: 'NoneType'" in str(trial.error):
+                self.failures["__init__"] = Failure(trial, "should start `.grad` at 0, not None")
+                return
             if not self.uses[name] and ran_again(trial, self._leaf):
                 self.failures["backward"] = Failure(trial, _BAD_ORDER)
                 return
@@ -276,7 +279,8 @@ class Examination:
             other: inspect.unwrap(getattr(self.bench.cls, other, len)) for other in self.uses
         }
         code = {other: getattr(method, "__code__", None) for other, method in methods.items()}
-        called = {piece.co_name for piece in ran} | {absent_method(t) for t in trials}
+        called = {piece.co_name for piece in ran}
+        called |= {m for m in map(absent_method, trials) if not hasattr(self.bench.cls, m)}
         called |= {other for other in code if code[other] in ran - {code[name]}}
         return (called & self.uses.keys()) - {name}
 

@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import dis
+import functools
 import io
 import math
 import sys
@@ -27,11 +28,22 @@ MAX_DEPTH = 300  # of nested calls, reached long before the interpreter's stack 
 
 # `while True: pass` jumps to itself, which Python 3.11 does not count as running a line.
 _SPIN = bytes([dis.opmap["JUMP_BACKWARD"], 1])
-_LIBRARIES = ("<frozen", *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")))
+_LIBRARIES = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+_NOT_THEIRS = ("<frozen", "<witness>", __file__, *_LIBRARIES)
 
 
 def close(got: float, right: float) -> bool:
     return got == right or abs(got - right) <= TOLERANCE * max(1, min(abs(got), abs(right)))
+
+
+@functools.cache
+def _without_spare_brackets(expression: str) -> str:
+    return ast.unparse(ast.parse(expression))
+
+
+@functools.cache
+def _compiled(source: str) -> CodeType:
+    return compile(source, "<witness>", "exec")
 
 
 class Case(NamedTuple):
@@ -43,7 +55,7 @@ class Case(NamedTuple):
 
     @staticmethod
     def of(expression: str, point: dict[str, float], operands: tuple[float, ...] = ()) -> "Case":
-        return Case(f"y = {ast.unparse(ast.parse(expression))}", point, operands)  # drops spare ()
+        return Case(f"y = {_without_spare_brackets(expression)}", point, operands)
 
 
 class Place(NamedTuple):
@@ -109,7 +121,7 @@ class Bench:
         self.cls = cls
         self.methods: dict[str, Op] = {}  # what each of its named methods should compute
         self.gradients_are_nodes = False  # as in an engine built for higher derivatives
-        members = (getattr(cls, name, None) for name in dir(cls))
+        members: Iterator[Any] = (getattr(cls, name, None) for name in dir(cls))
         self._files = {m.__code__.co_filename for m in members if hasattr(m, "__code__")}
         # Kept alive so that new nodes get new addresses, and so new places in a set.
         self._graphs: list[object] = []
@@ -119,7 +131,7 @@ class Bench:
         leaves = {name: Value(x) for name, x in case.point.items()}
         names = {name: _Truth(leaf, self.methods) for name, leaf in leaves.items()}
         try:
-            exec(case.source, {}, names)
+            exec(_compiled(case.source), {}, names)
         except FLOAT_TROUBLE:
             return None
         root = names["y"].node
@@ -133,7 +145,7 @@ class Bench:
             names = dict(leaves)
             self._graphs.append(names)
             try:
-                exec(trial.case.source, {}, names)
+                exec(_compiled(trial.case.source), {}, names)
             finally:
                 trial.forward_code = called.copy()
             if not hasattr(names["y"], "backward") and not isinstance(names["y"], self.cls):
@@ -143,7 +155,7 @@ class Bench:
                     raise Misbehaviour(f"it changes {name}.data, where it should make a new node")
             trial.value = self._number(names["y"].data, ".data")
             called.clear()
-            exec(then, {}, names)
+            exec(_compiled(then), {}, names)
             trial.backward_code = called.copy()
             trial.gradients = {name: self.gradient(leaf) for name, leaf in leaves.items()}
         return trial
@@ -164,7 +176,7 @@ class Bench:
         return "None" if thing is None else f"a {type(thing).__name__}"
 
     def _is_theirs(self, filename: str) -> bool:
-        return filename in self._files or not filename.startswith((*_LIBRARIES, __file__))
+        return filename in self._files or not filename.startswith(_NOT_THEIRS)
 
     @contextlib.contextmanager
     def watching(self, trial: Trial, max_depth: float = MAX_DEPTH) -> Iterator[Counter[CodeType]]:
@@ -206,7 +218,7 @@ class Bench:
                 trial.error = error
                 for frame, line in traceback.walk_tb(error.__traceback__):
                     code = frame.f_code
-                    if self._is_theirs(code.co_filename) and code.co_name != "<module>":
+                    if self._is_theirs(code.co_filename):
                         trial.place = Place(code.co_name, line)
             finally:
                 sys.settrace(debugger)
