@@ -36,14 +36,18 @@ class EagerSteps:
             "add up a list of them with total()"
         )
 
+    def share(self, batch_size: int) -> float:
+        """How much one example counts for."""
+        return 1 / batch_size if self.mean else 1.0
+
     def advance(self, batches: Batches, heartbeat: Callable[[], None]) -> Sequence[float]:
         """Take the first of these steps or more, and give each one's sum of losses."""
         rows = batches.rows_of(0)
-        share = 1 / len(rows) if self.mean else 1.0
+        share = self.share(len(rows))
         summed = 0.0
         self.optimizer.zero_grad()
         for row in map(int, rows):
-            cost = self._checked_cost(row)
+            cost = self.checked_cost(row)
             (cost * share).backward()  # leaves add up, so one example's graph at a time is enough
             summed += cost.data
             heartbeat()
@@ -58,7 +62,7 @@ class EagerSteps:
     def refresh(self) -> None:
         """Take up whatever a callback has changed."""
 
-    def _checked_cost(self, row: int) -> Value:
+    def checked_cost(self, row: int) -> Value:
         x, y = self.X.example(row), self.Y.example(row)
         try:
             cost = self.cost(x, y)

@@ -12,7 +12,7 @@ from chalkgrad.engine.scalars import as_float
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
-_QUICK_TO_SCAN = 2**18  # numbers
+NUMBERS_AT_ONCE = 2**18  # few enough to check in no time
 _SAFE_TO_COPY = 2**24
 
 
@@ -28,16 +28,20 @@ class Examples:
         self.row_shape = self.array.shape[1:]
         self.width = math.prod(self.row_shape)
         self.whole: Floats | None = None  # all the rows, checked, if they are few enough
-        if self.array.size <= _QUICK_TO_SCAN:
-            self.whole = self.take(np.arange(len(self)))
+        if self.array.size <= NUMBERS_AT_ONCE:
+            self._check_whole()
 
     def __len__(self) -> int:
         return len(self.array)
 
+    def samples(self) -> Indices:
+        """The rows that a model is recorded on."""
+        return np.array([0, len(self) // 2, len(self) - 1])
+
     def expect(self, visits: int) -> None:
         """A run that will read every row anyway is quicker if they are all checked at once."""
         if self.whole is None and visits >= len(self) and self.array.size <= _SAFE_TO_COPY:
-            self.whole = self._checked(self.array, np.arange(len(self)))
+            self._check_whole()
 
     def take(self, rows: Indices) -> Floats:
         """These rows, flat and checked."""
@@ -48,6 +52,15 @@ class Examples:
         if self.whole is None:
             self.take(np.array([row]))
         return self.array[row].tolist()
+
+    def arrange(self, flat: list[Any]) -> Any:
+        """Any objects, in the shape that `example` gives."""
+        return np.array(flat, dtype=object).reshape(self.row_shape).tolist()
+
+    def _check_whole(self) -> None:
+        self.whole = self._checked(self.array, np.arange(len(self)))
+        if not np.may_share_memory(self.whole, self.array):
+            self.array = self.array.copy()  # so that a later edit reaches both paths or neither
 
     def _checked(self, part: NDArray[Any], rows: Indices) -> Floats:
         numbers = np.require(part.reshape(len(rows), self.width), np.float64, "CA")

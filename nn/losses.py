@@ -1,11 +1,14 @@
 """Losses for one example: `loss(outputs, targets)`, each a single number or a list."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from chalkgrad.engine import relu, total
+from chalkgrad.engine import Op, minimum, relu, total
 from chalkgrad.engine.list_ops import BINARY_CROSS_ENTROPY, CROSS_ENTROPY, HALF_SQUARED_ERROR
-from chalkgrad.engine.scalars import Number, StandIn, as_float, is_real
+from chalkgrad.engine.native.traps import is_recording
+from chalkgrad.engine.op import ListOp, Region
+from chalkgrad.engine.scalars import Number, StandIn, as_float, is_real, where
 
 
 def half_squared_error(outputs: Any, targets: Any) -> Number:
@@ -28,36 +31,64 @@ def cross_entropy(outputs: Any, targets: Any) -> Number:
     if len(targets) == 1:
         targets = _one_hot(targets[0], len(logits))
     logits, targets = _paired(logits, targets)
-    shares = _plain(targets)
-    if len(shares) == len(targets) and not (min(shares) >= 0 and abs(sum(shares) - 1) < 1e-3):
-        raise ValueError(
-            f"cross_entropy's targets must be a class index, or shares that are not negative and "
-            f"add up to 1, but got {shares}"
-        )
-    return CROSS_ENTROPY.apply((*logits, *targets))
+    return _SHARES.guard(CROSS_ENTROPY.apply((*logits, *targets)), targets)
 
 
 def binary_cross_entropy(outputs: Any, targets: Any) -> Number:
     """-log of the chance that sigmoid(logit) gives to a target from 0 to 1, summed."""
     logits, targets = _paired(outputs, targets)
-    for target in _plain(targets):
-        if not 0 <= target <= 1:
-            raise ValueError(
-                f"binary_cross_entropy's targets lie from 0 to 1, but got {target}; "
-                "for labels -1 and 1 use (y + 1) / 2"
-            )
-    return _summed(list(map(BINARY_CROSS_ENTROPY, logits, targets)))
+    pairs = zip(logits, targets, strict=True)
+    return _summed([_CHANCE.guard(BINARY_CROSS_ENTROPY(z, t), [t]) for z, t in pairs])
 
 
 def hinge(outputs: Any, targets: Any) -> Number:
     """relu(1 - target * score) for targets of -1 and 1, summed."""
     scores, targets = _paired(outputs, targets)
-    for target in _plain(targets):
-        if abs(target) != 1:
-            raise ValueError(
-                f"hinge's targets are -1 and 1, but got {target}; for labels 0 and 1 use 2 * y - 1"
-            )
-    return _summed([relu(1 - t * score) for score, t in zip(scores, targets, strict=True)])
+    pairs = zip(scores, targets, strict=True)
+    return _summed([_SIGN.guard(relu(1 - t * score), [t]) for score, t in pairs])
+
+
+class _Demand:
+    """What a loss asks of its targets. One that is a Value is free to move, and is not checked."""
+
+    def __init__(self, holds: Callable[..., Any], complaint: str) -> None:
+        self.holds, self.complaint = holds, complaint
+        self.zero_if_met = ListOp(
+            "check",
+            lambda targets: where(holds(*targets), 0.0, math.nan),
+            lambda y, targets: [0.0] * len(targets),
+            closed=Region("always", lambda y, targets: [True] * len(targets)),
+        )
+
+    def guard(self, loss: Number, targets: list[Number]) -> Number:
+        if all(type(target) is float for target in targets):
+            if not self.holds(*targets):
+                raise ValueError(self.complaint.format(targets if targets[1:] else targets[0]))
+        elif is_recording():
+            # Machine code cannot raise. A NaN hands the step to the eager engine, which can.
+            return loss + self.zero_if_met(targets)
+        return loss
+
+
+_SHARES = _Demand(
+    lambda *shares: (minimum.value_at(shares) >= 0) & (abs(sum(shares) - 1) < 1e-3),
+    "cross_entropy's targets must be a class index, or shares that are not negative and add up "
+    "to 1, but got {}",
+)
+_CHANCE = _Demand(
+    lambda t: (t >= 0) & (t <= 1),
+    "binary_cross_entropy's targets lie from 0 to 1, but got {}; for labels -1 and 1 use (y + 1) / 2",
+)
+_SIGN = _Demand(
+    lambda t: abs(t) == 1,
+    "hinge's targets are -1 and 1, but got {}; for labels 0 and 1 use 2 * y - 1",
+)
+_IS_CLASS = Op(
+    "one_hot",
+    lambda index, place: where(index == place, 1.0, 0.0),
+    lambda y, index, place: 0.0,
+    lambda y, index, place: 0.0,
+)
 
 
 def _listed(numbers: Any, role: str) -> list[Number]:
@@ -77,12 +108,9 @@ def _paired(outputs: Any, targets: Any) -> tuple[list[Number], list[Number]]:
     return outputs, targets
 
 
-def _plain(targets: list[Number]) -> list[float]:
-    """The targets that can be checked. One that is a Value is free to move."""
-    return [target for target in targets if type(target) is float]
-
-
-def _one_hot(index: Number, classes: int) -> list[float]:
+def _one_hot(index: Number, classes: int) -> list[Number]:
+    if isinstance(index, StandIn) and is_recording():
+        return [_IS_CLASS(index, place) for place in range(classes)]
     row = [1.0 if index == place else 0.0 for place in range(classes)]
     if 1.0 not in row:
         raise ValueError(f"a class index is a whole number from 0 to {classes - 1}, not {index:g}")

@@ -1,12 +1,76 @@
-"""The choice between ordinary Values and machine code."""
+"""The choice between ordinary Values and machine code, for `fit` and for `predict`."""
 
-from .batches import Schedule
-from .eager import EagerSteps
-from .history import History
-from .loop import Steps
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from chalkgrad.engine import Value
+from chalkgrad.engine.backward import sort_unmarked
+from chalkgrad.engine.native import RecordingError
+from chalkgrad.engine.native.availability import HOW_TO_INSTALL, is_installed, tell
+from chalkgrad.engine.native.draws import Generators
+from chalkgrad.engine.node import inputs_of
+
+T = TypeVar("T")
+
+# Rough costs, in the time that the eager engine takes for one edge of a graph. They are fixed, so
+# that the same program always takes the same path and gives the same bits.
+_EAGER_PER_NODE = 8
+_EAGER_PER_EXAMPLE = 100
+_NATIVE_START = 2_000_000  # loading LLVM and compiling a small graph
+_NATIVE_PER_NODE = 1_000
+_NATIVE_PER_EDGE = 20
+_FEWEST_EXAMPLES = 24  # recording alone runs the model several times
 
 
-def choose_steps(
-    eager: EagerSteps, schedule: Schedule, native: bool | None, history: History
-) -> tuple[Steps, str]:
-    return eager, ""
+class Choice(NamedTuple, Generic[T]):
+    native: T | None
+    reason: str = ""  # why not
+    advice: str = ""  # to give if the run turns out to be long
+
+
+def choose(
+    native: bool | None,
+    examples: float,
+    trial: Callable[[], Sequence[Value]],
+    sources: Sequence[Any],
+    build: Callable[[Sequence[Value]], T],
+) -> Choice[T]:
+    """`trial` runs the user's `sources` on one example, and `build` is given what it made."""
+    if native not in (None, True, False):
+        raise TypeError(f"native is True, False or None, not {native!r}")
+    if native is not None and not native:
+        return Choice(None, "native=False")
+    if not is_installed():
+        if native:
+            raise ImportError(f"native=True needs the native back end: {HOW_TO_INSTALL}")
+        advice = f"for long runs at native speed, {HOW_TO_INSTALL}"
+        return Choice(None, "the `fast` extra is not installed", advice)
+    too_short = Choice[T](None, "the run is too short to repay compiling")
+    if not native and examples < _FEWEST_EXAMPLES:
+        return too_short
+    generators = Generators(sources)
+    try:
+        results = trial()  # a mistake in the model or the data is raised here, as itself
+    finally:
+        generators.rewind()
+    if not native and not _repays_compiling(examples, results):
+        return too_short
+    try:
+        return Choice(build(results))
+    except RecordingError as refusal:
+        return Choice(None, give_way(refusal, native))
+
+
+def give_way(refusal: RecordingError, native: bool | None) -> str:
+    if native:
+        raise refusal
+    tell(f"running on the slower eager engine, because {refusal}")
+    return str(refusal)
+
+
+def _repays_compiling(examples: float, results: Sequence[Value]) -> bool:
+    done = object()
+    made = [node for result in results for node in sort_unmarked(result, done) if node._rule]
+    edges = sum(len(inputs_of(node)) for node in made)
+    eager = examples * (edges + _EAGER_PER_NODE * len(made) + _EAGER_PER_EXAMPLE)
+    return eager > _NATIVE_START + _NATIVE_PER_NODE * len(made) + _NATIVE_PER_EDGE * edges

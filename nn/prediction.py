@@ -1,13 +1,79 @@
 """`predict`: a model's outputs for many examples."""
 
+import contextlib
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .examples import Examples
+from chalkgrad.engine import Value
+from chalkgrad.engine.native.agreement import agree, disagreement
+from chalkgrad.engine.native.recording import record
+from chalkgrad.engine.scalars import as_float
+
+from .eager import name_the_row
+from .examples import NUMBERS_AT_ONCE, Examples, Floats
+from .paths import choose
+from .progress import Progress
+
+_FORWARD_SHARE = 0.35  # of the eager engine's time for a training example
+_EAGER_ROWS = 16  # between looks at the progress bar
 
 
-def predict(model: Any, X: Any, native: bool | None = None) -> Any:
+def predict(model: Any, X: Any, native: bool | None = None) -> Floats:
+    """A 2-D array with a row of outputs for each row of X. `native` is as for `fit`."""
     X = Examples(X, "X")
-    rows = [np.ravel(model(X.example(row))) for row in range(len(X))]
-    return np.array([[getattr(v, "data", v) for v in row] for row in rows])
+    if not len(X):
+        raise ValueError("X has no rows, so there is nothing to predict")
+    program, _, advice = choose(
+        native,
+        len(X) * _FORWARD_SHARE,
+        lambda: _outputs(model, X, 0),
+        [model],
+        lambda trial: _compile(model, X, trial),
+    )
+    at_once = _EAGER_ROWS
+    if program:
+        at_once = min(program.examples_per_call(), 1 + NUMBERS_AT_ONCE // max(1, X.width))
+    parts = []
+    with contextlib.closing(Progress(len(X), "row", advice=advice)) as bar:
+        for start in range(0, len(X), at_once):
+            rows = np.arange(start, min(start + at_once, len(X)))
+            if program:
+                part = program.run(X.take(rows))
+                for place in np.flatnonzero(~np.isfinite(part).all(axis=1)):
+                    part[place] = [v.data for v in _outputs(model, X, start + int(place))]
+            else:
+                part = np.array([[v.data for v in _outputs(model, X, int(row))] for row in rows])
+            parts.append(part)
+            bar.reach(start + len(rows))
+    return np.concatenate(parts)
+
+
+def _compile(model: Any, X: Examples, trial: Sequence[Value]) -> Any:
+    from chalkgrad.engine.native.programs import TableProgram  # which loads LLVM
+
+    samples = X.take(X.samples())
+    parameters = model.parameters() if hasattr(model, "parameters") else []
+    graph = record(lambda x: _flat(model(X.arrange(x))), samples.tolist(), [model], parameters)
+    program = TableProgram(graph)
+    if not agree(program.run(samples[:1])[0], [output.data for output in trial]):
+        raise disagreement([model])
+    return program
+
+
+def _outputs(model: Any, X: Examples, row: int) -> list[Value]:
+    x = X.example(row)
+    try:
+        return _flat(model(x))
+    except Exception as error:
+        name_the_row(error, row)
+        raise
+
+
+def _flat(outputs: Any) -> list[Value]:
+    if isinstance(outputs, Value):
+        return [outputs]
+    if isinstance(outputs, Iterable) and not isinstance(outputs, str):
+        return [value for part in outputs for value in _flat(part)]
+    return [Value(as_float(outputs, "each of a model's outputs"))]

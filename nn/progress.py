@@ -1,8 +1,9 @@
 """A progress bar that appears only once a run has turned out to be long."""
 
-import sys
 import time
 from typing import Any
+
+from chalkgrad.engine.native.availability import tell
 
 _LONG = 1.0  # seconds
 
@@ -33,7 +34,3 @@ class Progress:
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
-
-
-def tell(line: str) -> None:
-    print(f"chalkgrad: {line}", file=sys.stderr)

@@ -53,7 +53,7 @@ def fit(
     from .eager import EagerSteps
     from .examples import Examples
     from .loop import Loop
-    from .paths import choose_steps
+    from .native_steps import choose_steps
     from .progress import Progress
 
     started = time.perf_counter()
@@ -89,11 +89,12 @@ def fit(
 
     history = History(unit=unit)
     eager = EagerSteps(model, loss, optimizer, X, Y, reduction == "mean", parameters)
-    stepper, advice = choose_steps(eager, schedule, native, history)
+    between_calls = _whole(callback_every, "callback_every") if callback else 0
+    stepper, advice = choose_steps(eager, schedule, native, between_calls, history)
     bar = Progress(rounds * schedule.steps_per_round, "step", progress, advice)
     try:
         loop = Loop(stepper, schedule, eager.mean, history, bar)
-        loop.run(optimizer.step_count, callback, _whole(callback_every, "callback_every"))
+        loop.run(optimizer.step_count, callback, between_calls)
     except BaseException as error:
         error.history = history  # type: ignore[attr-defined]
         raise

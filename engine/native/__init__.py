@@ -1,1 +1,5 @@
-"""A recorded graph, replayed as machine code."""
+"""A recorded graph, replayed as machine code. docs/native.md is the guide to this folder."""
+
+from .refusal import RecordingError
+
+__all__ = ["RecordingError"]

@@ -1,0 +1,110 @@
+"""A small writer of LLVM's intermediate language, as text."""
+
+import contextlib
+from collections.abc import Iterator
+
+Integer = int | str  # a constant, or the name of a register
+
+
+class Module:
+    """Functions that come out the same are kept once, whichever stage they were written for."""
+
+    def __init__(self) -> None:
+        self._names: dict[tuple[str, str, str], str] = {}
+        self.declarations: dict[str, None] = {}
+
+    def define(self, function: "Function", name: str = "") -> str:
+        key = (function.returns, function.parameters, function.body())
+        return self._names.setdefault(key, f"@{name or f'kernel{len(self._names)}'}")
+
+    def __str__(self) -> str:
+        definitions = [
+            f"define {returns} {name}({parameters}) nounwind {{\n{body}\n}}"
+            for (returns, parameters, body), name in self._names.items()
+        ]
+        return "\n".join([*self.declarations, *definitions])
+
+
+class Function:
+    def __init__(self, module: Module, parameters: str, returns: str = "void") -> None:
+        self.module, self.parameters, self.returns = module, parameters, returns
+        self._variables: list[str] = []
+        self._lines: list[str] = []
+        self._known: dict[str, str] = {}
+
+    def body(self) -> str:
+        end = ["ret void"] if self.returns == "void" else []
+        return "\n".join(self._variables + self._lines + end)
+
+    def do(self, instruction: str) -> None:
+        self._lines.append(instruction)
+
+    def get(self, instruction: str) -> str:
+        """The register for an instruction whose result depends on when it runs, like a load."""
+        register = f"%r{len(self._lines)}"
+        self._lines.append(f"{register} = {instruction}")
+        return register
+
+    def compute(self, instruction: str) -> str:
+        """The register for a pure instruction. Asking twice computes it once."""
+        if instruction not in self._known:
+            self._known[instruction] = self.get(instruction)
+        return self._known[instruction]
+
+    def external(
+        self, returns: str, name: str, *arguments: tuple[str, str], flags: str = ""
+    ) -> str:
+        """Call a pure function of LLVM or of the C library. An argument is (type, register)."""
+        types = ", ".join(kind for kind, _ in arguments)
+        self.module.declarations[f"declare {returns} @{name}({types}) nounwind"] = None
+        listed = ", ".join(map(" ".join, arguments))
+        return self.compute(f"call {flags} {returns} @{name}({listed})")
+
+    def variable(self, kind: str) -> str:
+        """A place to load from and store to, which LLVM will turn into a register."""
+        name = f"%v{len(self._variables)}"
+        self._variables.append(f"{name} = alloca {kind}")
+        return name
+
+    def integer(self, operation: str, a: Integer, b: Integer) -> str:
+        return self.compute(f"{operation} i64 {a}, {b}")
+
+    @contextlib.contextmanager
+    def when(self, condition: str) -> Iterator[None]:
+        label = f"when{len(self._lines)}"
+        self.do(f"br i1 {condition}, label %{label}, label %{label}.end\n{label}:")
+        with self._scope():
+            yield
+        self.do(f"br label %{label}.end\n{label}.end:")
+
+    @contextlib.contextmanager
+    def loop(self, stop: Integer, step: int = 1) -> Iterator[Integer]:
+        """`for index in range(0, stop, step)`, where that range is not empty."""
+        if isinstance(stop, int) and stop <= step:
+            yield 0
+            return
+        label, counter = f"loop{len(self._lines)}", self.variable("i64")
+        self.do(f"store i64 0, ptr {counter}\nbr label %{label}\n{label}:")
+        with self._scope():
+            index = self.get(f"load i64, ptr {counter}")
+            yield index
+            following = self.integer("add nuw nsw", index, step)
+            self.do(f"store i64 {following}, ptr {counter}")
+            again = self.integer("icmp slt", following, stop)
+        self.do(f"br i1 {again}, label %{label}, label %{label}.end\n{label}.end:")
+
+    def blocks(self, count: int, size: int) -> Iterator[tuple[Integer, int]]:
+        """(start, length): once inside a loop over the whole blocks, and once for what is left."""
+        whole = count - count % size
+        if whole:
+            with self.loop(whole, size) as start:
+                yield start, size
+        if whole < count:
+            yield whole, count - whole
+
+    @contextlib.contextmanager
+    def _scope(self) -> Iterator[None]:
+        known = len(self._known)
+        yield
+        while len(self._known) > known:
+            self._known.popitem()

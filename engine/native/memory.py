@@ -1,0 +1,95 @@
+"""Loads and stores in the code being written."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .ir import Function, Integer
+from .vector import Vector
+
+
+class Pointer(NamedTuple):
+    """The address of an 8-byte cell."""
+
+    f: Function
+    base: str
+    offset: int = 0
+
+    def at(self, index: Integer, stride: int = 1) -> "Pointer":
+        """The cell `index * stride` further on."""
+        if isinstance(index, int):
+            return Pointer(self.f, self.base, self.offset + index * stride)
+        cells = index if stride == 1 else self.f.integer("mul nsw", index, stride)
+        base = self.f.compute(f"getelementptr double, ptr {self.base}, i64 {cells}")
+        return Pointer(self.f, base, self.offset)
+
+    def __str__(self) -> str:
+        if not self.offset:
+            return f"ptr {self.base}"
+        return "ptr " + self.f.compute(f"getelementptr double, ptr {self.base}, i64 {self.offset}")
+
+    def integer(self) -> str:
+        return self.f.get(f"load i64, {self}")
+
+    def load(self, width: int = 1) -> Vector:
+        return Vector(self.f, width, self.f.get(f"load <{width} x double>, {self}, align 8"))
+
+    def broadcast(self, width: int) -> Vector:
+        return gather([self]).spread(width)
+
+    def store(self, vector: Vector) -> None:
+        self.f.do(f"store {vector}, {self}, align 8")
+
+    def add(self, vector: Vector) -> None:
+        self.store(self.load(vector.width) + vector)
+
+    def clear(self, cells: int, lanes: int) -> None:
+        for start, width in self.f.blocks(cells, lanes):
+            self.at(start).store(Vector.constant(self.f, width, 0.0))
+
+
+def gather(pointers: Sequence[Pointer]) -> Vector:
+    f = pointers[0].f
+    return Vector.assemble(f, [f.get(f"load double, {pointer}") for pointer in pointers])
+
+
+class Tally:
+    """A running sum in each lane, held in a register through a loop."""
+
+    def __init__(self, f: Function, width: int) -> None:
+        self._width = width
+        self._place = Pointer(f, f.variable(f"<{width} x double>"))
+        self._place.store(Vector.constant(f, width, 0.0))
+
+    @property
+    def value(self) -> Vector:
+        return self._place.load(self._width)
+
+    def add(self, vector: Vector) -> None:
+        self._place.add(vector.resized(self._width))
+
+    def add_product(self, a: Vector, b: Vector) -> None:
+        self._place.store(a.times_plus(b, self.value))
+
+    def watch(self, suspects: Sequence[Vector]) -> None:
+        """Stay 0 while these are finite, and turn NaN for good if one is not."""
+        distinct = list({suspect.name: suspect for suspect in suspects}.values())
+        if distinct:
+            zero = distinct[0] * 0.0
+            for suspect in distinct[1:]:
+                zero = suspect.times_plus(0.0, zero)
+            self.add(zero)
+
+    def pour_into(self, cell: Pointer) -> None:
+        cell.add(self.value.summed())
+
+
+def unzip(a: Vector, b: Vector) -> tuple[Vector, Vector]:
+    """The even lanes of both, and the odd lanes of both."""
+    return a.pick(range(0, 2 * a.width, 2), b), a.pick(range(1, 2 * a.width, 2), b)
+
+
+def transposed(square: list[Vector]) -> list[Vector]:
+    for _ in range(len(square).bit_length() - 1):
+        evens, odds = zip(*map(unzip, square[::2], square[1::2]), strict=True)
+        square = [*evens, *odds]
+    return square

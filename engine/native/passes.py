@@ -1,0 +1,144 @@
+"""Strings the stages' kernels together into a forward pass and a backward pass."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import machine
+from .fusions import Column, Kernels, Line, Pattern, write_kernels
+from .graph import Graph, Nodes
+from .ir import Function, Module
+from .layout import Layout, Zone
+from .memory import Pointer
+from .products import Shape, dot_rows, mix_rows
+from .stages import Fusion, Product, Stage, Stages
+
+Call = tuple[str, tuple[int, int, int]]  # a kernel, and the addresses that it is given
+
+_CALLS_PER_FUNCTION = 100
+_CELLS_IN_CACHE = 2**16
+
+
+class Passes:
+    """Gradients are found for `wanted`, which are the trained Values or else the inputs."""
+
+    def __init__(self, graph: Graph, batch_size: int, trained: range, wanted: range) -> None:
+        self.cpu, self.module = machine.host(), Module()
+        self.stages = Stages(graph, trained)
+        self.layout = Layout(self.stages, self._tile(batch_size))
+        self._wanted = self.stages.downstream_of(wanted)
+        self._kernels: dict[Pattern, Kernels] = {}
+        self._shared = self._passes(self.stages.shared, 1)
+        self._each = self._passes(self.stages.each, self.layout.tile)
+
+    def forward_shared(self, memory: Pointer) -> None:
+        _call_all(memory, self._shared[0])
+
+    def forward(self, memory: Pointer) -> None:
+        _call_all(memory, self._each[0])
+
+    def backward(self, memory: Pointer) -> None:
+        _call_all(memory, self._each[1])
+
+    def backward_shared(self, memory: Pointer) -> None:
+        _call_all(memory, self._shared[1])
+
+    def clear_gradients(self, memory: Pointer, zone: Zone) -> None:
+        cells, lanes = self.layout.zones[zone], self.cpu.lanes
+        start = memory.at(cells.start + self.layout.to_gradient)
+        start.clear(len(cells) + -len(cells) % lanes, lanes)  # a zone ends in spare cells
+
+    def _tile(self, batch_size: int) -> int:
+        """Equal tiles of whole vectors, small enough for the cache if the graph allows."""
+        if batch_size == 1:
+            return 1
+        lanes = self.cpu.lanes
+        largest = next(
+            (t for t in (128, 64) if t * len(self.stages.varying) <= _CELLS_IN_CACHE), 32
+        )
+        tiles = -(-batch_size // largest)
+        return -(-batch_size // (tiles * lanes)) * lanes
+
+    def _passes(self, stages: Sequence[Stage], tile: int) -> tuple[list[Call], list[Call]]:
+        forward: list[Call] = []
+        backward: list[Call] = []
+        for stage in stages:
+            there, *back = (
+                self._product(stage) if isinstance(stage, Product) else self._fusion(stage, tile)
+            )
+            forward.append(there)
+            backward += back
+        return self._bundled(forward), self._bundled(backward[::-1])
+
+    def _bundled(self, calls: list[Call]) -> list[Call]:
+        """Keep every function short, so that compiling takes time in proportion to the graph."""
+        if len(calls) <= _CALLS_PER_FUNCTION:
+            return calls
+        bundles = []
+        for start in range(0, len(calls), _CALLS_PER_FUNCTION):
+            f = Function(self.module, "ptr %memory, ptr %unused, ptr %spare")
+            _call_all(Pointer(f, "%memory"), calls[start : start + _CALLS_PER_FUNCTION])
+            bundles.append((self.module.define(f), (0, 0, 0)))
+        return bundles
+
+    def _product(self, product: Product) -> list[Call]:
+        """The forward call, then the backward ones."""
+        module, cpu, tile = self.module, self.cpu, self.layout.tile
+        w, x, z = map(self.layout.of, product)
+        dw, dx, dz = (address + self.layout.to_gradient for address in (w, x, z))
+        inputs, units = len(product.inputs), len(product.outputs)
+        calls: list[Call] = []
+        if tile == 1:  # the units lie across the lanes, for want of examples
+            calls.append((dot_rows(module, cpu, Shape(1, units, inputs, False)), (x, w, z)))
+        else:
+            calls.append((mix_rows(module, cpu, Shape(units, tile, inputs, False)), (w, x, z)))
+        if not self._wanted.isdisjoint(product.weights):
+            kernel = mix_rows if tile == 1 else dot_rows
+            calls.append((kernel(module, cpu, Shape(units, inputs, tile, True)), (dz, x, dw)))
+        if not self._wanted.isdisjoint(product.inputs):
+            if tile == 1:
+                calls.append((mix_rows(module, cpu, Shape(1, inputs, units, True)), (dz, w, dx)))
+            else:
+                shape = Shape(inputs, tile, units, True)
+                calls.append((mix_rows(module, cpu, shape, transpose_a=True), (w, dz, dx)))
+        return calls
+
+    def _fusion(self, fusion: Fusion, tile: int) -> list[Call]:
+        places: dict[Nodes, int] = {}
+        lines = tuple(
+            Line(
+                group.op,
+                group.exponent,
+                tuple(places.setdefault(column, len(places)) for column in group.operands),
+                places.setdefault(group.results, len(places)),
+            )
+            for group in fusion.groups
+        )
+        addresses = self.layout.address[np.array(list(places))]
+        stored = addresses[:, 0] >= 0
+        in_order = (np.diff(addresses) == 1).all(axis=1)
+        columns = tuple(
+            Column(
+                row if is_stored else None,
+                nodes[0] in self.stages.varying,
+                side_by_side,
+                not self._wanted.isdisjoint(nodes),
+            )
+            for nodes, row, is_stored, side_by_side in zip(
+                places, (stored.cumsum() - 1).tolist(), stored, in_order.tolist(), strict=True
+            )
+        )
+        pattern = Pattern(addresses.shape[1], tile, columns, lines)
+        if pattern not in self._kernels:
+            lanes, to_gradient = self.cpu.lanes, self.layout.to_gradient
+            self._kernels[pattern] = write_kernels(self.module, pattern, lanes, to_gradient)
+        forward, backward, kept_cells = self._kernels[pattern]
+        arguments = (0, self.layout.table(addresses[stored]), self.layout.reserve(kept_cells))
+        has_backward = any(column.wanted for column in columns)
+        return [(forward, arguments), (backward, arguments)][: 1 + has_backward]
+
+
+def _call_all(memory: Pointer, calls: Sequence[Call]) -> None:
+    for kernel, addresses in calls:
+        arguments = ", ".join(str(memory.at(address)) for address in addresses)
+        memory.f.do(f"call void {kernel}({arguments})")

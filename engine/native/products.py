@@ -1,0 +1,80 @@
+"""Matrix products, a block at a time so that the running sums stay in registers."""
+
+from typing import NamedTuple
+
+from .ir import Function, Module
+from .machine import Processor
+from .memory import Pointer, Tally, unzip
+from .vector import Vector
+
+_MOST_ROWS = 8
+
+
+class Shape(NamedTuple):
+    """The result C has `rows` × `columns` entries, each a sum of `terms` products."""
+
+    rows: int
+    columns: int
+    terms: int
+    adds: bool  # to what C held
+
+
+def _begin(module: Module) -> tuple[Function, Pointer, Pointer, Pointer]:
+    f = Function(module, "ptr %a, ptr %b, ptr %c")
+    return f, Pointer(f, "%a"), Pointer(f, "%b"), Pointer(f, "%c")
+
+
+def mix_rows(module: Module, cpu: Processor, shape: Shape, transpose_a: bool = False) -> str:
+    """C = A B, or Aᵀ B: each row of C is a mixture of the rows of B."""
+    f, a, b, c = _begin(module)
+    next_row, next_term = (1, shape.rows) if transpose_a else (shape.terms, 1)
+    across = cpu.tallies // 6 if shape.rows > 1 else cpu.tallies // 3
+    for column, columns in f.blocks(shape.columns, across * cpu.lanes):
+        widths = {i: min(cpu.lanes, columns - i) for i in range(0, columns, cpu.lanes)}
+        for row, rows in f.blocks(shape.rows, min(_MOST_ROWS, cpu.tallies // len(widths))):
+            sums = {(r, i): Tally(f, width) for r in range(rows) for i, width in widths.items()}
+            a_block, b_block = a.at(row, next_row), b.at(column)
+            with f.loop(shape.terms) as term:
+                b_row = b_block.at(term, shape.columns)
+                parts = {i: b_row.at(i).load(width) for i, width in widths.items()}
+                for r in range(rows):
+                    factor = a_block.at(term, next_term).at(r, next_row).broadcast(cpu.lanes)
+                    for i, part in parts.items():
+                        sums[r, i].add_product(factor.resized(part.width), part)
+            corner = c.at(row, shape.columns).at(column)
+            for (r, i), tally in sums.items():
+                _put(corner.at(r, shape.columns).at(i), tally.value, shape.adds)
+    return module.define(f)
+
+
+def dot_rows(module: Module, cpu: Processor, shape: Shape) -> str:
+    """C = A Bᵀ: each entry of C is a row of A times a row of B."""
+    f, a, b, c = _begin(module)
+    for row, rows in f.blocks(shape.rows, cpu.tallies // cpu.lanes):
+        for column, columns in f.blocks(shape.columns, cpu.lanes):
+            sums = [[Tally(f, cpu.lanes) for _ in range(columns)] for _ in range(rows)]
+            a_block, b_block = a.at(row, shape.terms), b.at(column, shape.terms)
+            for term, width in f.blocks(shape.terms, cpu.lanes):
+                lefts = [a_block.at(term).at(r, shape.terms).load(width) for r in range(rows)]
+                for i in range(columns):
+                    right = b_block.at(term).at(i, shape.terms).load(width).resized(cpu.lanes)
+                    for r, left in enumerate(lefts):
+                        sums[r][i].add_product(left.resized(cpu.lanes), right)
+            corner = c.at(row, shape.columns).at(column)
+            for r, tallies in enumerate(sums):
+                entries = _sums_across([tally.value for tally in tallies])
+                _put(corner.at(r, shape.columns), entries.resized(columns), shape.adds)
+    return module.define(f)
+
+
+def _sums_across(vectors: list[Vector]) -> Vector:
+    """Lane i is the sum of the lanes of vector i."""
+    zero = vectors[0].lift(0.0)
+    for _ in range(zero.width.bit_length() - 1):
+        pairs = map(unzip, vectors[::2], [*vectors[1::2], zero])
+        vectors = [even + odd for even, odd in pairs]
+    return vectors[0]
+
+
+def _put(place: Pointer, vector: Vector, adds: bool) -> None:
+    (place.add if adds else place.store)(vector)

@@ -1,0 +1,92 @@
+"""Runs a program on a few examples, and keeps its graph if that is the same every time."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from ..backward import sort_unmarked
+from ..closure import Closure
+from ..node import record_of
+from ..scalars import as_float
+from ..value import Value
+from .draws import Generators
+from .graph import Graph
+from .refusal import RecordingError, failure, place_of_definition
+from .traps import traps_set
+
+Program = Callable[[list[Value]], Sequence[Any]]
+
+
+class _Run(NamedTuple):
+    inputs: list[Value]
+    outputs: list[Value]
+    order: list[Value]  # without the inputs and the parameters
+
+
+def record(
+    program: Program,
+    examples: Sequence[Sequence[float]],
+    sources: Sequence[Any],
+    parameters: Sequence[Value] = (),
+) -> Graph:
+    """The graph of `program`, from two examples or more. `parameters` are captured first.
+
+    `sources` are the user's callables behind the program, which an error should point to.
+    """
+    generators = Generators(sources)
+    try:
+        with traps_set():
+            runs = [_run(program, example, parameters) for example in examples]
+            if generators.moved():
+                place = generators.place_of_draw(lambda: _run(program, examples[0], parameters))
+                raise RecordingError("the code draws random numbers", place)
+    except Exception as error:
+        raise failure("recording", error, *sources) from error
+    finally:
+        generators.rewind()
+
+    # What two runs have in common was there before either of them.
+    common = set(runs[0].order).intersection(runs[1].order)
+    captured = [*parameters, *(node for node in runs[0].order if node in common)]
+    numbers = dict(zip(captured, range(len(examples[0]), 2**62), strict=False))
+    first, *others = (_flatten(run, captured, numbers, sources) for run in runs)
+    if any(other != first for other in others):
+        raise RecordingError(
+            "the graph or its plain numbers change from call to call, so the code has hidden "
+            "state or draws random numbers",
+            place_of_definition(*sources),
+        )
+    return first
+
+
+def _run(program: Program, example: Sequence[float], parameters: Sequence[Value]) -> _Run:
+    inputs = [Value(number) for number in example]
+    results = program(list(inputs))
+    outputs = [r if isinstance(r, Value) else Value(as_float(r, "each result")) for r in results]
+    done = object()
+    for leaf in (*inputs, *parameters):
+        leaf._mark = done
+    return _Run(inputs, outputs, [node for out in outputs for node in sort_unmarked(out, done)])
+
+
+def _flatten(
+    run: _Run, captured: list[Value], captured_numbers: dict[Value, int], sources: Sequence[Any]
+) -> Graph:
+    graph = Graph(len(run.inputs), captured)
+    numbers: dict[Any, int] = captured_numbers | {x: place for place, x in enumerate(run.inputs)}
+    for node in run.order:
+        if node in numbers:
+            continue
+        op, inputs, operands, result = record_of(node)
+        if op is None:
+            numbers[node] = graph.constant(result)
+        elif type(op) is Closure:
+            place = place_of_definition(op.run) or place_of_definition(*sources)
+            raise RecordingError(str(op.refusal("native code")), place)
+        else:
+            found: list[Any] = list(map(numbers.get, inputs))
+            if None in found:
+                pairs = zip(found, operands, strict=True)
+                found = [graph.constant(plain) if n is None else n for n, plain in pairs]
+            numbers[node] = graph.add(op, found)
+    graph.outputs = tuple(numbers[output] for output in run.outputs)
+    return graph
