@@ -137,6 +137,7 @@ def test_micrograd_has_limits_and_no_faults():
 
 def test_overflow_and_slowness_are_limits():
     assert "Overflow: for `x.tanh()` at x = 1000" in str(check_engine(engine(CLOSURES)))
+    assert "not tested in every combination" in str(check_engine(engine(ONE_OP)))
     assert "walks every path" in str(check_engine(engine(PATH_BY_PATH)))
 
 

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from chalkgrad.engine import Value
 
-from .formula_parser import Formula, functions
+from .formula_parser import LIST_CALLS, Formula, functions
 from .pasted import plain
 from .style import number
 from .terminal import say
@@ -53,11 +53,12 @@ def _warn(sentence: str) -> None:
 
 
 def _formula_options() -> _Parser:
+    names = ", ".join([*functions(), *LIST_CALLS.values()])
     parser = _Parser(
         prog="chalkgrad",
         usage="%(prog)s FORMULA [NAME=NUMBER ...] [options]\n       %(prog)s check FILE.py[:CLASS]",
         description="Print a formula's forward pass, its backward pass, and its gradients.",
-        epilog=f"{_EXAMPLES}\n{textwrap.fill('functions: ' + ', '.join(functions()), 79)}",
+        epilog=f"{_EXAMPLES}\n{textwrap.fill(f'functions: {names}', 79)}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument

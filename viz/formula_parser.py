@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import chalkgrad.engine as engine
 from chalkgrad.engine import Op, Value
+from chalkgrad.engine.list_ops import WEIGHTED_SUM, softmax_entry
 from chalkgrad.engine.scalars import Number
 from chalkgrad.engine.table import OPS
 
@@ -18,6 +19,9 @@ from .pasted import plain
 MAX_LENGTH = 10_000
 MAX_NESTING = 100  # of brackets
 MAX_OPERATORS = 2_000
+
+# The two functions whose inputs or results are arranged in lists.
+LIST_CALLS = {"softmax": "softmax([a, b])[0]", "weighted_sum": "weighted_sum([v, w], [x, y], b)"}
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _SYNONYMS = {"ln": "log", "arctan": "atan", "sum": "total", "swish": "silu", "fabs": "abs"}
@@ -241,6 +245,18 @@ class _Compiler:
                 return _Apply(OPS["neg"], 1), [operand]
             case ast.UnaryOp(ast.UAdd(), operand):
                 return _Apply(lambda x: x, 1), [operand]
+            case ast.Subscript(
+                ast.Call(ast.Name("softmax"), [ast.List(xs)], []), ast.Constant(int(entry))
+            ) if entry < len(xs):
+                return _Apply(softmax_entry(entry), len(xs)), xs
+            case ast.Call(ast.Name("weighted_sum"), [ast.List(ws), ast.List(xs), *bias], []) if (
+                len(ws) == len(xs) > 0 and len(bias) < 2
+            ):
+                return _Apply(WEIGHTED_SUM, 2 * len(xs) + 1), ws + xs + (bias or [ast.Constant(0)])
+            case ast.Call(ast.Name(name)) | ast.Subscript(ast.Call(ast.Name(name))) if (
+                name in LIST_CALLS
+            ):
+                raise self._error(node, f"should have the form {LIST_CALLS[name]}")
             case ast.Call(ast.Name(name)):
                 return self._call(node, name, node.args)
             case ast.Call(ast.Attribute(owner, name)):  # np.exp(x), or x.exp()

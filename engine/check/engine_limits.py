@@ -33,7 +33,7 @@ def other_limits(bench: Bench, sound: Sequence[Operation], graphs_work: bool) ->
     once = twice.right_gradients["x"]
     if twice.error or twice.gradients["x"] not in (once, 2 * once):
         twice.right_gradients["x"] *= 2
-        yield f"A second backward pass: for {program(twice)}, {outcome(twice)}."
+        yield f"A second backward pass: for {program(twice)}, after both, {outcome(twice)}."
     ladder = Case(f"y = x\nfor _ in range({_DIAMONDS}): y = y {sign} y", {"x": 1.0})
     if _try(bench, ladder).error:
         yield f"Time: backward walks every path, so {_DIAMONDS} rounds of `y = y {sign} y` hang it."

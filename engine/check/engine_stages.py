@@ -45,7 +45,8 @@ class Examination:
         self.operations = operations
         self.failures: dict[str, Failure] = {}
         self.uses: dict[str, set[str]] = {o.name: set() for o in operations}
-        self.finished = False  # whether every op that has not failed was tested in full
+        self.finished = False  # whether it got through the stages
+        self.lacked_helpers = False  # whether a stage had no sound op to build its programs with
         self._unreliable: set[str] = set()  # ops that fail even as the last step of a program
         self._leaf = Trial(Case("y = x", {"x": 1.0}), 1.0, {"x": 1.0})
 
@@ -244,6 +245,7 @@ class Examination:
                 control = _case(template.format("x", "z"), {"x": 1.0, "z": 2.0})
                 if not any(trial.failed for trial in self._trials([control])):
                     return template
+        self.lacked_helpers = True
         return None
 
     def _first_failures(

@@ -38,5 +38,7 @@ def check_engine(cls: Any) -> EngineReport:
     failures = examination.failures
     faults = assign_blame(failures, examination.uses, cls.__name__)
     sound = examination.sound() if examination.finished else []
+    if sound and examination.lacked_helpers:
+        limits.append("Without a working `+` or `*`, the ops were not tested in every combination.")
     limits += other_limits(bench, sound, graphs_work="backward" not in failures)
     return EngineReport(cls.__name__, faults, [o.name for o in sound], missing, limits)
