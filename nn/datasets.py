@@ -3,6 +3,7 @@
 Both are float arrays of zeros and ones, with a row for each case.
 """
 
+import functools
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -94,19 +95,23 @@ def _relatives(person: str, relation: str) -> list[str]:
     return [other for other in PEOPLE if (other not in men) == is_female and is_related(other)]
 
 
+@functools.cache
 def _parents(person: str) -> list[str]:
     return [parent for family in _FAMILIES if person in family[2:] for parent in family[:2]]
 
 
+@functools.cache
 def _siblings(person: str) -> list[str]:
     children = [child for family in _FAMILIES if person in family[2:] for child in family[2:]]
     return [child for child in children if child != person]
 
 
+@functools.cache
 def _are_married(one: str, other: str) -> bool:
     return any({one, other} == set(family[:2]) for family in _FAMILIES)
 
 
+@functools.cache
 def _uncles_and_aunts(person: str) -> list[str]:
     by_blood = [sibling for parent in _parents(person) for sibling in _siblings(parent)]
     return by_blood + [other for kin in by_blood for other in PEOPLE if _are_married(kin, other)]

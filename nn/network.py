@@ -29,19 +29,20 @@ class Neuron(Module):
         activation: Activation = "relu",
         init: Init | None = None,
         seed: Any = None,
-        _layer_size: int = 1,
+        _layer_size: int | None = None,
     ) -> None:
         if not isinstance(nonlin, int):
             raise TypeError(f"nonlin is True or False; did you mean activation={nonlin!r}?")
         draw = init or initialisers.as_in_micrograd
         if not callable(draw) or draw in _UNCALLED:
             raise TypeError("init must be one of uniform(limit), normal(std), xavier() and he()")
-        weights, bias = draw(initialisers.generator(seed), _count(nin, "nin"), _layer_size)
+        weights, bias = draw(initialisers.generator(seed), _count(nin, "nin"), _layer_size or 1)
         self.w = [Value(weight) for weight in weights]
         self.b = Value(bias)
         self.activation = activations.resolve(activation) if nonlin else None
         self.z_label, self.a_label = Symbol("z"), Symbol("a")
-        notation.label_neuron(self)
+        if _layer_size is None:  # or else its layer does the labelling
+            notation.label_neuron(self)
 
     @property
     def nonlin(self) -> bool:
@@ -86,13 +87,15 @@ class Layer(Module):
         activation: Activation = "relu",
         init: Init | None = None,
         seed: Any = None,
+        _in_net: bool = False,
     ) -> None:
         rng = initialisers.generator(seed)
         self.neurons = [
             Neuron(nin, nonlin, activation=activation, init=init, seed=rng, _layer_size=nout)
             for _ in range(_count(nout, "nout"))
         ]
-        notation.label_layers([self.neurons], numbered=False)
+        if not _in_net:
+            notation.label_layers([self.neurons], numbered=False)
 
     def __call__(self, x: Iterable[Any]) -> Any:
         """A list of Values, or one Value if there is one neuron."""
@@ -132,7 +135,7 @@ class MLP(Module):
         kinds = [activations.resolve(activation)] * (len(sizes) - 2) + [activations.resolve(output)]
         rng = initialisers.generator(seed)
         self.layers = [
-            Layer(inputs, units, activation=kind, init=init, seed=rng)
+            Layer(inputs, units, activation=kind, init=init, seed=rng, _in_net=True)
             for inputs, units, kind in zip(sizes, sizes[1:], kinds, strict=False)
         ]
         notation.label_layers([layer.neurons for layer in self.layers], numbered=True)
