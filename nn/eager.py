@@ -77,9 +77,9 @@ class EagerSteps:
         return cost
 
     def _diverged(self, row: int, cause: str) -> DivergenceError:
-        done = self.optimizer.step_count
+        done, lr = self.optimizer.step_count, self.optimizer.lr
         advice = (
-            f"The weights are the last finite ones; try a smaller rate than lr={self.optimizer.lr:g}"
+            f"The weights are the last finite ones; try a smaller rate than lr={lr:g}"
             if done
             else "No weight has been changed yet, so look at the data and the starting weights"
         )

@@ -77,7 +77,8 @@ _SHARES = _Demand(
 )
 _CHANCE = _Demand(
     lambda t: (t >= 0) & (t <= 1),
-    "binary_cross_entropy's targets lie from 0 to 1, but got {}; for labels -1 and 1 use (y + 1) / 2",
+    "binary_cross_entropy's targets lie from 0 to 1, but got {}; "
+    "for labels -1 and 1 use (y + 1) / 2",
 )
 _SIGN = _Demand(
     lambda t: abs(t) == 1,

@@ -69,6 +69,8 @@ def give_way(refusal: RecordingError, native: bool | None) -> str:
 
 
 def _repays_compiling(examples: float, results: Sequence[Value]) -> bool:
+    if examples * _EAGER_PER_EXAMPLE > _NATIVE_START:  # whatever the graph
+        return True
     done = object()
     made = [node for result in results for node in sort_unmarked(result, done) if node._rule]
     edges = sum(len(inputs_of(node)) for node in made)

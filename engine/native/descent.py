@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..scalars import where
 from .graph import Graph
+from .ir import Integer
 from .layout import Layout, Zone
 from .memory import Pointer, Tally
 from .programs import ADDRESS, COUNT, Floats, Program
@@ -51,7 +52,10 @@ class DescentProgram(Program):
         self._loss, self._steps = layout.reserve(1), layout.reserve(1)
         self._settings = layout.reserve(rule.settings)
         self._write_gradient(x_width)
-        self._write_update(rule)
+        try:
+            self._write_update(rule)
+        except Exception as error:
+            raise failure("compiling the optimiser", error, rule.update) from error
         self._write_train(mean)
         self.link()
         function = self.code.function
@@ -81,15 +85,17 @@ class DescentProgram(Program):
         """Each step's sum of losses. If it stops short, the state is spoilt by the next step."""
         losses = np.empty(len(counts))
         arrays = [array.ctypes.data for array in (X, Y, rows, starts, counts, losses)]
-        return losses[: self._train(self.start, *arrays, len(counts))]
+        with self.team_at_work():
+            return losses[: self._train(self.start, *arrays, len(counts))]
 
     def add_gradient(self, X: Floats, Y: Floats, share: float) -> None:
         """Part of a step, for a batch that is too large to take at once."""
         rows = np.arange(len(X))
-        self._gradient(self.start, X.ctypes.data, Y.ctypes.data, rows.ctypes.data, len(X), share, 1)
+        with self.team_at_work():
+            self._gradient(self.start, *(a.ctypes.data for a in (X, Y, rows)), len(X), share, 1)
 
     def loss_and_gradients(self) -> tuple[float, Floats]:
-        """What `add_gradient` has gathered, in the parameters' order. The loss is NaN on trouble."""
+        """What `add_gradient` has gathered, in the parameters' order. Trouble makes a NaN loss."""
         loss = self.memory[self._loss] + self.memory[Layout.TROUBLE]
         return float(loss), self._weight_gradients()[self.order]
 
@@ -133,32 +139,40 @@ class DescentProgram(Program):
         passes.module.define(f, "gradient")
 
     def _write_update(self, rule: Rule) -> None:
-        lanes = self.passes.cpu.lanes
+        lanes, team = self.passes.cpu.lanes, self.passes.team
         f, memory = self.begin()
         step = memory.at(self._steps).load() + 1
         memory.at(self._steps).store(step)
         settings = [memory.at(self._settings + i).load() for i in range(rule.settings)]
-        trouble = Tally(f, lanes)
-        try:
-            with collecting(suspects := list[Vector]()):
-                coefficients = [
-                    step.lift(c).spread(lanes) for c in rule.coefficients(settings, step)
-                ]
-            trouble.watch(suspects)
-            for start, width in f.blocks(self._trained, lanes):
-                places = [memory.at(row).at(start) for row in self._rows]
+        with collecting(suspects := list[Vector]()):
+            coefficients = [step.lift(c) for c in rule.coefficients(settings, step)]
+        trouble = Tally(f, 1)
+        trouble.watch(suspects)
+        trouble.report(memory.at(Layout.TROUBLE))
+        first = self.layout.reserve(len(coefficients))
+        for i, coefficient in enumerate(coefficients):
+            memory.at(first + i).store(coefficient)
+
+        def piece(memory: Pointer, start: Integer, count: int) -> None:
+            trouble = Tally(memory.f, lanes)
+            spread = [memory.at(first + i).broadcast(lanes) for i in range(len(coefficients))]
+            for offset, width in memory.f.blocks(count, lanes):
+                places = [memory.at(start).at(offset).at(row) for row in self._rows]
                 weight, *remembered = (place.load(width) for place in places)
                 gradient = places[0].at(self.layout.to_gradient)
-                fitted = [c.resized(width) for c in coefficients]
+                fitted = [c.resized(width) for c in spread]
                 results = rule.update(weight, gradient.load(width), remembered, fitted)
                 results = [weight.lift(result) for result in results]
                 for place, result in zip(places, results, strict=True):
                     place.store(result)
                 gradient.store(weight.lift(0.0))
                 trouble.watch(results)
-        except Exception as error:
-            raise failure("compiling the optimiser", error, rule.update) from error
-        trouble.pour_into(memory.at(Layout.TROUBLE))
+            trouble.report(memory.at(Layout.TROUBLE))
+
+        if team.has_work:
+            team.share(memory, self._trained, lanes, piece)
+        else:
+            piece(memory, 0, self._trained)
         self.passes.module.define(f, "update")
 
     def _write_train(self, mean: bool) -> None:
@@ -184,6 +198,6 @@ class DescentProgram(Program):
             Pointer(f, "%losses").at(step).store(loss)
             memory.at(self._loss).store(loss.lift(0.0))
             with f.when((loss * 0.0 + memory.at(Layout.TROUBLE).load() != 0).anywhere()):
-                f.do(f"ret i64 {step}\nunreached:")
+                f.leave(f"ret i64 {step}")
         f.do("ret i64 %steps")
         self.passes.module.define(f, "train")

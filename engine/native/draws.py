@@ -36,7 +36,7 @@ class Generators:
         return pickle.dumps(list(map(_state, self._generators))) != self._fingerprint
 
     def rewind(self) -> None:
-        """Undo the draws of a trial run, so that the real run gets the numbers it was seeded for."""
+        """Undo the draws of a trial run, so that the real run gets its seeded numbers."""
         if not self.moved():
             return
         for generator, state in zip(self._generators, self._states, strict=True):

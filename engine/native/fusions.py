@@ -71,7 +71,7 @@ def write_kernels(module: Module, pattern: Pattern, lanes: int, to_gradient: int
         trouble.watch(suspects)
         at_risk = at_risk or bool(suspects)
     if at_risk:
-        trouble.pour_into(Pointer(forward, "%memory").at(Layout.TROUBLE))
+        trouble.report(Pointer(forward, "%memory").at(Layout.TROUBLE))
     for spot in _spots(backward, pattern, lanes, to_gradient):
         _backward(spot, edges, to_gradient)
     kept_cells = kept * pattern.count * pattern.tile
@@ -79,7 +79,7 @@ def write_kernels(module: Module, pattern: Pattern, lanes: int, to_gradient: int
 
 
 class _Spot:
-    """One turn of a kernel's loop: several examples of one node, or several nodes of one example."""
+    """One turn of a kernel's loop: some examples of one node, or some nodes of one example."""
 
     def __init__(self, f: Function, pattern: Pattern, node: Integer, width: int) -> None:
         self.f, self.pattern, self.node, self.width = f, pattern, node, width

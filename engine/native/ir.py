@@ -1,7 +1,7 @@
 """A small writer of LLVM's intermediate language, as text."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 Integer = int | str  # a constant, or the name of a register
 
@@ -12,6 +12,11 @@ class Module:
     def __init__(self) -> None:
         self._names: dict[tuple[str, str, str], str] = {}
         self.declarations: dict[str, None] = {}
+
+    def table(self, integers: Sequence[int]) -> str:
+        name, entries = f"@table{len(self.declarations)}", ", ".join(f"i64 {i}" for i in integers)
+        self.declarations[f"{name} = private constant [{len(integers)} x i64] [{entries}]"] = None
+        return name
 
     def define(self, function: "Function", name: str = "") -> str:
         key = (function.returns, function.parameters, function.body())
@@ -92,6 +97,18 @@ class Function:
             self.do(f"store i64 {following}, ptr {counter}")
             again = self.integer("icmp slt", following, stop)
         self.do(f"br i1 {again}, label %{label}, label %{label}.end\n{label}.end:")
+
+    @contextlib.contextmanager
+    def repeat_while(self, condition: Callable[[], str]) -> Iterator[None]:
+        label = f"while{len(self._lines)}"
+        self.do(f"br label %{label}\n{label}:")
+        with self.when(condition()):
+            yield
+            self.leave(f"br label %{label}")
+
+    def leave(self, jump: str) -> None:
+        """Jump or return from the middle of a block."""
+        self.do(f"{jump}\nunreached{len(self._lines)}:")
 
     def blocks(self, count: int, size: int) -> Iterator[tuple[Integer, int]]:
         """(start, length): once inside a loop over the whole blocks, and once for what is left."""

@@ -28,7 +28,6 @@ class Layout:
     def __init__(self, stages: Stages, tile: int) -> None:
         self.tile = tile
         self.size = CELLS_PER_LINE
-        self.tables: list[tuple[int, NDArray[np.int64]]] = []
         graph = stages.graph
         zones = np.full(graph.size, Zone.FIXED, np.int8)
         zones[stages.trained.start : stages.trained.stop] = Zone.TRAINED
@@ -55,21 +54,13 @@ class Layout:
         self.size += cells + -cells % CELLS_PER_LINE
         return start
 
-    def table(self, addresses: NDArray[np.int64]) -> int:
-        """Room for a list of addresses, which the machine code looks up as it runs."""
-        self.tables.append((self.reserve(addresses.size), addresses.ravel()))
-        return self.tables[-1][0]
-
     def of(self, nodes: Nodes) -> int:
         """Where a run of nodes starts."""
         return int(self.address[nodes[0]])
 
     def allocate(self) -> NDArray[np.float64]:
         spare = np.zeros(self.size + CELLS_PER_LINE)
-        memory = spare[-spare.ctypes.data // 8 % CELLS_PER_LINE :][: self.size]
-        for start, addresses in self.tables:
-            memory.view(np.int64)[start : start + len(addresses)] = addresses
-        return memory
+        return spare[-spare.ctypes.data // 8 % CELLS_PER_LINE :][: self.size]
 
 
 def _stored_columns(stages: Stages) -> list[Nodes]:

@@ -1,5 +1,6 @@
 """Loads and stores in the code being written."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -76,8 +77,13 @@ class Tally:
         if distinct:
             zero = distinct[0] * 0.0
             for suspect in distinct[1:]:
-                zero = suspect.times_plus(0.0, zero)
+                zero = suspect * zero
             self.add(zero)
+
+    def report(self, cell: Pointer) -> None:
+        """Mark the cell if something watched was not finite. Threads may do so at the same time."""
+        with cell.f.when((self.value != 0).anywhere()):
+            cell.store(Vector.constant(cell.f, 1, math.nan))
 
     def pour_into(self, cell: Pointer) -> None:
         cell.add(self.value.summed())

@@ -1,33 +1,40 @@
 """Strings the stages' kernels together into a forward pass and a backward pass."""
 
+import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from . import machine
 from .fusions import Column, Kernels, Line, Pattern, write_kernels
 from .graph import Graph, Nodes
-from .ir import Function, Module
+from .ir import Function, Integer, Module
 from .layout import Layout, Zone
 from .memory import Pointer
-from .products import Shape, dot_rows, mix_rows
+from .products import Shape, dot_rows, mix_rows, mix_rows_transposed
 from .stages import Fusion, Product, Stage, Stages
+from .team import Team
 
-Call = tuple[str, tuple[int, int, int]]  # a kernel, and the addresses that it is given
+Call = tuple[str, tuple[int | str, ...]]  # a kernel, and the addresses or tables that it is given
 
 _CALLS_PER_FUNCTION = 100
 _CELLS_IN_CACHE = 2**16
+_WORTH_SHARING = 2**19  # multiply-adds
+_ROWS_PER_BLOCK = 6
 
 
 class Passes:
     """Gradients are found for `wanted`, which are the trained Values or else the inputs."""
 
     def __init__(self, graph: Graph, batch_size: int, trained: range, wanted: range) -> None:
-        self.cpu, self.module = machine.host(), Module()
-        self.stages = Stages(graph, trained)
+        self.cpu, self.module = cpu, module = machine.host(), Module()
+        self.stages = Stages(graph, trained, one_example=batch_size == 1)
         self.layout = Layout(self.stages, self._tile(batch_size))
+        self.team = Team(module, self.layout)
         self._wanted = self.stages.downstream_of(wanted)
         self._kernels: dict[Pattern, Kernels] = {}
+        self._write_product = functools.cache(lambda write, shape: write(module, cpu, shape))
         self._shared = self._passes(self.stages.shared, 1)
         self._each = self._passes(self.stages.each, self.layout.tile)
 
@@ -76,32 +83,50 @@ class Passes:
             return calls
         bundles = []
         for start in range(0, len(calls), _CALLS_PER_FUNCTION):
-            f = Function(self.module, "ptr %memory, ptr %unused, ptr %spare")
+            f = Function(self.module, "ptr %memory")
             _call_all(Pointer(f, "%memory"), calls[start : start + _CALLS_PER_FUNCTION])
-            bundles.append((self.module.define(f), (0, 0, 0)))
+            bundles.append((self.module.define(f), (0,)))
         return bundles
 
     def _product(self, product: Product) -> list[Call]:
         """The forward call, then the backward ones."""
-        module, cpu, tile = self.module, self.cpu, self.layout.tile
-        w, x, z = map(self.layout.of, product)
+        w, x, z = map(self.layout.of, product[:3])
         dw, dx, dz = (address + self.layout.to_gradient for address in (w, x, z))
-        inputs, units = len(product.inputs), len(product.outputs)
-        calls: list[Call] = []
-        if tile == 1:  # the units lie across the lanes, for want of examples
-            calls.append((dot_rows(module, cpu, Shape(1, units, inputs, False)), (x, w, z)))
+        inputs, units, tile = len(product.inputs), len(product.outputs), self.layout.tile
+        # Each is a kind of kernel, its result's rows, columns and terms, and its A, B and C.
+        if tile > 1:
+            forward = mix_rows, (units, tile, inputs), (w, x, z)
+            to_weights = dot_rows, (units, inputs, tile), (dz, x, dw)
+            to_inputs = mix_rows_transposed, (inputs, tile, units), (w, dz, dx)
+        elif product.by_rows:
+            forward = dot_rows, (1, units, inputs), (x, w, z)
+            to_weights = mix_rows, (units, inputs, 1), (dz, x, dw)
+            to_inputs = mix_rows, (1, inputs, units), (dz, w, dx)
         else:
-            calls.append((mix_rows(module, cpu, Shape(units, tile, inputs, False)), (w, x, z)))
-        if not self._wanted.isdisjoint(product.weights):
-            kernel = mix_rows if tile == 1 else dot_rows
-            calls.append((kernel(module, cpu, Shape(units, inputs, tile, True)), (dz, x, dw)))
-        if not self._wanted.isdisjoint(product.inputs):
-            if tile == 1:
-                calls.append((mix_rows(module, cpu, Shape(1, inputs, units, True)), (dz, w, dx)))
-            else:
-                shape = Shape(inputs, tile, units, True)
-                calls.append((mix_rows(module, cpu, shape, transpose_a=True), (w, dz, dx)))
-        return calls
+            forward = mix_rows, (1, units, inputs), (x, w, z)
+            to_weights = mix_rows, (inputs, units, 1), (x, dz, dw)
+            to_inputs = dot_rows, (1, inputs, units), (dz, w, dx)
+        jobs = [forward]
+        jobs += [] if self._wanted.isdisjoint(product.weights) else [to_weights]
+        jobs += [] if self._wanted.isdisjoint(product.inputs) else [to_inputs]
+        return [
+            self._multiplication(write, Shape(*sizes, place > 0, sizes[0]), addresses)
+            for place, (write, sizes, addresses) in enumerate(jobs)
+        ]
+
+    def _multiplication(self, write: Any, shape: Shape, addresses: tuple[int, int, int]) -> Call:
+        if shape.rows * shape.columns * shape.terms < _WORTH_SHARING:
+            return self._write_product(write, shape), addresses
+
+        def piece(memory: Pointer, row: Integer, rows: int) -> None:
+            a, b, c = map(memory.at, addresses)
+            a = a.at(row, 1 if write is mix_rows_transposed else shape.terms)
+            kernel = self._write_product(write, shape._replace(rows=rows))
+            memory.f.do(f"call void {kernel}({a}, {b}, {c.at(row, shape.columns)})")
+
+        f = Function(self.module, "ptr %memory")
+        self.team.share(Pointer(f, "%memory"), shape.rows, _ROWS_PER_BLOCK, piece)
+        return self.module.define(f), (0,)
 
     def _fusion(self, fusion: Fusion, tile: int) -> list[Call]:
         places: dict[Nodes, int] = {}
@@ -133,12 +158,13 @@ class Passes:
             lanes, to_gradient = self.cpu.lanes, self.layout.to_gradient
             self._kernels[pattern] = write_kernels(self.module, pattern, lanes, to_gradient)
         forward, backward, kept_cells = self._kernels[pattern]
-        arguments = (0, self.layout.table(addresses[stored]), self.layout.reserve(kept_cells))
+        table = self.module.table(addresses[stored].ravel().tolist())
+        arguments = (0, table, self.layout.reserve(kept_cells))
         has_backward = any(column.wanted for column in columns)
         return [(forward, arguments), (backward, arguments)][: 1 + has_backward]
 
 
 def _call_all(memory: Pointer, calls: Sequence[Call]) -> None:
     for kernel, addresses in calls:
-        arguments = ", ".join(str(memory.at(address)) for address in addresses)
-        memory.f.do(f"call void {kernel}({arguments})")
+        arguments = [str(memory.at(a)) if isinstance(a, int) else f"ptr {a}" for a in addresses]
+        memory.f.do(f"call void {kernel}({', '.join(arguments)})")

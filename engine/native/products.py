@@ -7,7 +7,7 @@ from .machine import Processor
 from .memory import Pointer, Tally, unzip
 from .vector import Vector
 
-_MOST_ROWS = 8
+_BUSY_SUMS = 8  # two multiply-adds can start in a cycle, and each takes four
 
 
 class Shape(NamedTuple):
@@ -17,6 +17,7 @@ class Shape(NamedTuple):
     columns: int
     terms: int
     adds: bool  # to what C held
+    all_rows: int  # of which these may be just one piece
 
 
 def _begin(module: Module) -> tuple[Function, Pointer, Pointer, Pointer]:
@@ -24,26 +25,43 @@ def _begin(module: Module) -> tuple[Function, Pointer, Pointer, Pointer]:
     return f, Pointer(f, "%a"), Pointer(f, "%b"), Pointer(f, "%c")
 
 
-def mix_rows(module: Module, cpu: Processor, shape: Shape, transpose_a: bool = False) -> str:
-    """C = A B, or Aᵀ B: each row of C is a mixture of the rows of B."""
+def mix_rows(module: Module, cpu: Processor, shape: Shape) -> str:
+    """C = A B: each row of C is a mixture of the rows of B."""
+    return _mix(module, cpu, shape, next_row=shape.terms, next_term=1)
+
+
+def mix_rows_transposed(module: Module, cpu: Processor, shape: Shape) -> str:
+    """C = Aᵀ B."""
+    return _mix(module, cpu, shape, next_row=1, next_term=shape.all_rows)
+
+
+def _mix(module: Module, cpu: Processor, shape: Shape, next_row: int, next_term: int) -> str:
     f, a, b, c = _begin(module)
-    next_row, next_term = (1, shape.rows) if transpose_a else (shape.terms, 1)
     across = cpu.tallies // 6 if shape.rows > 1 else cpu.tallies // 3
     for column, columns in f.blocks(shape.columns, across * cpu.lanes):
         widths = {i: min(cpu.lanes, columns - i) for i in range(0, columns, cpu.lanes)}
-        for row, rows in f.blocks(shape.rows, min(_MOST_ROWS, cpu.tallies // len(widths))):
-            sums = {(r, i): Tally(f, width) for r in range(rows) for i, width in widths.items()}
+        for row, rows in f.blocks(shape.rows, min(_BUSY_SUMS, cpu.tallies // len(widths))):
+            # Too few running sums would wait on themselves, so then the terms take turns.
+            turns = max(1, min(_BUSY_SUMS // (rows * len(widths)), shape.terms // 2))
+            sums = {
+                (r, i): [Tally(f, width) for _ in range(turns)]
+                for r in range(rows)
+                for i, width in widths.items()
+            }
             a_block, b_block = a.at(row, next_row), b.at(column)
-            with f.loop(shape.terms) as term:
-                b_row = b_block.at(term, shape.columns)
-                parts = {i: b_row.at(i).load(width) for i, width in widths.items()}
-                for r in range(rows):
-                    factor = a_block.at(term, next_term).at(r, next_row).broadcast(cpu.lanes)
-                    for i, part in parts.items():
-                        sums[r, i].add_product(factor.resized(part.width), part)
+            for term, terms in f.blocks(shape.terms, turns):
+                for turn in range(terms):
+                    a_part = a_block.at(term, next_term).at(turn, next_term)
+                    b_row = b_block.at(term, shape.columns).at(turn, shape.columns)
+                    parts = {i: b_row.at(i).load(width) for i, width in widths.items()}
+                    for r in range(rows):
+                        factor = a_part.at(r, next_row).broadcast(cpu.lanes)
+                        for i, part in parts.items():
+                            sums[r, i][turn].add_product(factor.resized(part.width), part)
             corner = c.at(row, shape.columns).at(column)
-            for (r, i), tally in sums.items():
-                _put(corner.at(r, shape.columns).at(i), tally.value, shape.adds)
+            for (r, i), tallies in sums.items():
+                first, *others = (tally.value for tally in tallies)
+                _put(corner.at(r, shape.columns).at(i), sum(others, first), shape.adds)
     return module.define(f)
 
 

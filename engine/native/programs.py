@@ -4,6 +4,7 @@ import ctypes
 import math
 import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +49,12 @@ class Program:
         constants = self.passes.stages.graph.constants
         self.memory[self.layout.address[list(constants)]] = list(constants.values())
         self.read_captured()
+
+    def team_at_work(self) -> AbstractContextManager[None]:
+        def helper() -> None:
+            self.code.function("helper", None, ADDRESS)(self.start)
+
+        return self.passes.team.at_work(helper, self.memory)
 
     def read_captured(self) -> None:
         self.memory[self.captured] = [value.data for value in self.graph.captured]
@@ -106,7 +113,7 @@ class TableProgram(Program):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, self.BATCH_SIZE, NOTHING, NOTHING)
         passes, tile, width = self.passes, self.layout.tile, len(graph.outputs)
-        in_order = self.layout.table(np.arange(tile))
+        in_order = passes.module.table(range(tile))
         f, memory = self.begin("ptr %x, ptr %out, i64 %count")
         memory.at(Layout.TROUBLE).store(Vector.constant(f, 1, 0.0))
         passes.forward_shared(memory)
@@ -114,7 +121,7 @@ class TableProgram(Program):
         with f.loop("%count", tile) as first:
             left = f.integer("sub", "%count", first)
             x = Pointer(f, "%x").at(first, graph.inputs)
-            load_tile(passes, memory.at(self.inputs), x, graph.inputs, memory.at(in_order), left)
+            load_tile(passes, memory.at(self.inputs), x, graph.inputs, Pointer(f, in_order), left)
             passes.forward(memory)
             doubt = memory.at(Layout.TROUBLE).load()
             memory.at(Layout.TROUBLE).store(before)
@@ -128,5 +135,6 @@ class TableProgram(Program):
     def run(self, X: Floats) -> Floats:
         """The eager engine must look at any row that is not finite."""
         out = np.empty((len(X), len(self.graph.outputs)))
-        self._outputs(self.start, X.ctypes.data, out.ctypes.data, len(X))
+        with self.team_at_work():
+            self._outputs(self.start, X.ctypes.data, out.ctypes.data, len(X))
         return out

@@ -7,6 +7,7 @@ of the same op and depth, and then fused with the group that feeds them.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from ..list_ops import WEIGHTED_SUM, total
@@ -24,11 +25,12 @@ _LARGEST_FUSION = 120  # operands. LLVM's time grows faster than a function's le
 
 
 class Product(NamedTuple):
-    """outputs = weights × inputs, with the weights row by row. Each lies together in memory."""
+    """outputs = weights × inputs. Each lies together in memory."""
 
     weights: Nodes
     inputs: Nodes
     outputs: Nodes
+    by_rows: bool  # the weights are stored unit by unit, or else input by input
 
 
 class Group(NamedTuple):
@@ -69,10 +71,10 @@ Stage = Product | Fusion
 class Stages:
     """`shared` stages depend on no input, and so run once for a whole batch. `each` vary."""
 
-    def __init__(self, recorded: Graph, trained: range) -> None:
+    def __init__(self, recorded: Graph, trained: range, one_example: bool) -> None:
         source = gather_sums(recorded)
         self.graph = source.without_nodes()
-        self.trained = trained
+        self.trained, self._one_example = trained, one_example
         self.varying = set(range(source.inputs))
         self.runs: dict[int, int] = {}  # the nodes that must lie side by side, and in what order
         self._depth: dict[int, int] = {}
@@ -121,13 +123,16 @@ class Stages:
                 self._place(node, op, operands)
 
     def _multiply(self, rows: list[Nodes], inputs: Nodes, outputs: Sequence[int]) -> None:
-        weights = self._side_by_side(tuple([w for row in rows for w in row]), varying=False)
+        # With no examples to fill the lanes, the longer side of the matrix has to.
+        by_rows = not self._one_example or len(inputs) > len(outputs)
+        lines = rows if by_rows else zip(*rows, strict=True)
+        weights = self._side_by_side(tuple(chain.from_iterable(lines)), varying=False)
         inputs = self._side_by_side(inputs, varying=True)
         depth = 1 + max(self._depth.get(node, 0) for node in inputs)
         self._depth.update(dict.fromkeys(outputs, depth))
         self.varying.update(outputs)
         self._levels[True, depth].append(
-            Product(weights, inputs, self._side_by_side(tuple(outputs), varying=True))
+            Product(weights, inputs, self._side_by_side(tuple(outputs), varying=True), by_rows)
         )
 
     def _place(self, node: int, op: Op, operands: Nodes, varying: bool = False) -> int:
