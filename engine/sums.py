@@ -1,6 +1,6 @@
 """`weighted_sum` and `softmax`: the list ops whose arguments or results need arranging."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from .list_ops import WEIGHTED_SUM, probabilities, softmax_entry
@@ -41,6 +41,10 @@ class Inputs(Sequence[Any]):
         """From an iterable, or from the single number that a one-unit layer gives."""
         if type(xs) is Inputs:
             return xs
+        if type(xs) is not list and isinstance(xs, (Mapping, set, frozenset, bytes)):
+            raise TypeError(
+                f"a network takes its inputs in order, as a list, not {type(xs).__name__}"
+            )
         return Inputs([xs] if isinstance(xs, Value) or is_real(xs) else xs)
 
     def __len__(self) -> int:

@@ -1,4 +1,8 @@
-"""`Value`: a number that records what is done to it."""
+"""`Value`: a number that records what is done to it.
+
+`a * b` looks up the op for `*`, computes the result and makes a node that points at `a` and `b`.
+All operators do the same, so one function, `_operators`, writes their methods. The class is last.
+"""
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
@@ -102,7 +106,10 @@ def _method(op: Op) -> Callable[..., "Value"]:
     def with_settings(self: "Value", *settings: Any, **named: Any) -> Any:
         return op(self, *settings, **named)
 
-    return method if op.arity == 1 else with_settings
+    chosen: Callable[..., Value] = method if op.arity == 1 else with_settings
+    chosen.__name__, chosen.__qualname__ = op.name, f"Value.{op.name}"
+    chosen.__doc__ = f"The node for {op.name} of this Value."
+    return chosen
 
 
 def _comparison(compare: Callable[[Any, Any], bool]) -> Callable[["Value", Any], bool]:
@@ -189,6 +196,11 @@ class Value(MicrogradProtocol, Copyable):
             "a Value does not turn into a float, because its gradient would be lost: write "
             "v.exp() in place of math.exp(v), and so on, or v.data for the number alone"
         )
+
+    def __xor__(self, other: object) -> NoReturn:
+        raise TypeError("^ is not a power in Python: write x**2 for x squared")
+
+    __rxor__ = __xor__
 
     def __format__(self, spec: str) -> str:
         return format(self.data, spec) if spec else repr(self)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from chalkgrad.engine import Value, softmax
 from chalkgrad.engine.table import METHODS
 
 Activation = str | Callable[[Any], Any] | None
@@ -10,6 +11,9 @@ Activation = str | Callable[[Any], Any] | None
 
 def resolve(activation: Activation) -> Callable[[Any], Any] | None:
     """The function for an activation, or None for a linear unit."""
+    own_name = getattr(activation, "__name__", "")
+    if activation is softmax or (own_name in METHODS and activation is getattr(Value, own_name)):
+        activation = own_name  # so that Value.tanh is tanh, which can be saved
     if activation is None or callable(activation):
         return activation
     if not isinstance(activation, str):

@@ -1,6 +1,6 @@
 """Neurons, layers of neurons, and networks of layers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from os import PathLike
 from typing import Any, Self
 
@@ -33,16 +33,27 @@ class Neuron(Module):
     ) -> None:
         if not isinstance(nonlin, int):
             raise TypeError(f"nonlin is True or False; did you mean activation={nonlin!r}?")
+        if not nonlin and activation not in ("relu", "linear", None):
+            raise ValueError("nonlin=False makes a linear unit, so leave out activation=")
         draw = init or initialisers.as_in_micrograd
         if not callable(draw) or draw in _UNCALLED:
             raise TypeError("init must be one of uniform(limit), normal(std), xavier() and he()")
         weights, bias = draw(initialisers.generator(seed), _count(nin, "nin"), _layer_size or 1)
         self.w = [Value(weight) for weight in weights]
         self.b = Value(bias)
-        self.activation = activations.resolve(activation) if nonlin else None
+        self.activation = activation if nonlin else None
         self.z_label, self.a_label = Symbol("z"), Symbol("a")
         if _layer_size is None:  # or else its layer does the labelling
             notation.label_neuron(self)
+
+    @property
+    def activation(self) -> Callable[[Any], Any] | None:
+        """The function from z to a, or None in a linear unit. It can be set by name."""
+        return self._activation
+
+    @activation.setter
+    def activation(self, activation: Activation) -> None:
+        self._activation = activations.resolve(activation)
 
     @property
     def nonlin(self) -> bool:
@@ -50,7 +61,7 @@ class Neuron(Module):
 
     @nonlin.setter
     def nonlin(self, on: bool) -> None:
-        self.activation = (self.activation or activations.resolve("relu")) if on else None
+        self.activation = (self.activation or "relu") if on else None
 
     def __call__(self, x: Iterable[Any]) -> Value:
         return self.fire(x if type(x) is Inputs else Inputs.of(x))[1]
@@ -61,9 +72,9 @@ class Neuron(Module):
             raise ValueError(f"this neuron takes {len(self.w)} input(s), but got {len(x.numbers)}")
         z = x.weighted_sum(self.w, self.b)
         z.label = self.z_label
-        if self.activation is None:
+        if self._activation is None:
             return z, z
-        a = self.activation(z)
+        a = self._activation(z)
         if not isinstance(a, Value):  # as from lambda z: max(0, z)
             a = Value(a)
         if not a.label:
@@ -198,7 +209,7 @@ class MLP(Module):
         MLP.__init__(net, len(layers[0].weights[0]), sizes, init=initialisers.zeros, seed=0)
         for layer, data in zip(net.layers, layers, strict=True):
             for neuron, weights, bias in zip(layer.neurons, data.weights, data.biases, strict=True):
-                neuron.activation = activations.resolve(data.activation)
+                neuron.activation = data.activation
                 for parameter, number in zip((*neuron.w, neuron.b), (*weights, bias), strict=True):
                     parameter.data = number
         return net

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from chalkgrad.engine import Value, topological_order
+from chalkgrad.engine import Value, softmax, tanh, topological_order
 from chalkgrad.nn import (
     MLP,
     SGD,
@@ -45,6 +45,13 @@ def test_any_iterable_is_an_input():
 def test_an_activation_of_ones_own():
     net = MLP(1, [2, 1], activation=lambda z: max(0, z), seed=3)
     assert [net([x]).data for x in (-1, 1)] == [MLP(1, [2, 1], seed=3)([x]).data for x in (-1, 1)]
+
+
+def test_every_spelling_of_an_activation():
+    neuron = Neuron(1)
+    for spelling in ("tanh", "Tanh", tanh, Value.tanh):
+        neuron.activation = spelling
+        assert neuron.activation is tanh
 
 
 def test_the_numbering():
@@ -153,6 +160,9 @@ NET = MLP(2, [2, 2])
         (lambda: Neuron(2)([1, 2, 3]), "takes 2 input.*got 3"),
         (lambda: NET([[1, 2], [3, 4]]), "one example"),
         (lambda: Neuron(2, "tanh"), "activation='tanh'"),
+        (lambda: Neuron(2, False, activation="tanh"), "leave out activation"),
+        (lambda: NET({0: 5.0, 1: 7.0}), "not dict"),
+        (lambda: MLP(2, [2], output=softmax), "cross_entropy applies softmax"),
         (lambda: MLP(2, 3), r"MLP\(2, \[4, 1\]\)"),
         (lambda: MLP(2, [0]), "at least 1"),
         (lambda: MLP(2, [2], activation="tahn"), "choose from.*tanh"),

@@ -284,6 +284,8 @@ def test_an_op_of_three_inputs():
         (lambda: tanh(1, 2), "tanh takes 1 input"),
         (lambda: tanh([Value(1)]), "one for each element"),
         (lambda: weighted_sum([1, 2], [1]), "not 2 for 1"),
+        (lambda: Value(2) ^ 2, r"x\*\*2"),
+        (lambda: Value(2).log(10), r"Value\.log"),
         (lambda: maximum(), "at least one"),
         (lambda: Value(2, "x"), 'label="x"'),
         (lambda: steps([Value(1)]), "one Value"),
