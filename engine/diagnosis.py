@@ -7,8 +7,9 @@ from typing import Any
 from .backward import topological_order
 from .closure import Closure
 from .findings import Finding as Finding
-from .findings import Findings, Wording, count, finding
+from .findings import Findings, Wording, finding
 from .gates import Units, is_hinge
+from .names import counted, variables_holding_values
 from .node import has_gradient, inputs_of, record_of
 from .stepping import Step, walk_back
 from .value import Value
@@ -23,27 +24,54 @@ def diagnose(root: Value) -> Findings:
     >>> print(diagnose(x.relu()))
     dead: relu(x = -1) passes no gradient (its input <= 0). No open path is left to x.
     """
-    return Examination(topological_order(root)).findings()
+    held = variables_holding_values()
+    return Examination(
+        topological_order(root), lambda node: node.label or held.get(node)
+    ).findings()
+
+
+def changed_leaves(order: Iterable[Value]) -> dict[Value, float]:
+    """The leaves whose `.data` is not what the forward pass read, each with what it read."""
+    was: dict[Value, float] = {}
+    for node in order:
+        if node._rule is None:
+            continue
+        read = (
+            zip(node._b, node._a, strict=True)
+            if type(node._b) is tuple
+            else ((node._first, node._a), (node._second, node._b))
+        )
+        for leaf, then in read:
+            if leaf is None or leaf._rule is not None or then == leaf._number:
+                continue
+            if not (math.isnan(then) and math.isnan(leaf._number)):
+                was.setdefault(leaf, float(then))
+    return was
 
 
 class Examination:
-    """One backward pass, watched. With `wrt`, only for what bears on that node's gradient."""
+    """One backward pass, watched. With `wrt`, only for what bears on that node's gradient.
+
+    With `keep`, each step of the pass is added to that list.
+    """
 
     def __init__(
         self,
         order: Sequence[Value],
+        name_of: Callable[[Value], Any],
         wrt: Value | None = None,
-        name_of: Callable[[Value], Any] = lambda node: node.label,
+        keep: list[Step] | None = None,
     ) -> None:
         self.order, self.wrt, self.words = order, wrt, Wording(name_of)
         self.leaves = [node for node in order if node._rule is None] if wrt is None else [wrt]
-        self.units = Units()
         self.totals: dict[Value, float] = {}
         self.closed: list[Step] = []
         self.flat: list[Step] = []
         self.passing: list[Step] = []  # the other edges of gates
         self.spoilt_by: dict[Value, Step] = {}  # where each non-finite gradient began
-        for step in walk_back(order, self.totals):
+        if keep is not None:
+            keep += walk_back(order, self.totals)
+        for step in keep or walk_back(order, self.totals):
             op = step.node._rule
             if step.closed:
                 self.closed.append(step)
@@ -55,6 +83,7 @@ class Examination:
                 self.spoilt_by[step.input] = self.spoilt_by.get(step.node, step)
         # A unit is in no trouble while it passes a gradient for some example.
         stopped = {step.node._rule for step in self.closed + self.flat}
+        self.units = Units(order if stopped else ())
         self.working = {self._unit(step) for step in self.passing if step.node._rule in stopped}
 
     def findings(self) -> Findings:
@@ -107,13 +136,15 @@ class Examination:
 
     def _below(self, starts: Iterable[Value], blocked: set[tuple[Value, int]]) -> set[Value]:
         """The nodes that these depend on, by edges that are not blocked."""
-        found = set(starts)
-        for node in reversed(self.order):
+        found: set[Any] = set(starts)
+        gates = {node for node, _ in blocked}
+        for node in reversed(self.order if found else ()):
             if node in found:
-                for position, source in enumerate(record_of(node).inputs):
-                    if source is not None and (node, position) not in blocked:
-                        found.add(source)
-        return found
+                sources = inputs_of(node)
+                if node in gates:
+                    sources = [x for i, x in enumerate(sources) if (node, i) not in blocked]
+                found.update(sources)
+        return found - {None}
 
     def _above(self, starts: Iterable[Value]) -> set[Value]:
         """The nodes that depend on these."""
@@ -151,16 +182,23 @@ class Examination:
 
     def _non_finite(self) -> Iterator[Finding]:
         spoilt = [leaf for leaf in self.leaves if leaf in self.spoilt_by]
-        effect = f" The gradient of {self.words.listed(spoilt)} is not finite." if spoilt else ""
-        first = next((n for n in self.order if not math.isfinite(record_of(n).result)), None)
-        if first is not None and (spoilt or self.wrt is None):
+        # A gradient can go wrong by itself, far from any value that has.
+        inherited = [leaf for leaf in spoilt if _has_bad_number(self.spoilt_by[leaf].node)]
+        own = [leaf for leaf in spoilt if not _has_bad_number(self.spoilt_by[leaf].node)]
+        bad = [n for n in self.order if not math.isfinite(n._number if n._rule is None else n._y)]
+        causes = self._below([self.spoilt_by[leaf].node for leaf in inherited], set())
+        first = next((node for node in bad if node in causes or not inherited), None)
+        if first is None:  # as when a leaf has been given a finite number since
+            own = spoilt
+        elif inherited or self.wrt is None:
+            which = "the first number" if first is bad[0] else "a number"
             message = (
-                f"{self.words.describe(first)} is {record_of(first).result}, the first number "
-                f"in the forward pass that is not finite.{effect}"
+                f"{self.words.describe(first)} is {record_of(first).result}, {which} "
+                f"in the forward pass that is not finite.{self._effect(inherited)}"
             )
-            yield finding("non-finite", [first], message, spoilt)
-        elif spoilt:
-            steps = [self.spoilt_by[leaf] for leaf in spoilt]
+            yield finding("non-finite", [first], message, inherited)
+        if own:
+            steps = [self.spoilt_by[leaf] for leaf in own]
             step = steps[0]
             cause = (
                 f"the gradient overflows at {self.words.describe(step.node)}, where "
@@ -168,17 +206,15 @@ class Examination:
                 if math.isfinite(step.local)
                 else f"{self.words.describe(step.node)} has a slope of {step.local}"
             )
-            yield finding("non-finite", [s.node for s in steps], f"{cause}.{effect}", spoilt)
+            yield finding(
+                "non-finite", [s.node for s in steps], f"{cause}.{self._effect(own)}", own
+            )
+
+    def _effect(self, spoilt: list[Value]) -> str:
+        return f" The gradient of {self.words.listed(spoilt)} is not finite." if spoilt else ""
 
     def _changed(self) -> Iterator[Finding]:
-        was: dict[Value, float] = {}
-        for node in self.order:
-            _, inputs, operands, _ = record_of(node)
-            for source, then in zip(inputs, operands, strict=True):
-                if source is None or source._rule is not None or then == source._number:
-                    continue
-                if not (math.isnan(then) and math.isnan(source._number)):
-                    was.setdefault(source, then)
+        was = changed_leaves(self.order)
         if was:
             first, *others = was
             too = f", and {self.words.listed(others)} changed too" if others else ""
@@ -208,7 +244,9 @@ class Examination:
     def _likewise(self, gates: list[Step]) -> str:
         """The rest of a group: the first unit's other examples, then the other units."""
         copies, *others = _grouped(gates, self._unit)
-        examples = f", likewise for {count(len(copies) - 1, 'other example')}" if copies[1:] else ""
+        examples = (
+            f", likewise for {counted(len(copies) - 1, 'other example')}" if copies[1:] else ""
+        )
         units = [unit[0].node for unit in others]
         return examples + (
             f", and so it is with {self.words.listed(units, 'unit')}" if units else ""
@@ -220,6 +258,11 @@ def _grouped(things: Iterable[Any], key: Callable[[Any], Hashable]) -> list[list
     for thing in things:
         groups.setdefault(key(thing), []).append(thing)
     return list(groups.values())
+
+
+def _has_bad_number(node: Value) -> bool:
+    _, _, operands, result = record_of(node)
+    return not all(map(math.isfinite, (result, *operands)))
 
 
 def _same(a: float, b: float, slack: float) -> bool:

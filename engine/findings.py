@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from .names import counted, shorten
 from .node import record_of
 from .value import Value
 
@@ -59,9 +60,7 @@ class Wording:
         self.name_of = name_of
 
     def _name(self, node: Value | None) -> str:
-        name = "" if node is None else str(self.name_of(node) or "")
-        name = name if len(name) <= 32 else name[:31] + "…"
-        return name if name.isprintable() else repr(name)
+        return "" if node is None else shorten(self.name_of(node) or "")
 
     def describe(self, node: Value) -> str:
         """Such as "a = relu(z = -1.5)"."""
@@ -85,9 +84,5 @@ class Wording:
         names = names[: _NAMED + (len(nodes) == _NAMED + 1)]
         if len(nodes) > len(names):
             kind = f"other {noun}" if names else f"unlabelled {noun}"
-            names.append(count(len(nodes) - len(names), kind))
+            names.append(counted(len(nodes) - len(names), kind))
         return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} " + (noun if number == 1 else f"{noun}s".replace("leafs", "leaves"))

@@ -9,51 +9,48 @@ from typing import Any, NamedTuple
 
 from . import ops
 from .list_ops import WEIGHTED_SUM, maximum, total
-from .node import record_of
+from .node import inputs_of, record_of
 from .value import Value
 
 
-class _Parameters(NamedTuple):
-    """Leaves that tell one unit's weighted sum from another's, whichever example it is given."""
-
-    bias: Value | None = None
-    weight: Value | None = None  # the left factor of the first product
-
-
 class Units:
-    """Finds which gates are the same unit, at work on different examples."""
+    """Finds which gates are the same unit, at work on different examples.
 
-    def __init__(self) -> None:
-        self._known: dict[Value, _Parameters] = {}
+    A unit is known by the first leaf that its sum adds, which is its bias, or else by the first
+    leaf that it multiplies by.
+    """
+
+    def __init__(self, order: Iterable[Value]) -> None:
+        self._bias: dict[Value, Value] = {}
+        self._weight: dict[Value, Value] = {}
+        for node in order:
+            if (op := node._rule) in _SUMS:
+                for term in inputs_of(node):
+                    if term is not None:
+                        self._add(node, term)
+            elif op is WEIGHTED_SUM and (bias := _first_leaf(inputs_of(node)[-1:])) is not None:
+                self._bias[node] = bias
+
+    def _add(self, whole: Value, term: Value) -> None:
+        if whole in self._bias:
+            return
+        if (bias := term if term._rule is None else self._bias.get(term)) is not None:
+            self._bias[whole] = bias
+        elif whole not in self._weight and (weight := self._weight_of(term)) is not None:
+            self._weight[whole] = weight
+
+    def _weight_of(self, node: Value) -> Value | None:
+        if node._rule is WEIGHTED_SUM:
+            return _first_leaf(inputs_of(node)[:1])
+        return (
+            _first_leaf(inputs_of(node)) if node._rule is ops.multiply else self._weight.get(node)
+        )
 
     def of(self, gate: Value, position: int) -> Hashable:
         """The same for each copy of a unit. A gate with no weights is a unit by itself."""
-        op, inputs, _, _ = record_of(gate)
-        source = inputs[position]
-        found = _Parameters() if source is None else self._parameters(source)
-        mark = found.weight if found.bias is None else found.bias
-        return gate if mark is None else (op, position, mark)
-
-    def _parameters(self, start: Value) -> _Parameters:
-        known, stack = self._known, [start]
-        while stack:
-            node = stack[-1]
-            if node in known:
-                stack.pop()
-                continue
-            op, inputs, _, _ = record_of(node)
-            terms = [x for x in inputs if x is not None] if op in _SUMS else []
-            waiting = [term for term in terms if term._rule is not None and term not in known]
-            if waiting:
-                stack += waiting
-                continue
-            parts = [_Parameters(x) if x._rule is None else known[x] for x in terms]
-            if op is WEIGHTED_SUM:
-                parts = [_Parameters(_first_leaf(inputs[-1:]), _first_leaf(inputs[:1]))]
-            elif op is ops.multiply:
-                parts = [_Parameters(None, _first_leaf(inputs))]
-            known[stack.pop()] = _Parameters(*map(_first_leaf, zip(*parts, strict=True)))
-        return known[start]
+        source: Any = inputs_of(gate)[position]
+        mark = self._bias[source] if source in self._bias else self._weight_of(source)
+        return gate if mark is None else (gate._rule, position, mark)
 
 
 _SUMS = (ops.add, ops.subtract, total)

@@ -77,3 +77,11 @@ def lines(group):
 def boxes(drawing):
     """The lines of text in each box, as a browser would get them."""
     return [lines(group) for group in groups(drawing, "node")]
+
+
+def recurrence(steps):
+    w, u, b = Value(0.9, label="w"), Value(0.5, label="u"), Value(0.1, label="b")
+    state = Value(0.2, label="start")
+    for time in range(steps):
+        state = (w * state + u * (time / 10) + b).tanh()
+    return (state - 1) ** 2, w

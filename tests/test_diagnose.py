@@ -201,3 +201,22 @@ def test_like_findings_are_grouped_in_a_short_report():
 def test_a_root_must_be_a_value():
     with pytest.raises(TypeError, match="one Value"):
         diagnose([Value(1)])
+
+
+def test_an_overflow_elsewhere_is_not_blamed_for_an_infinite_slope():
+    x = Value(0)
+    overflow, steep = Value(1e308) * 10, x.sqrt()
+    found = diagnose(overflow + steep)
+    assert [(f.node, f.leaves) for f in found] == [(overflow, ()), (steep, (x,))]
+
+
+def test_a_bad_gradient_is_traced_to_the_overflow_that_it_comes_from():
+    x = Value(2)
+    unrelated, cause = Value(1e308) * 10, Value(1e308) * 20
+    (found,) = diagnose(unrelated + x * cause)
+    assert (found.node, found.leaves) == (cause, (x,))
+
+
+def test_a_node_with_no_label_goes_by_its_variable():
+    height = Value(-1)
+    assert diagnose(relu(height))[0].message.endswith("No open path is left to height.")

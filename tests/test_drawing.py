@@ -14,9 +14,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from chalkgrad.engine import Op, Symbol, Value, topological_order
+from chalkgrad.engine.names import names_for, shorten
 from chalkgrad.engine.table import OPS
-from chalkgrad.viz import draw, step_through
-from chalkgrad.viz.naming import names_for, shorten
+from chalkgrad.viz import draw, explain, step_through
 
 
 def test_one_box_for_each_value_with_its_name_formula_data_and_gradient():
@@ -208,7 +208,7 @@ def test_a_chosen_theme_is_fixed():
 
 def test_the_same_output_in_every_process():
     program = (
-        "from drawn_graphs import *; from chalkgrad.viz import draw, step_through\n"
+        "from drawn_graphs import *; from chalkgrad.viz import explain, draw, step_through\n"
         "for root in lecture_neuron(), lecture_loss(by_operators), moons_loss(points=9):\n"
         "    root.backward(); print(ascii([draw(root).source, step_through(root)._repr_html_()]))"
     )
@@ -254,3 +254,19 @@ def test_highlight_marks_the_path_and_nothing_else():
 def test_mistakes_are_named(no_graphviz, mistake, error, words):
     with pytest.raises(error, match=words):
         mistake(Value(1))
+
+
+def test_a_leaf_that_has_been_trained_since_says_what_it_was():
+    w = Value(0.5)
+    y = w * 2
+    w.data = 3
+    assert boxes(draw(y))[0] == ["w = 3", "was 0.5 in this pass"]
+
+
+def test_highlight_takes_the_paths_of_an_explanation():
+    x = Value(1)
+    y = x.sin() + Value(2)
+    (path,) = explain(y, x).paths
+    assert (
+        draw(y, highlight=[path]).source == draw(y, highlight=[path.nodes]).source != draw(y).source
+    )

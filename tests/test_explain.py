@@ -2,6 +2,7 @@ import math
 import re
 
 import pytest
+from drawn_graphs import by_operators, recurrence
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -116,7 +117,7 @@ def test_the_largest_paths_are_those_of_a_full_listing(random, top):
     why = explain(nodes[-1], nodes[0], top=top)
     assert why.path_count == len(values)
     assert [abs(path.value) for path in why.paths] == pytest.approx([*map(abs, values[:top])])
-    assert len({path.links for path in why.paths}) == len(why.paths)
+    assert len({path.edges for path in why.paths}) == len(why.paths)
     assert sum(path.value for path in why.paths) + why.remainder == pytest.approx(sum(values))
 
 
@@ -189,7 +190,7 @@ def test_it_draws_only_when_displayed(monkeypatch):
     why = explain(y, x)
     assert "cos(x)" in str(why) and marked == []
     page = why._repr_html_()
-    assert marked == [[(x, y)]]
+    assert [[path.nodes for path in paths] for paths in marked] == [[(x, y)]]
     # What an untrusted notebook keeps of it.
     kept = re.sub("<style>.*?</style>|<math.*?</math>", "", page)
     assert "cos(x)" in re.sub("<.*?>", "", kept) and 'src="data:image/svg+xml' in kept
@@ -203,3 +204,40 @@ def test_bad_arguments():
         explain([x], x)
     with pytest.raises(ValueError, match="top is how many"):
         explain(x, x, top=-1)
+
+
+def test_a_net_written_operator_by_operator_reads_like_one_from_nn():
+    def text(run):
+        net = nn.MLP(3, [4, 4, 1], activation="tanh", output="tanh", seed=1)
+        return str(explain((run(net)([2, 3, -1]) - 1) ** 2, net.weight(2, 5)))
+
+    assert "δ_8^(3)" in text(by_operators)
+    assert text(by_operators) == text(lambda net: net)
+
+
+def test_a_recurrence_is_explained_step_by_step():
+    expected = "∂C/∂w = start · δ^(t=1) + a^(t=1) · δ^(t=2) + a^(t=2) · δ^(t=3)"
+    assert expected in str(explain(*recurrence(3)))
+    layer = nn.Layer(1, 1, activation="tanh", seed=0)
+    text = str(explain(layer([layer([layer([0.5])])]), layer.parameters()[0]))
+    assert "a_1^(t=2) · δ_1^(t=3)" in text
+    assert "example" not in text
+
+
+def test_a_penalty_does_not_break_up_the_sum_over_examples():
+    net = mazurs_net()
+    weight = net.weight(1, 3)
+    cost = total(nn.half_squared_error(net([x, 1]), [0, 1]) for x in range(9)) + abs(weight)
+    assert "= Σ_{examples} x_1 · δ_3^(2) + abs′(w_1^(2))" in str(explain(cost, weight))
+
+
+def test_additions_do_not_crowd_the_factors_out_of_a_long_path():
+    y = x = Value(1)
+    for factor in 2, 3, 5, 7:
+        y = y * factor + 1 + 1
+    assert "= 2 · 3 · 5 · 7\n" in str(explain(y, x))
+
+
+def test_a_negative_fraction_among_factors_is_bracketed():
+    a, b = Value(1), Value(2)
+    assert "cos(b) · (−a/sin(b)²)" in str(explain(a / b.sin(), b))

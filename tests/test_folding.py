@@ -2,7 +2,7 @@ import random
 import re
 
 import pytest
-from drawn_graphs import boxes, by_operators, lecture_loss, mazur_cost, moons_loss
+from drawn_graphs import boxes, by_operators, lecture_loss, mazur_cost, moons_loss, recurrence
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -147,3 +147,26 @@ def test_any_graph_folds_without_loops_and_steps_to_the_right_gradients(seed, le
         if not move.waiting and not move.taker.folded:
             shown = float(move.gradient[0][0])
             assert shown == pytest.approx(move.step.input.grad, rel=1e-3, abs=1e-14)
+
+
+def test_a_long_recurrence_folds_into_runs_of_whole_steps():
+    titles = [box[0] for box in boxes(draw(recurrence(30)[0]))]
+    spans = [title.split("steps ")[1] for title in titles if "steps" in title]
+    assert spans == ["1–6", "7–12", "13–18", "19–24", "25–30"]
+
+
+def test_a_layer_that_reads_its_own_output_takes_steps_and_its_tangle_is_folded():
+    layer, state = Layer(4, 3, activation="tanh", seed=0), [0, 0, 0]
+    for time in range(6):
+        state = layer([*state, time])
+    assert len(topological_order(total(state))) < 60
+    shown = str(boxes(draw(total(state))))
+    assert "step 6" in shown and "layer 2 weights" in shown
+    assert "example" not in shown and "layer 7" not in shown
+
+
+def test_layers_are_counted_through_whatever_lies_between_them():
+    first, second = Layer(2, 2, seed=0), Layer(2, 2, seed=1)
+    xs = [Value(1), Value(2)]
+    skipped = [a + x for a, x in zip(first(xs), xs, strict=True)]
+    assert "layer 3" in [box[0] for box in boxes(draw(total(second(skipped)), level="layer"))]

@@ -5,7 +5,8 @@ import sys
 from drawn_graphs import lecture_loss, lecture_neuron, moons_loss
 from hypothesis import given, settings
 
-from chalkgrad.engine import Value, steps, topological_order
+from chalkgrad import nn
+from chalkgrad.engine import Value, steps, topological_order, weighted_sum
 from chalkgrad.engine.check import expressions
 from chalkgrad.viz import draw, step_through
 
@@ -84,3 +85,12 @@ def test_fifty_boxes_take_under_200_kb(tmp_path):
     assert len((stepper._repr_html_() + str(stepper)).encode()) < 200_000
     assert stepper.save_as(tmp_path / "page.html").stat().st_size < 200_000
     assert len("".join(draw(root)._repr_mimebundle_().values()).encode()) < 200_000
+
+
+def test_rules_and_formulas_read_as_a_lecturer_would_write_them():
+    a, b = Value(0), Value(2)
+    loss = nn.cross_entropy([a, b], 1)
+    assert "cross_entropy([a, b], 1)" in str(step_through(loss))
+    assert "∂loss/∂b = softmax_2(a, b) − 1" in str(step_through(loss))
+    assert "0 (as a = 0)" in str(step_through(abs(a)))
+    assert "b + a·1" in str(step_through(weighted_sum([a], [1], b)))

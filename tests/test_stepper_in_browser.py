@@ -10,13 +10,21 @@ import time
 
 import nbformat
 import pytest
-from drawn_graphs import by_operators, lecture_loss, lecture_neuron, mazur_cost, moons_loss
+from drawn_graphs import (
+    by_operators,
+    lecture_loss,
+    lecture_neuron,
+    mazur_cost,
+    mazur_net,
+    moons_loss,
+)
 from nbclient import NotebookClient
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from chalkgrad.engine import Value
-from chalkgrad.viz import step_through
+from chalkgrad.nn import half_squared_error
+from chalkgrad.viz import explain, step_through
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=30_000)
@@ -172,7 +180,59 @@ SURVEY = """() => {
     "graph", [lecture_neuron, mazur_cost, lambda: lecture_loss(by_operators), moons_loss]
 )
 def test_the_layout_never_jumps_and_nothing_spills(saved, graph):
-    assert saved(graph()).evaluate(SURVEY) == [1, []]
+    page = saved(graph())
+    page.locator("#fit").click()  # or the view would follow the steps of a wide graph
+    assert page.evaluate(SURVEY) == [1, []]
+
+
+SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll(".node tspan[font-size='11']")]
+  .map((text) => 11 * text.getScreenCTM().a))"""
+
+
+def test_the_moons_loss_starts_large_enough_to_read_and_follows_the_step(saved):
+    page = saved(moons_loss())
+    assert page.evaluate(SMALLEST_TEXT) >= 10
+    page.locator("#slider").fill("12")
+    for lit in page.locator(".node.lit").all():
+        expect(lit).to_be_in_viewport(ratio=0.95)
+
+
+def test_the_lectures_loss_starts_whole(saved):
+    expect(saved(lecture_loss()).locator("#stage")).not_to_have_class("movable")
+
+
+@pytest.fixture
+def explained(visit, tmp_path):
+    def open_explanation(root, wrt):
+        path = tmp_path / "why.html"
+        path.write_text(f"<meta charset=utf-8>{explain(root, wrt)._repr_html_()}", "utf-8")
+        return visit(path.as_uri(), allowed=path.as_uri())
+
+    return open_explanation
+
+
+def test_an_explanation_is_typeset_fits_the_page_and_has_its_picture(explained):
+    net = mazur_net()
+    page = explained(half_squared_error(net([0.05, 0.1]), [0.01, 0.99]), net.weight(1, 3))
+    expect(page.locator(".headline math")).to_be_visible()
+    expect(page.locator(".headline math")).to_contain_text("0.0004386")
+    expect(page.locator(".plain:visible")).to_have_count(0)
+    expect(page.locator(".share")).to_have_text(["+0.0006684", "−0.0002298"])
+    assert page.locator(".picture img").evaluate("image => image.naturalWidth") > 500
+    spills = "parts => parts.filter((part) => part.scrollWidth > part.clientWidth + 2).length"
+    assert page.locator(".scroll").evaluate_all(spills) == 0
+    page.locator("style, math").evaluate_all("parts => parts.forEach((part) => part.remove())")
+    expect(page.locator(".headline")).to_contain_text(
+        "∂root/∂w1(2) = 0.0004386", use_inner_text=True
+    )
+
+
+def test_a_label_stays_text_in_an_explanation(explained):
+    x = Value(-1, label="</math><img src=x><u>")
+    page = explained(x.relu(), x)
+    expect(page.locator(".finding")).to_contain_text(x.label)
+    expect(page.locator(".headline math")).to_contain_text(x.label)
+    expect(page.locator("img, u")).to_have_count(1)  # the graph
 
 
 def test_a_large_graph_pans_and_zooms(saved):
@@ -218,10 +278,11 @@ def test_labels_stay_text_and_findings_lead_to_their_steps(saved):
 
 
 CELLS = [
-    "from chalkgrad.engine import Value\nfrom chalkgrad.viz import draw, step_through\n"
+    "from chalkgrad.engine import Value\nfrom chalkgrad.viz import draw, explain, step_through\n"
     "x = Value(3)\ny = x * x\ndraw(y)",
     "step_through(y, quiz=True)",
     "step_through(y, quiz=True)",
+    "explain(y, x)",
 ]
 
 
@@ -263,7 +324,7 @@ def lab(browser, tmp_path_factory):
 def open_notebook(visit, lab, name):
     address = f"{lab['url']}lab/workspaces/{name}/tree/{name}.ipynb?token={lab['token']}"
     page = visit(address, allowed=lab["url"])
-    page.set_viewport_size({"width": 1300, "height": 1900})
+    page.set_viewport_size({"width": 1300, "height": 2600})
     expect(page.locator("#jupyterlab-splash")).to_have_count(0)
     expect(page.locator(".jp-OutputArea img").first).to_be_visible()
     return page
@@ -282,6 +343,8 @@ def test_in_a_trusted_notebook_two_steppers_play_apart_and_follow_the_theme(visi
     expect(second.locator("#place")).to_have_text("Start")
     assert first.locator("html").evaluate("html => html.scrollHeight <= innerHeight")
 
+    expect(page.locator(".chalkgrad-why .headline math")).to_be_visible()
+
     drawing = page.locator(".jp-OutputArea img").first
     assert not is_dark(drawing)
     assert not is_dark(second.locator("#stage"))
@@ -297,9 +360,12 @@ def test_in_a_trusted_notebook_two_steppers_play_apart_and_follow_the_theme(visi
 def test_an_untrusted_notebook_shows_pictures_and_a_list(visit, lab):
     page = open_notebook(visit, lab, "untrusted")
     pictures = page.locator(".jp-OutputArea img")
-    expect(pictures).to_have_count(3)
+    expect(pictures).to_have_count(4)
+    expect(page.locator(".jp-OutputArea").last).to_contain_text(
+        "∂y/∂x = 6: the sum of 2 paths", use_inner_text=True
+    )
     assert all(pictures.evaluate_all("all => all.map((each) => each.naturalWidth > 100)"))
     expect(page.locator(".jp-OutputArea iframe")).to_have_count(0)
     page.get_by_text("The steps as a list").first.click()
     expect(page.locator("details[open] pre")).to_contain_text("y → x")
-    expect(page.locator(".jp-OutputArea").last).not_to_contain_text("querySelectorAll")
+    expect(page.locator(".jp-OutputArea").nth(1)).not_to_contain_text("querySelectorAll")

@@ -1,18 +1,18 @@
 """A graph as it is shown: boxes, what each one says, and the links between them."""
 
 import graphlib
-import itertools
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from chalkgrad.engine import Symbol, Value
+from chalkgrad.engine.names import counted, shorten
 from chalkgrad.engine.symbol import Label
 
 from . import folding
-from .naming import shorten
-from .style import counted
-from .wiring import Firing, Wiring, find_neurons, is_leaf, is_sum
+from .naming import spare_names
+from .wiring import Firing, Wiring, find_neurons, is_leaf, is_sum, unit_names
 
 _NOUNS = {"+": "sum", "-": "difference", "*": "product", "/": "quotient", "**": "power"}
 
@@ -53,7 +53,7 @@ class Diagram:
         if level == "op":
             _refuse_if_past(folding.MOST_BOXES, len(wiring.order), "nodes", level)
         self.wiring, self.given_names, self.level, self.focus = wiring, names, level, focus
-        firings = find_neurons(wiring)
+        self._firings = firings = find_neurons(wiring)
         keys = folding.fold(wiring, firings, names, level)
         if focus is not None:
             self.require(focus, "focus")
@@ -85,13 +85,11 @@ class Diagram:
         """A number would say nothing about a node that is folded out of sight, but a letter may."""
         if not self.box_of[node].folded:
             return None
-        if firing := self._firing_of.get(node):
-            parts: dict[str, Sequence[Value | None]]
-            parts = {"z": [firing.z], "a": firing.activation[-1:], "b": [firing.bias]}
-            for letter, nodes in (*parts.items(), ("w", firing.parameters)):
-                if node in nodes:
-                    return Symbol(letter, sup=firing.layer)
-        return Symbol("x") if node in self._net_inputs else None
+        return self._unit_names.get(node) or (Symbol("x") if node in self._net_inputs else None)
+
+    @cached_property
+    def _unit_names(self) -> dict[Value, Symbol]:
+        return unit_names(self._firings)
 
     def _gather(self, keys: folding.Keys, level: str | None) -> None:
         groups: dict[Hashable, list[Value]] = {}
@@ -132,20 +130,21 @@ class Diagram:
 
     def _name(self, names: Mapping[Value, Label]) -> None:
         self.names_so_far = dict(names)
-        taken = {str(name).replace("_", "") for name in names.values()}
-        self._spare_names = (Symbol("v", n) for n in itertools.count(1) if f"v{n}" not in taken)
-        for node, box in ((node, self.box_of[node]) for node in self.wiring.order):
-            if len(box.outputs) == 1 and box.outputs[0] is node:
-                box.name = self.name_of(node)
+        self._spare_names = spare_names(names.values())
+        named = {box.outputs[0]: box for box in self.boxes if len(box.outputs) == 1}
+        for node in filter(named.__contains__, self.wiring.order):
+            named[node].name = self.name_of(node)
 
     def _describe(self, box: Box) -> list[str]:
         members = box.members
         if all(map(is_leaf, members)):
             return self._describe_leaves(members)
-        if all(node in self._firing_of for node in members):
-            firings = [self._firing_of[n] for n in members if self._firing_of[n].z is n]
-            if firings:
-                return _describe_neurons(firings)
+        firings = [f for node in members if (f := self._firing_of.get(node)) and f.z is node]
+        others = sum(node not in self._firing_of for node in members)
+        if firings and not others:
+            return _describe_neurons(firings)
+        if firings and all(firing.step for firing in firings):
+            return [*_describe_neurons(firings), f"and {counted(others, 'other op')}"]
         ops = [node._rule for node in members if not is_leaf(node)]
         results = len(box.outputs)
         if all(map(is_sum, members)) and results == 1:
@@ -164,7 +163,7 @@ class Diagram:
             return [counted(len(leaves), "input" if self._net_inputs >= set(leaves) else "value")]
         firings = [self._firing_of[leaf] for leaf in leaves]
         biases = len({firing.bias for firing in firings}.intersection(leaves))
-        holds = [counted(len(leaves) - biases, "weight"), f"{biases:,} bias{'es' * (biases > 1)}"]
+        holds = [counted(len(leaves) - biases, "weight"), counted(biases, "bias")]
         return [f"{_layers(firings)} weights", ", ".join(holds[: 1 + bool(biases)])]
 
 
@@ -184,13 +183,14 @@ def _describe_neurons(firings: list[Firing]) -> list[str]:
     neurons = len({firing.parameters for firing in firings})
     notes = [counted(neurons, kind)]
     examples = {firing.example for firing in firings}
+    steps = [firing.step for firing in firings if firing.step]
     if len(examples) > 1 and None not in examples:
         notes.append(counted(len(examples), "example"))
-    elif len(firings) > neurons:
+    elif len(firings) > neurons and not steps:
         notes.append(f"fired {len(firings):,} times")
     elif firings[0].example:
         notes.append(f"example {firings[0].example}")
-    return [_layers(firings), *notes]
+    return [_span("step", steps) if steps else _layers(firings), *notes]
 
 
 def _activation_name(firing: Firing) -> str:
@@ -200,9 +200,12 @@ def _activation_name(firing: Firing) -> str:
 
 
 def _layers(firings: Iterable[Firing]) -> str:
-    layers = [firing.layer for firing in firings]
-    first, last = min(layers), max(layers)
-    return f"layer {first}" if first == last else f"layers {first}–{last}"
+    return _span("layer", [firing.layer for firing in firings])
+
+
+def _span(noun: str, numbers: list[int]) -> str:
+    first, last = min(numbers), max(numbers)
+    return f"{noun} {first}" if first == last else f"{noun}s {first}–{last}"
 
 
 def _refuse_if_past(limit: int, count: int, things: str, level: str | None) -> None:

@@ -22,8 +22,10 @@ from .formulas import (
     name_formula,
     typeset,
 )
+from .naming import spare_names
 from .paths import Link
 from .tracing import Applied
+from .wiring import Wiring, find_neurons, is_sum, unit_names
 
 Rename = Callable[[Label], Label]
 
@@ -31,7 +33,7 @@ _LONGEST_INLINE = 24  # characters, past which a node with no name gets one
 _DEEPEST_INLINE = 3
 _MOST_MERGED = 6
 _LOSSES = (list_ops.HALF_SQUARED_ERROR, list_ops.CROSS_ENTROPY, list_ops.BINARY_CROSS_ENTROPY)
-_SUMS = (ops.add, list_ops.total)
+MOST_FACTORS = 8
 
 
 class Hop(NamedTuple):
@@ -40,15 +42,13 @@ class Hop(NamedTuple):
     links: Sequence[Link]
 
     @property
+    def end(self) -> Value:
+        return self.links[-1].node
+
+    @property
     def slope(self) -> float:
         slopes = [link.slope for link in self.links if link.slope is not None]
         return math.prod(slopes) if len(slopes) == len(self.links) else 0.0
-
-
-def unit_label(node: Value | None, letters: tuple[str, ...] = ("z",)) -> Symbol | None:
-    """The label of a neuron's z, or of whichever letters are asked for."""
-    label = None if node is None or node._rule is None else node.label
-    return label if isinstance(label, Symbol) and label.name in letters else None
 
 
 def _as_it_is(label: Label) -> Label:
@@ -56,28 +56,60 @@ def _as_it_is(label: Label) -> Label:
 
 
 class Notation:
-    def __init__(self, order: Sequence[Value], names: Mapping[Value, Label], wrt: Value) -> None:
+    def __init__(self, wiring: Wiring, names: Mapping[Value, Label], wrt: Value) -> None:
+        order, firings = wiring.order, find_neurons(wiring)
         self.names = dict(names)
         self.invented: list[Value] = []  # the nodes that had to be given a name
-        self._firings: Counter[Symbol] = Counter()
-        self._example: dict[Value, int] = {}
-        for node in names:
-            if label := unit_label(node):
-                self._firings[label] += 1
-                self._example[node] = self._firings[label]
-        self.is_network = bool(self._firings)
-        self._layer_sizes = Counter(label.sup for label in self._firings)
+        self._firing_at = {firing.z: firing for firing in firings}
+        # A net written operator by operator gets the names that it would have in chalkgrad.nn.
+        if not any(map(self.unit, names)) and any(f.depth > 1 or f.example for f in firings):
+            used = set(map(str, set(names.values())))
+            for node, name in unit_names(firings).items():
+                if node not in names and str(name) not in used:
+                    self.names[node] = name
+        for firing in firings:  # a layer's labels are the same at each step of a recurrence
+            for node in (firing.z, *firing.activation[-1:]) if firing.step else ():
+                if node.label and (label := self.unit(node, ("z", "a"))):
+                    layer = "" if label.sup is None else f"{label.sup}, "
+                    self.names[node] = label._replace(sup=f"{layer}t={firing.step}")
+        units = set(filter(None, map(self.unit, self.names)))
+        self.is_network = bool(units)
+        self._layer_sizes = Counter(label.sup for label in units)
+        self.inside_sums = {  # the nameless products and partial sums on the way to a z
+            node
+            for firing in (firings if units else ())
+            for node in firing.members[: len(firing.members) - len(firing.activation)]
+            if node not in self.names and node is not firing.z
+        }
+        self._product_places = {
+            node: place
+            for firing in (firings if units else ())
+            if firing.layer == 2 and not firing.step
+            for place, node in enumerate((n for n in firing.members if n._rule is ops.multiply), 1)
+            if node in self.inside_sums
+        }
         self._squared = {
             inputs[0]
             for op, inputs, operands, _ in map(record_of, order if self.is_network else ())
             if (op is ops.power and operands[1] == 2)
             or (op is ops.multiply and inputs[0] is inputs[1])
         }
-        taken = {str(name).replace("_", "") for name in names.values()}
-        self._spare = (Symbol("v", n) for n in itertools.count(1) if f"v{n}" not in taken)
+        self._spare = spare_names(names.values())
         for node, letter in ((order[-1], "C" if self.is_network else "f"), (wrt, "x")):
             if node not in self.names:
-                self.names[node] = next(self._spare) if letter in taken else letter
+                self.names[node] = next(self._spare) if letter in names.values() else letter
+
+    def unit(self, node: Value | None, letters: tuple[str, ...] = ("z",)) -> Symbol | None:
+        """The name of a neuron's z, or of whichever letters are asked for."""
+        name = None if node is None or node._rule is None else self.names.get(node)
+        return name if isinstance(name, Symbol) and name.name in letters else None
+
+    def parameters_of(self, z: Value) -> Sequence[Value]:
+        return self._firing_at[z].parameters if z in self._firing_at else ()
+
+    def is_parameter(self, node: Value) -> bool:
+        name = self.names.get(node)
+        return self.is_network and isinstance(name, Symbol) and name.name in ("w", "b")
 
     def formula(self, node: Value, rename: Rename = _as_it_is) -> Formula:
         """Its name. A node with none is written out if that is short, and is else v_1, v_2, ..."""
@@ -90,27 +122,32 @@ class Notation:
         return derivative_formula(self.formula(top, rename), self.formula(bottom, rename))
 
     def example(self, nodes: Sequence[Value]) -> str:
-        """Which of a batch's examples these nodes belong to, as their labels do not say."""
-        units = [node for node in nodes if node in self._example]
-        numbers = {self._example[node] for node in units}
-        several = len(numbers) == 1 and self._firings[unit_label(units[0]) or Symbol("")] > 1
-        return f"example {numbers.pop()}" if several else ""
+        """Which of a batch's examples these nodes belong to, as their names do not say."""
+        numbers = {
+            self._firing_at[n].example for n in nodes if n in self._firing_at and self.unit(n)
+        }
+        return f"example {numbers.pop()}" if len(numbers) == 1 and None not in numbers else ""
 
     def hops(self, links: Sequence[Link]) -> list[Hop]:
-        """In a network, nameless nodes, as in (a - y)**2 / 2, are no steps of their own."""
+        """In a network, nameless nodes, as in (a - y)**2 / 2, are no steps of their own.
+
+        Nor, on a long way, is an addition: its 1 would crowd out the factors that matter.
+        """
         ends = [
             place
             for place, link in enumerate(links, 1)
-            if not self.is_network or link.node in self.names or place == len(links)
+            if place == len(links)
+            or link.node in self.names
+            or not (self.is_network or (len(links) > MOST_FACTORS and is_sum(links[place].node)))
         ]
         return [Hop(links[start:end]) for start, end in itertools.pairwise([0, *ends])]
 
     def symbol(self, hop: Hop) -> Formula:
-        return self.derivative(hop.links[-1].node, hop.links[0].source)
+        return self.derivative(hop.end, hop.links[0].source)
 
     def rule(self, hop: Hop, rename: Rename = _as_it_is) -> Formula:
         """The hop's local derivative, with its constants multiplied out: 2·e·½ is e."""
-        links = [link for link in hop.links if link.node._rule not in _SUMS]
+        links = [link for link in hop.links if not is_sum(link.node)]
         if len(links) > _MOST_MERGED:
             return self.symbol(hop)
         trees = [self._local(link, rename) for link in links]
@@ -167,10 +204,12 @@ class Notation:
         """x for a number that a neuron reads, and y for one that an output is compared with."""
         op, inputs, _, _ = record_of(node)
         half = len(inputs) // 2
-        if op is list_ops.WEIGHTED_SUM and unit_label(node) and half <= position < 2 * half:
+        if op is list_ops.WEIGHTED_SUM and self.unit(node) and half <= position < 2 * half:
             return Symbol("x", position - half + 1)
+        if op is ops.multiply and node in self._product_places:
+            return Symbol("x", self._product_places[node])
         if op in _LOSSES or (op is ops.subtract and node in self._squared):
-            output = unit_label(inputs[(position + half) % len(inputs)], ("a", "z"))
+            output = self.unit(inputs[(position + half) % len(inputs)], ("a", "z"))
             if output:
                 return Symbol("y", output.sub if self._layer_sizes[output.sup] > 1 else None)
         return None

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from chalkgrad.engine import Op, Value
+from chalkgrad.engine.diagnosis import changed_leaves
+from chalkgrad.engine.names import names_for
 from chalkgrad.engine.node import has_gradient, record_of
 from chalkgrad.engine.symbol import Label
 
@@ -14,9 +16,9 @@ from . import dot_labels as dot
 from .boxes import Box, Diagram, edge_name, op_word
 from .finishing import OURS
 from .formulas import Formula, forward_formula, name_formula
-from .naming import names_for
+from .paths import Path
 from .rendering import Drawing
-from .style import check_looks, palette, sign_role, spread
+from .style import check_looks, number, palette, sign_role, spread, spread_text
 from .wiring import Wiring, is_leaf, is_sum
 
 _LONGEST_LINE = 14  # characters in "name = formula", before the formula gets a line of its own
@@ -30,7 +32,7 @@ def draw(
     *,
     level: str | None = None,
     focus: Value | None = None,
-    highlight: Iterable[Sequence[Value]] | None = None,
+    highlight: Iterable[Sequence[Value] | Path] | None = None,
     names: Mapping[Value, Label] | None = None,
     direction: str | None = None,
     theme: str | None = None,
@@ -60,9 +62,10 @@ def draw(
         values={node: node.data for node in wiring.order},
         gradients={node: node.grad for node in known},
         theme=theme,
+        was=changed_leaves(wiring.order),
     )
     for path in highlight or ():
-        picture.mark(path)
+        picture.mark(path.nodes if isinstance(path, Path) else path)
     return picture.drawing(direction, height=1500)
 
 
@@ -95,6 +98,7 @@ class Picture:
     gradients: Mapping[Value, float]
     theme: str | None = None
     room: Mapping[Box, int] = field(default_factory=dict)  # characters to leave for a gradient
+    was: Mapping[Value, float] = field(default_factory=dict)  # leaves that have changed since
     marked: set[Box | tuple[Box, Box]] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -169,8 +173,9 @@ class Picture:
     def _lines(self, box: Box) -> Iterable[str]:
         """What the box is, then its value, and last its gradient."""
         muted, node = self.colours["muted"], box.outputs[0]
-        ends = spread([self.values[output] for output in box.outputs])
-        value = dot.text(" … ".join(shown for shown, _ in ends), 12 if box.folded else 13)
+        value = dot.text(
+            spread_text([self.values[x] for x in box.outputs]), 12 if box.folded else 13
+        )
         name = dot.typeset(name_formula(box.name)) if box.name else ""
         if box.folded:
             yield (name and name + dot.text(": ")) + dot.text(box.title, 12.5, "", "b")
@@ -185,6 +190,9 @@ class Picture:
                 yield from (name, right, value)
             else:
                 yield from (name + dot.text(" = ", 12, muted) + right, value)
+        if changed := [self.was[each] for each in box.members if each in self.was]:
+            news = "changed since" if box.folded else f"was {number(changed[0])} in"
+            yield dot.text(f"{news} this pass", 11, self.colours["mark"])
         if known := [self.gradients[each] for each in box.members if each in self.gradients]:
             ends = spread(known, signed=True)
             size = 12 if len(ends) == 1 else 11

@@ -9,16 +9,18 @@ from typing import Any
 from chalkgrad.engine import Value, topological_order
 from chalkgrad.engine.diagnosis import Examination
 from chalkgrad.engine.findings import Findings
+from chalkgrad.engine.names import counted, names_for
 
 from . import typesetting as ts
 from .chain_notation import Notation
 from .drawing import draw
 from .explanation_page import page
-from .naming import columns, names_for
+from .naming import columns
 from .paths import Between
 from .rendering import Drawing, image_tag
-from .style import counted, number
+from .style import number
 from .typesetting import Formula, number_formula, row, words
+from .wiring import Wiring
 from .working import Working
 
 _MOST_NODES_DRAWN = 50_000  # past this, showing an explanation does not wait for its picture
@@ -59,8 +61,7 @@ class Explanation:
         self._names = names_for([*self._order, wrt])  # now, while the caller's variables are there
         self._between = Between(self._order, wrt)
         self.path_count = self._between.count()
-        self._gradients = self._between.gradients()
-        self.total = self._gradients.get(wrt, 0.0)
+        self.total = self._between.gradient(wrt) or 0.0
         self.paths, others_add = self._between.largest(top)
         listed = sum(path.value for path in self.paths) if math.isfinite(self.total) else 0.0
         self.remainder = self.total - listed if others_add else 0.0
@@ -70,7 +71,7 @@ class Explanation:
         """What `diagnose` finds that bears on this gradient."""
         if not self.path_count:
             return Findings()
-        return Examination(self._order, self.wrt, self._notation.names.get).findings()
+        return Examination(self._order, self._notation.names.get, self.wrt).findings()
 
     @property
     def latex(self) -> str:
@@ -80,16 +81,17 @@ class Explanation:
     def draw(self, **options: Any) -> Drawing:
         """The graph with the listed paths marked. Takes the options of `draw`."""
         self._working  # noqa: B018  (it names some nodes, and the picture must agree)
-        marked = [path.nodes for path in self.paths]
-        return draw(self.root, **{"highlight": marked, "names": self._notation.names, **options})
+        return draw(
+            self.root, **{"highlight": self.paths, "names": self._notation.names, **options}
+        )
 
     @cached_property
     def _notation(self) -> Notation:
-        return Notation(self._order, self._names, self.wrt)
+        return Notation(Wiring(self.root), self._names, self.wrt)
 
     @cached_property
     def _working(self) -> Working:
-        return Working(self._between, self._gradients, self.paths, self._notation)
+        return Working(self._between, self.paths, self._notation)
 
     def _headline(self) -> Formula:
         return ts.equation(self._working.subject, number_formula(self.total))
@@ -100,7 +102,7 @@ class Explanation:
             return row(root, words(" does not depend on "), wrt)
         if self.root is self.wrt:
             return words("a value changes exactly as fast as itself")
-        if self.wrt not in self._gradients:
+        if self._between.gradient(self.wrt) is None:
             every = "the only path" if self.path_count == 1 else "every path"
             return words(f"a closed edge stops {every}")
         if self.path_count == 1:

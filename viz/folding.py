@@ -16,25 +16,28 @@ Keys = dict[Value, Hashable]
 
 LEVELS = ("op", "neuron", "layer", "example")
 READABLE_BOXES = 60
-READABLE_LINKS = 100  # between folded boxes
+READABLE_LINKS = 100
 MOST_BOXES = 2_000
 MOST_LINKS = 6_000
 _LONG_SUM = 3  # additions
 _LONG_CHAIN = 8  # ops
 _RUNS = 5  # into which a chain is cut
 _FEW_LEAVES = 12
+_FEW_STEPS = 10  # of a recurrent net, each with boxes of its own
 
 
 def fold(
     wiring: Wiring, firings: list[Firing], named: Collection[Value], level: str | None
 ) -> Keys:
     """The keys for `level`, or for the lightest folding that can be read."""
-    if level == "op" or (level is None and len(wiring.order) <= READABLE_BOXES):
+    if level == "op" or (level is None and _is_readable(wiring, {})):
         return {}
+    if level is None and any((firing.step or 0) > _FEW_STEPS for firing in firings):
+        return _by_depth(wiring, firings)
     for name, keys in _foldings(wiring, firings, named):
         if name == level or (level is None and _is_readable(wiring, keys)):
             return keys
-    return _by_depth(wiring)
+    return _by_depth(wiring, firings)
 
 
 def _foldings(
@@ -145,13 +148,16 @@ def _by_role(wiring: Wiring, keys: Keys, named: Collection[Value]) -> Keys:
     return {node: role_of(node, node) for node in wiring.order}
 
 
-def _by_depth(wiring: Wiring) -> Keys:
+def _by_depth(wiring: Wiring, firings: list[Firing]) -> Keys:
     """The last resort, which suits any graph: a few runs of ops, from the leaves to the root."""
     depths: dict[Value, int] = {}
     for node, sources in wiring.inputs.items():
         depths[node] = 1 + max(map(depths.__getitem__, sources), default=-1)
-    deepest = depths.pop(wiring.root)
-    keys: Keys = {n: (depth - 1) * _RUNS // (deepest - 1) for n, depth in depths.items() if depth}
+    for firing in firings:  # so that no cut goes through a neuron
+        depths.update(dict.fromkeys(firing.members, depths[firing.z]))
+    del depths[wiring.root]
+    deepest = max(depths.values())
+    keys: Keys = {n: (depth - 1) * _RUNS // deepest for n, depth in depths.items() if depth}
     leaves = [node for node, depth in depths.items() if not depth]
     if len(leaves) > _FEW_LEAVES:  # one box for those that each run is the first to use
         for node, sources in wiring.inputs.items():

@@ -9,7 +9,13 @@ from typing import Any
 
 from chalkgrad.engine import Op, Value, ops
 from chalkgrad.engine.ieee import ieee_value
-from chalkgrad.engine.list_ops import SoftmaxEntry
+from chalkgrad.engine.list_ops import (
+    CROSS_ENTROPY,
+    WEIGHTED_SUM,
+    SoftmaxEntry,
+    logsumexp,
+    softmax_entry,
+)
 from chalkgrad.engine.node import record_of
 from chalkgrad.engine.op import ListOp
 from chalkgrad.engine.symbol import Label
@@ -69,12 +75,24 @@ def _by_name(node: Value, name_of: NameOf) -> Operand:
 
 
 def forward_tree(node: Value, operand: Operand) -> Tree:
-    op, _, operands, _ = record_of(node)
+    op, inputs, operands, _ = record_of(node)
     if op is None:
         return operand(None)
+    if op is CROSS_ENTROPY:  # as it is called: the logits, and a class or a distribution
+        half = len(operands) // 2
+        logits, targets = _list(range(half), operand), _list(range(half, 2 * half), operand)
+        is_class = 1 in operands[half:] and all(x is None for x in inputs[half:])
+        return Applied(op, (logits, float(operands[half:].index(1)) if is_class else targets))
+    if op is WEIGHTED_SUM and len(operands) > 1 and inputs[-1] is not None:
+        return _filled(traced_forward(op, operands), operand, tidy=False)  # an input of 1 shows
     if isinstance(op, ListOp) and "Σ" in op.notation and operands:
         return _filled(traced_forward(op, operands), operand)
     return _filled(Applied(op, elided(list(map(Slot, range(len(operands)))))), operand, tidy=False)
+
+
+def _list(positions: range, operand: Operand) -> Formula:
+    entries = [ts.DOTS if i is None else typeset(operand(i)) for i in elided(positions, None)]
+    return ts.bracketed(joined(entries, ts.COMMA), "[]")
 
 
 def local_tree(node: Value, position: int, operand: Operand) -> tuple[Tree, list[Tree]]:
@@ -89,7 +107,11 @@ def local_tree(node: Value, position: int, operand: Operand) -> tuple[Tree, list
 
 
 def _worth_saying(conditions: list[Applied]) -> list[Applied]:
-    """Leaves out "2 > 0", "b ≠ 0", and "x ≥ 0" beside "x > 0"."""
+    """Leaves out "2 > 0", "b ≠ 0", and "x ≥ 0" beside "x > 0". With "x ≤ 0", that is "x = 0"."""
+    if {each.op for each in conditions} == {"≤", "≥"} and len(
+        {c.operands for c in conditions}
+    ) == 1:
+        conditions = [Applied("=", conditions[0].operands)]
     strict = {each.operands for each in conditions if each.op in "<>"}
     return [
         each
@@ -116,7 +138,8 @@ def _filled(tree: Tree, operand: Operand, tidy: bool = True) -> Tree:
         return operand(tree.position)
     if not isinstance(tree, Applied):
         return tree
-    op, parts = tree.op, tuple(_filled(part, operand) for part in tree.operands)
+    tree = _as_softmax(tree)
+    op, parts = tree.op, tuple(_filled(part, operand, tidy) for part in tree.operands)
     if not tidy:
         return Applied(op, parts)
     if op in (ops.subtract, ops.negative) and all(type(part) is float for part in parts):
@@ -136,6 +159,16 @@ def _filled(tree: Tree, operand: Operand, tidy: bool = True) -> Tree:
             square = Applied(ops.power, (last, 2.0))
             return Applied(op, (*others, square)) if others else square
     return Applied(op, parts)
+
+
+def _as_softmax(tree: Applied) -> Applied:
+    """exp(x − logsumexp(xs)) is known to its readers as an entry of the softmax."""
+    match tree:
+        case Applied(ops.exp, (Applied(ops.subtract, (Slot(int(place)), Applied(op, xs))),)):
+            count = (getattr(xs[-1], "position", None) or 0) + 1
+            if op is logsumexp and place < count and xs == elided(list(map(Slot, range(count)))):
+                return Applied(softmax_entry(place), xs)
+    return tree
 
 
 def typeset(tree: Tree) -> Formula:

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chalkgrad.engine import Step, Value
+from chalkgrad.engine.names import counted
 from chalkgrad.engine.node import record_of
 
 from . import typesetting as ts
 from .boxes import Box, edge_name
 from .formulas import Formula, forward_formula, forward_tree, local_tree, name_formula, typeset
 from .passes import Move, Passes, box_words
-from .style import counted, number, sign_role, spread
+from .style import number, sign_role, spread
 from .wiring import is_leaf
 
 Frame = dict[str, Any]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from chalkgrad.engine import Value, grad, total
+from chalkgrad.engine.names import counted, shorten
 from chalkgrad.engine.node import has_gradient
 from chalkgrad.nn import MLP, half_squared_error
 from chalkgrad.nn.activations import name_of
@@ -14,9 +15,8 @@ from chalkgrad.nn.notation import ForwardPass
 from . import dot_labels as dot
 from .finishing import OURS
 from .formulas import name_formula
-from .naming import shorten
 from .rendering import Drawing
-from .style import check_looks, counted, number, palette, sign_role
+from .style import check_looks, number, palette, sign_role
 
 _MOST_UNITS = 40  # that max_units may ask for
 _SEE_THROUGH = "48"  # an opacity, to go after a colour

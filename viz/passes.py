@@ -1,20 +1,18 @@
 """The forward and backward passes over a diagram, one move at a time."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from chalkgrad.engine import Finding, Step, Value
-from chalkgrad.engine.diagnosis import Examination
-from chalkgrad.engine.node import record_of
-from chalkgrad.engine.stepping import walk_back
+from chalkgrad.engine.diagnosis import Examination, changed_leaves
 
 from .boxes import Box, Diagram
 from .formulas import Formula, derivative_formula, local_formula, name_formula
-from .style import spread
+from .style import spread, spread_text
 from .wiring import is_sum
 
 
@@ -46,14 +44,13 @@ class Passes:
     @classmethod
     def over(cls, diagram: Diagram) -> "Passes":
         order = diagram.wiring.order
-        values = {}
-        for node in order:  # as recorded, whatever has happened to .data since
-            _, inputs, operands, values[node] = record_of(node)
-            for source, operand in zip(inputs, operands, strict=True):
-                if source is not None and source._rule is None:
-                    values[source] = operand
-        findings = Examination(order, name_of=diagram.name_of).findings()
-        return cls(diagram, values, list(walk_back(order, {})), findings)
+        # As recorded, whatever has happened to .data since.
+        values = {node: node._number if node._rule is None else node._y for node in order}
+        steps: list[Step] = []
+        findings = Examination(order, diagram.name_of, keep=steps).findings()
+        if any(finding.kind == "stale" for finding in findings):
+            values |= changed_leaves(order)
+        return cls(diagram, values, steps, findings)
 
     @cached_property
     def moves(self) -> list[Move]:
@@ -62,13 +59,15 @@ class Passes:
 
     def _moves(self) -> Iterator[Move]:
         box_of = self.diagram.box_of
-        bundles: dict[tuple[Box, Box, int | None], list[Step]] = {}
+        folded = {box for box in self.diagram.boxes if box.folded}
+        bundles: defaultdict[tuple[Box, Box, int | None], list[Step]] = defaultdict(list)
         waiting: Counter[Box] = Counter()
         for step in self.steps:
             giver, taker = box_of[step.node], box_of[step.input]
-            position = None if giver.folded or taker.folded else step.position
-            bundles.setdefault((giver, taker, position), []).append(step)
-            waiting[taker] += 1
+            position = None if giver in folded or taker in folded else step.position
+            bundles[giver, taker, position].append(step)
+        for (_, taker, _), bundle in bundles.items():
+            waiting[taker] += len(bundle)
         # Inside a plain sum every share is the same, and there is nothing to show.
         dull = {(box, box, None) for box in self.diagram.boxes if all(map(is_sum, box.members))}
         for inside in dull & bundles.keys():
@@ -99,7 +98,7 @@ class Passes:
         return derivative_formula(name_of(self.diagram.wiring.root), name_of(node))
 
     def value_of(self, box: Box) -> str:
-        return " … ".join(shown for shown, _ in spread([self.values[x] for x in box.outputs]))
+        return spread_text([self.values[x] for x in box.outputs])
 
 
 def _size(step: Step) -> float:

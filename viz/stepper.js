@@ -1,6 +1,7 @@
 // Plays the frames that frames.py wrote. Every formula and number comes ready-made from there.
 const $ = (id) => document.getElementById(id);
 const { frames, symbols, findings, quiz, theme } = JSON.parse($("data").textContent);
+document.body.classList.toggle("alone", parent === window); // before anything is measured
 const view = viewport($("stage"));
 const boxes = [];
 for (const box of document.querySelectorAll(".node")) boxes[box.id.slice(1)] = box;
@@ -203,7 +204,6 @@ if (parent === window) {
   const system = matchMedia("(prefers-color-scheme: dark)");
   system.onchange = () => setTheme(system.matches);
   setTheme(system.matches);
-  document.body.classList.add("alone");
 } else {
   setTheme(false);
   addEventListener("message", ({ source, data }) => source === parent && setTheme(data.dark));

@@ -8,11 +8,11 @@ from typing import Any
 
 from chalkgrad.engine import Step, Value
 from chalkgrad.engine.files import write_file
+from chalkgrad.engine.names import names_for
 from chalkgrad.engine.symbol import Label
 
 from . import folding
 from .boxes import Diagram
-from .naming import names_for
 from .passes import Passes
 from .step_text import passes_as_text
 from .style import check_looks

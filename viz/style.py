@@ -60,10 +60,6 @@ def sign_role(x: float) -> str:
     return "positive" if x > 0 else "negative" if x < 0 else "muted"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def spread(numbers: Collection[float], signed: bool = False) -> list[tuple[str, str]]:
     """One number, or the two ends of a range, each with the role of its colour.
 
@@ -79,3 +75,7 @@ def spread(numbers: Collection[float], signed: bool = False) -> list[tuple[str, 
         (number(x, 2 if rough and not 99 < abs(x) < 9999 else 4, signed), sign_role(x))
         for x in (low, high)
     ]
+
+
+def spread_text(numbers: Collection[float]) -> str:
+    return " … ".join(shown for shown, _ in spread(numbers))

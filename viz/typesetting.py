@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from html import escape
 
 from chalkgrad.engine import Symbol
+from chalkgrad.engine.names import shorten
 from chalkgrad.engine.symbol import Label
 
-from .naming import shorten
 from .style import number
 
 # How tightly a formula holds together, which decides where it needs brackets.
@@ -189,7 +189,8 @@ def raised(base: Formula, exponent: Formula) -> Formula:
 
 
 def fraction(top: Formula, bottom: Formula) -> Formula:
-    inline = row(held(top, SIGNED), sign("/", spaced=False), held(bottom, POWER), binding=FRACTION)
+    binding = SIGNED if top.binding == SIGNED else FRACTION
+    inline = row(held(top, SIGNED), sign("/", spaced=False), held(bottom, POWER), binding=binding)
     return replace(
         inline,
         element=f"<mfrac>{top.element}{bottom.element}</mfrac>",

@@ -4,11 +4,10 @@
 function viewport(stage) {
   const svg = stage.querySelector("svg");
   const { width, height } = svg.viewBox.baseVal;
-  const [LARGEST_FIT, SMALLEST_READABLE, TALLEST] = [1.45, 0.68, 500];
+  const [LARGEST_FIT, SMALLEST_READABLE, TALLEST] = [1.45, 0.84, 500];
   const view = { x: width / 2, y: height / 2, scale: 1 }; // its centre, and pixels to the point
   let dragged = false;
-  stage.style.aspectRatio = `${width} / ${height}`;
-  stage.style.maxHeight = `${Math.min(height * LARGEST_FIT, TALLEST)}px`;
+  let fittedTo; // the width of the stage
 
   const clamp = (x, low, high) => Math.max(low, Math.min(high, x));
   const fitting = () =>
@@ -51,7 +50,11 @@ function viewport(stage) {
   }
 
   function reset() {
-    view.scale = fitting() < SMALLEST_READABLE ? 0.85 : fitting();
+    // A graph that would be too small to read as a whole starts at full size, and the view follows.
+    const whole = Math.min(stage.clientWidth / width, TALLEST / height, LARGEST_FIT);
+    fittedTo = stage.clientWidth;
+    view.scale = whole < SMALLEST_READABLE ? 1 : whole;
+    stage.style.height = `${Math.min(height * view.scale, TALLEST)}px`;
     update();
   }
 
@@ -73,7 +76,8 @@ function viewport(stage) {
     pan(last.clientX - event.clientX, last.clientY - event.clientY);
     last = event;
   });
-  new ResizeObserver(reset).observe(stage);
+  // In the next frame, because an observer may not resize what it watches.
+  new ResizeObserver(() => stage.clientWidth !== fittedTo && requestAnimationFrame(reset)).observe(stage);
   reset();
   return { zoom, bringIntoView, fit: () => zoom(1e-9) };
 }

@@ -4,6 +4,8 @@ Neurons are recognised by their shape, so a net written operator by operator fol
 `chalkgrad.nn`.
 """
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -24,7 +26,10 @@ class Wiring:
         self.inputs: dict[Value, tuple[Value, ...]] = {}  # one entry for each edge
         self.only_user: dict[Value, Value | None] = {}  # None if several edges leave the node
         for node in self.order:
-            self.inputs[node] = sources = tuple([x for x in inputs_of(node) if x is not None])
+            sources: Any = inputs_of(node)
+            if type(node._b) is tuple or sources[0] is None or sources[1] is None:
+                sources = tuple([x for x in sources if x is not None])
+            self.inputs[node] = sources
             for source in sources:
                 self.only_user[source] = None if source in self.only_user else node
 
@@ -58,6 +63,8 @@ class Firing:
     bias: Value | None
     layer: int = 2  # the inputs are layer 1
     example: int | None = None  # counted from 1, if the neuron sees several
+    step: int | None = None  # counted from 1, if its output comes round to it again
+    depth: int = 1  # the most neurons on any path that ends here
     after_z: list[Value] = field(default_factory=list)  # nodes that depend on z and nothing else
     activation: list[Value] = field(default_factory=list)
 
@@ -79,7 +86,7 @@ def find_neurons(wiring: Wiring) -> list[Firing]:
     if found:
         _tell_weights_from_inputs(found)
         _add_activations(found, wiring)
-        _number_examples(found)
+        _place(found, wiring)
     return found
 
 
@@ -97,13 +104,16 @@ def _from_operators(z: Value, wiring: Wiring) -> Firing | None:
     waiting = [z]
     while waiting:
         term = waiting.pop()
-        if term is z or wiring.is_partial_sum(term):
+        if term is z or (is_sum(term) and wiring.only_user[term] is not None):
             firing.members.append(term)
             waiting += reversed(wiring.inputs[term])
         elif is_leaf(term) and firing.bias is None:
             firing.bias = term
         elif term._rule is ops.multiply and wiring.only_user[term] is not None:
-            weight, source = sorted(operands_of(term), key=is_leaf, reverse=True)
+            factors: Sequence[Operand] = wiring.inputs[term]
+            weight, source = factors if len(factors) == 2 else operands_of(term)
+            if not is_leaf(weight):
+                weight, source = source, weight
             if not is_leaf(weight) or weight is source:
                 return None
             firing.members.append(term)
@@ -149,13 +159,7 @@ def _add_activations(firings: list[Firing], wiring: Wiring) -> None:
         if firing and all(owner.get(source) is firing for source in sources):
             owner[node] = firing
             firing.after_z.append(node)
-    read = set()
-    for firing in firings:
-        feeding = [x for x in firing.inputs if isinstance(x, Value) and x in owner]
-        read.update(feeding)
-        firing.layer = max([owner[x].layer + 1 for x in feeding], default=2)
-        if isinstance(firing.z.label, Symbol) and isinstance(firing.z.label.sup, int):
-            firing.layer = firing.z.label.sup
+    read = {x for firing in firings for x in firing.inputs if isinstance(x, Value)}
     for firing in firings:
         ends = [
             place
@@ -168,11 +172,52 @@ def _add_activations(firings: list[Firing], wiring: Wiring) -> None:
         firing.members += firing.activation
 
 
-def _number_examples(firings: list[Firing]) -> None:
-    """A neuron that fires again in the same layer is on the next example."""
-    repeats: dict[tuple[int, tuple[Value, ...]], list[Firing]] = {}
+def _place(firings: list[Firing], wiring: Wiring) -> None:
+    """A neuron that fires again is on its next step if it is deeper, else on its next example."""
+    firing_at = {firing.z: firing for firing in firings}
+    depths: dict[Value, int] = {}
+    for node, sources in wiring.inputs.items():
+        depth = 0
+        for source in sources:
+            if depths[source] > depth:
+                depth = depths[source]
+        if node in firing_at:
+            depth = firing_at[node].depth = depth + 1
+        depths[node] = depth
+    neurons: dict[tuple[Value, ...], dict[int, list[Firing]]] = {}
     for firing in firings:
-        repeats.setdefault((firing.layer, firing.parameters), []).append(firing)
-    for same in repeats.values():
-        for example, firing in enumerate(same if len(same) > 1 else (), 1):
-            firing.example = example
+        neurons.setdefault(firing.parameters, {}).setdefault(firing.depth, []).append(firing)
+    for by_depth in neurons.values():
+        layer = min(by_depth) + 1
+        for step, depth in enumerate(sorted(by_depth), 1):
+            for example, firing in enumerate(by_depth[depth], 1):
+                labelled = getattr(firing.z.label, "sup", None)
+                firing.layer = labelled if isinstance(labelled, int) else layer
+                firing.step = step if len(by_depth) > 1 else None
+                firing.example = example if len(by_depth[depth]) > 1 else None
+
+
+def unit_names(firings: list[Firing]) -> dict[Value, Symbol]:
+    """The names that `chalkgrad.nn` would give to each z, a, weight and bias."""
+    layers: dict[int, dict[tuple[Value, ...], Firing]] = {}
+    for firing in sorted(firings, key=lambda firing: firing.layer):
+        layers.setdefault(firing.layer, {}).setdefault(firing.parameters, firing)
+    names: dict[Value, Symbol] = {}
+    units: dict[tuple[Value, ...], int] = {}
+    weights = itertools.count(1)
+    for layer, neurons in layers.items():
+        for parameters, firing in neurons.items():
+            units[parameters] = len(units) + 1
+            if firing.bias is not None:
+                names.setdefault(firing.bias, Symbol("b", len(units), layer))
+        for from_one_input in itertools.zip_longest(*(f.weights for f in neurons.values())):
+            for weight in from_one_input:
+                if isinstance(weight, Value) and weight not in names:
+                    names[weight] = Symbol("w", next(weights), layer)
+    for firing in firings:
+        unit = units[firing.parameters] + len(firings[0].inputs) if len(units) > 1 else None
+        when = firing.layer if firing.step is None else f"t={firing.step}"
+        names[firing.z] = Symbol("z", unit, when)
+        if firing.activation:
+            names[firing.activation[-1]] = Symbol("a", unit, when)
+    return names
