@@ -19,5 +19,8 @@ class Symbol(NamedTuple):
         above = "" if self.sup is None else f"^({self.sup})"
         return f"{self.name}{below}{above}"
 
+    def __format__(self, spec: str) -> str:
+        return format(str(self), spec)
+
 
 Label = str | Symbol

@@ -1,8 +1,10 @@
 """`Module`: anything that holds parameters."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from chalkgrad.engine import Value
+from chalkgrad.engine.scalars import as_float
 
 
 class Module:
@@ -34,6 +36,14 @@ class Module:
         """Forget earlier passes. Without this, the next `backward()` adds to them."""
         for parameter in self.parameters():
             parameter.grad = 0.0
+
+    def set_parameters(self, numbers: Iterable[float]) -> None:
+        """Give the parameters these numbers, in the order of `parameters()`."""
+        parameters, floats = self.parameters(), [as_float(x, "each number") for x in numbers]
+        if len(floats) != len(parameters):
+            raise ValueError(f"there are {len(parameters)} parameters, but {len(floats)} numbers")
+        for parameter, number in zip(parameters, floats, strict=True):
+            parameter.data = number
 
     def predict(self, X: Any, *, native: bool | None = None) -> Any:
         """The outputs for many examples, as an array with one row for each."""

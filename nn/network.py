@@ -114,6 +114,18 @@ class Layer(Module):
         outputs = [neuron(inputs) for neuron in self.neurons]
         return outputs[0] if len(outputs) == 1 else outputs
 
+    def weights(self) -> tuple[Any, Any]:
+        """A copy of W, with a row for each neuron, and of b, as arrays."""
+        return self._arrays(lambda parameter: parameter.data)
+
+    def gradients(self) -> tuple[Any, Any]:
+        """The gradients of W and b, in the same shapes."""
+        return self._arrays(lambda parameter: parameter.grad)
+
+    def _arrays(self, read: Callable[[Value], float]) -> tuple[Any, Any]:
+        W = notation.as_array([[read(w) for w in neuron.w] for neuron in self.neurons])
+        return W, notation.as_array([read(neuron.b) for neuron in self.neurons])
+
     def __repr__(self) -> str:
         return f"Layer of [{', '.join(map(repr, self.neurons))}]"
 
@@ -210,8 +222,7 @@ class MLP(Module):
         for layer, data in zip(net.layers, layers, strict=True):
             for neuron, weights, bias in zip(layer.neurons, data.weights, data.biases, strict=True):
                 neuron.activation = data.activation
-                for parameter, number in zip((*neuron.w, neuron.b), (*weights, bias), strict=True):
-                    parameter.data = number
+                neuron.set_parameters([*weights, bias])
         return net
 
     def to_torch(self) -> Any:

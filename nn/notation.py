@@ -55,7 +55,7 @@ def locate(sizes: Sequence[int], unit: int, inputs_too: bool = True) -> tuple[in
     return layer, place
 
 
-def _array(numbers: list[float]) -> "NDArray[float64]":
+def as_array(numbers: list[Any]) -> "NDArray[float64]":
     import numpy  # here, so that a program that needs no arrays starts quickly
 
     return numpy.array(numbers)
@@ -84,15 +84,15 @@ class LayerPass:
 
     @property
     def z(self) -> "NDArray[float64]":
-        return _array([z.data for z in self.sums])
+        return as_array([z.data for z in self.sums])
 
     @property
     def a(self) -> "NDArray[float64]":
-        return _array([a.data for a in self.activations])
+        return as_array([a.data for a in self.activations])
 
     @property
     def delta(self) -> "NDArray[float64]":
-        return _array([_delta(z) for z in self.sums])
+        return as_array([_delta(z) for z in self.sums])
 
 
 class ForwardPass:

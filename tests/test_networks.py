@@ -167,6 +167,7 @@ NET = MLP(2, [2, 2])
         (lambda: MLP(2, [0]), "at least 1"),
         (lambda: MLP(2, [2], activation="tahn"), "choose from.*tanh"),
         (lambda: MLP(2, [2], init=he), r"he\(\)"),
+        (lambda: NET.set_parameters([1, 2]), "12 parameters, but 2"),
         (lambda: NET.unit(1), "is an input"),
         (lambda: NET.unit(7), "1 to 6"),
         (lambda: NET.weight(3, 1), "no link"),

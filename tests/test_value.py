@@ -260,6 +260,7 @@ def test_comparisons():
 def test_repr():
     assert repr(Value(2)) == "Value(data=2.0, grad=0.0)"
     labelled = Value(2, label=Symbol("w", sub=4, sup=2))
+    assert f"{labelled.label:>8}" == " w_4^(2)"
     assert repr(labelled) == "Value(label='w_4^(2)', data=2.0, grad=0.0)"
 
 

@@ -8,7 +8,7 @@ from pytest import approx
 from sklearn.datasets import make_moons
 
 from chalkgrad.engine import Value, log, sin, softmax, total
-from chalkgrad.nn import MLP, SGD, cross_entropy, half_squared_error, normal
+from chalkgrad.nn import MLP, SGD, Layer, cross_entropy, half_squared_error, normal
 
 
 def exactly(expected):
@@ -54,9 +54,7 @@ def sigmoid_net(nin, nouts, seed):
 
 def test_mazur():
     net = sigmoid_net(2, [2, 2], seed=0)
-    start = [0.15, 0.2, 0.35, 0.25, 0.3, 0.35, 0.4, 0.45, 0.6, 0.5, 0.55, 0.6]
-    for parameter, number in zip(net.parameters(), start, strict=True):
-        parameter.data = number
+    net.set_parameters([0.15, 0.2, 0.35, 0.25, 0.3, 0.35, 0.4, 0.45, 0.6, 0.5, 0.55, 0.6])
     error = half_squared_error(net([0.05, 0.1]), [0.01, 0.99])
     error.backward()
     assert error.data == exactly(0.2983711087600027)
@@ -90,11 +88,9 @@ def sigma(z):
     return 1 / (1 + np.exp(-z))
 
 
-def matrices(net, part="data"):
+def matrices(net, part=Layer.weights):
     """W(1), b(1), W(2), b(2), or their gradients."""
-    for layer in net.layers:
-        yield np.array([[getattr(w, part) for w in neuron.w] for neuron in layer.neurons])
-        yield np.array([getattr(neuron.b, part) for neuron in layer.neurons])
+    return [array for layer in net.layers for array in part(layer)]
 
 
 def summary_pass(W1, b1, W2, b2, x, y):
@@ -124,7 +120,7 @@ def test_summary_deltas_and_outer_products(seed):
     for number, (z, a, delta) in enumerate(layers, 2):
         layer = run.layer(number)
         assert (layer.z, layer.a, layer.delta) == (exactly(z), exactly(a), exactly(delta))
-    for found, expected in zip(matrices(net, "grad"), gradients, strict=True):
+    for found, expected in zip(matrices(net, Layer.gradients), gradients, strict=True):
         assert found == exactly(expected)
 
 

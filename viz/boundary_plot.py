@@ -6,7 +6,7 @@ import numpy as np
 
 from chalkgrad.nn import MLP
 
-from .plotting import BLUE, COLOURS, ORANGE, add_legend, axes, mpl
+from .plotting import BESIDE, BLUE, COLOURS, ORANGE, add_legend, axes, mpl
 
 
 def plot_boundary(
@@ -34,7 +34,7 @@ def plot_boundary(
     outputs = model.predict(np.column_stack([across.ravel(), up.ravel()]))
     outputs = outputs.reshape(resolution, resolution, -1)
 
-    ax = axes(ax, 5, 4)
+    ax = axes(ax, 5.8, 4)
     names = [] if classes is None else list(np.unique(classes))
     if outputs.shape[2] == 1:
         cut = _threshold(model, points, classes) if threshold is None else threshold
@@ -59,7 +59,7 @@ def plot_boundary(
             )
             for place, name in enumerate(names)
         ]
-        add_legend(ax, dots, [f"y = {name:g}" for name in names])
+        add_legend(ax, dots, [f"y = {name:g}" for name in names], **BESIDE)
     ax.set(xlabel="$x_1$", ylabel="$x_2$")
     return ax
 

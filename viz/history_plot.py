@@ -32,12 +32,20 @@ def plot_history(
     curves = [floats(getattr(run, "loss", run)) for run in runs]
 
     ax = axes(ax, 6, 3.4)
+    is_crowd = labels is None and len(runs) > _MOST_NAMED_RUNS  # such as a sweep over seeds
     drawn = []
     for place, curve in enumerate(curves):
-        laps, colour = divmod(place, len(COLOURS))
+        laps, colour = (0, 0) if is_crowd else divmod(place, len(COLOURS))
         dashes = ("-", "--", ":")[laps % 3]
-        drawn += ax.plot(np.arange(1, len(curve) + 1), curve, dashes, color=COLOURS[colour], lw=1.5)
-    if labels is None and 1 < len(runs) <= _MOST_NAMED_RUNS:
+        drawn += ax.plot(
+            np.arange(1, len(curve) + 1),
+            curve,
+            dashes,
+            color=COLOURS[colour],
+            lw=1.5,
+            alpha=0.4 if is_crowd else 1,
+        )
+    if labels is None and len(runs) > 1 and not is_crowd:
         labels = [f"run {place}" for place in range(1, len(runs) + 1)]
     if labels is not None:
         for line, label in zip(drawn, labels, strict=True):

@@ -15,7 +15,7 @@ try:
 except ModuleNotFoundError:
     raise ModuleNotFoundError("plots need matplotlib: pip install matplotlib") from None
 
-__all__ = ["BLUE", "COLOURS", "ORANGE", "add_legend", "axes", "floats", "mpl"]
+__all__ = ["BESIDE", "BLUE", "COLOURS", "ORANGE", "add_legend", "axes", "floats", "mpl"]
 
 BLUE, ORANGE = POSITIVE["light"], NEGATIVE["light"]
 # The rest of Okabe and Ito's colours for colour-blind readers, and two more for ten classes.
@@ -25,6 +25,9 @@ COLOURS += ["#7B3294", "#8C510A"]
 
 def axes(ax: Any, width: float, height: float) -> Any:
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
+
+
+BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}  # covers nothing
 
 
 def add_legend(ax: Any, handles: Any, names: Sequence[Any], **placing: Any) -> None:

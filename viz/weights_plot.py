@@ -9,7 +9,7 @@ from chalkgrad.engine import Value
 from chalkgrad.engine.scalars import is_real
 from chalkgrad.nn import MLP, Layer, Neuron
 
-from .plotting import BLUE, ORANGE, add_legend, axes, floats, mpl
+from .plotting import BESIDE, BLUE, ORANGE, add_legend, axes, floats, mpl
 from .style import number
 
 
@@ -47,9 +47,7 @@ def plot_weights(
         ax.tick_params(axis="x", labelrotation=90)
     keys = [mpl.lines.Line2D([], [], marker="s", ls="", color=colour) for colour in (BLUE, ORANGE)]
     sizes = [f"+{number(largest, 3)}", f"−{number(largest, 3)}"]
-    add_legend(
-        ax, keys, sizes, title="full square", loc="upper left", bbox_to_anchor=(1, 1), frameon=False
-    )
+    add_legend(ax, keys, sizes, title="full square", **BESIDE)
     return ax
 
 
