@@ -52,7 +52,7 @@ def changed_leaves(order: Iterable[Value]) -> dict[Value, float]:
 class Examination:
     """One backward pass, watched. With `wrt`, only for what bears on that node's gradient.
 
-    With `keep`, each step of the pass is added to that list.
+    `watch` is shown each step of the pass.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Examination:
         order: Sequence[Value],
         name_of: Callable[[Value], Any],
         wrt: Value | None = None,
-        keep: list[Step] | None = None,
+        watch: Callable[[Step], None] | None = None,
     ) -> None:
         self.order, self.wrt, self.words = order, wrt, Wording(name_of)
         self.leaves = [node for node in order if node._rule is None] if wrt is None else [wrt]
@@ -69,9 +69,9 @@ class Examination:
         self.flat: list[Step] = []
         self.passing: list[Step] = []  # the other edges of gates
         self.spoilt_by: dict[Value, Step] = {}  # where each non-finite gradient began
-        if keep is not None:
-            keep += walk_back(order, self.totals)
-        for step in keep or walk_back(order, self.totals):
+        for step in walk_back(order, self.totals):
+            if watch:
+                watch(step)
             op = step.node._rule
             if step.closed:
                 self.closed.append(step)
@@ -89,7 +89,8 @@ class Examination:
     def findings(self) -> Findings:
         checks = [self._non_finite, self._dead, self._saturated, self._kinks]
         checks += [self._changed, self._left_over]
-        return Findings(found for check in checks for found in check())
+        found = [each for check in checks for each in check()]
+        return Findings(each._replace(symbols=tuple(self.words.symbols)) for each in found)
 
     # Gradients that are stopped on their way.
 

@@ -1,10 +1,12 @@
 """What `diagnose` gives, and the words that its messages use for nodes."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .names import counted, shorten
 from .node import record_of
+from .symbol import Symbol
 from .value import Value
 
 _NAMED = 3  # how many of a group a message names
@@ -18,6 +20,21 @@ class Finding(NamedTuple):
     message: str
     nodes: tuple[Value, ...] = ()  # all of the nodes to blame
     leaves: tuple[Value, ...] = ()  # the leaves known to suffer; a kink lists none
+    symbols: tuple[Symbol, ...] = ()  # the names to typeset, where the message has them
+
+    @property
+    def html(self) -> str:
+        """The message with real subscripts. Any other label stays text."""
+        from html import escape
+
+        typeset = {"its input <=": "its input ≤"}
+        for symbol in self.symbols:
+            below = "" if symbol.sub is None else f"<sub>{escape(str(symbol.sub))}</sub>"
+            above = "" if symbol.sup is None else f"<sup>({escape(str(symbol.sup))})</sup>"
+            typeset[str(symbol)] = f"<i>{escape(str(symbol.name))}</i>{below}{above}"
+        known = "|".join(map(re.escape, sorted(typeset, key=len, reverse=True)))
+        pieces = re.split(rf"(?<!\w)({known})(?![\w^])", self.message)
+        return "".join(typeset.get(piece) or escape(piece) for piece in pieces)
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.message}"
@@ -39,9 +56,7 @@ class Findings(list[Finding]):
         return str(self) if self else "[]"
 
     def _repr_html_(self) -> str:
-        from html import escape
-
-        items = [f"<li><b>{each.kind}</b>: {escape(each.message)}</li>" for each in self]
+        items = [f"<li><b>{each.kind}</b>: {each.html}</li>" for each in self]
         report = f"<ul>{''.join(items)}</ul>" if items else "No findings."
         return f'<div class="tex2jax_ignore mathjax_ignore">{report}</div>'  # a label may hold $
 
@@ -58,9 +73,13 @@ class Wording:
 
     def __init__(self, name_of: Callable[[Value], Any]) -> None:
         self.name_of = name_of
+        self.symbols: dict[Symbol, None] = {}  # those that it has written
 
     def _name(self, node: Value | None) -> str:
-        return "" if node is None else shorten(self.name_of(node) or "")
+        name = "" if node is None else self.name_of(node) or ""
+        if isinstance(name, Symbol) and (name.sub, name.sup) != (None, None):
+            self.symbols[name] = None
+        return shorten(name)
 
     def describe(self, node: Value) -> str:
         """Such as "a = relu(z = -1.5)"."""

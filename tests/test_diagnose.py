@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chalkgrad import nn
-from chalkgrad.engine import Value, diagnose, maximum, relu, topological_order, total
+from chalkgrad.engine import Symbol, Value, diagnose, maximum, relu, topological_order, total
 
 
 def kinds(root):
@@ -220,3 +220,10 @@ def test_a_bad_gradient_is_traced_to_the_overflow_that_it_comes_from():
 def test_a_node_with_no_label_goes_by_its_variable():
     height = Value(-1)
     assert diagnose(relu(height))[0].message.endswith("No open path is left to height.")
+
+
+def test_a_notebook_typesets_symbols_and_leaves_other_labels_as_text():
+    w, x = Value(-1, label=Symbol("w", "<1>", 2)), Value(2, label="<b>x_1")
+    html = diagnose(relu(w * x))._repr_html_()
+    assert "<i>w</i><sub>&lt;1&gt;</sub><sup>(2)</sup> and &lt;b&gt;x_1" in html
+    assert "its input ≤ 0" in html

@@ -270,3 +270,17 @@ def test_highlight_takes_the_paths_of_an_explanation():
     assert (
         draw(y, highlight=[path]).source == draw(y, highlight=[path.nodes]).source != draw(y).source
     )
+
+
+def test_leaves_behind_a_relu_that_is_off_show_their_zero():
+    w, b, c = Value(0.5), Value(-3), Value(-1)
+    loss = (w * 2 + b).relu() + c.relu()
+    loss.backward()
+    shown = boxes(draw(loss))
+    for leaf in "w = 0.5", "b = -3", "c = -1":
+        assert [leaf, "grad 0"] in shown
+
+
+def test_a_numbered_variable_is_in_italics_like_the_others():
+    w1 = Value(2)
+    assert "<i>w1</i>" in draw(w1).source

@@ -89,3 +89,8 @@ def test_frozen_and_diverged_weights_still_draw():
 def test_mistakes_are_named(mistake, error, words):
     with pytest.raises(error, match=words):
         mistake(mazur_net())
+
+
+def test_links_that_narrow_are_labelled_like_those_that_widen():
+    source = draw_network(MLP(2, [3, 2], seed=0), [1, 2]).source
+    assert '"w1-3"' in source and '"w3-6"' in source

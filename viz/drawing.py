@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from chalkgrad.engine import Op, Value
 from chalkgrad.engine.diagnosis import changed_leaves
 from chalkgrad.engine.names import names_for
-from chalkgrad.engine.node import has_gradient, record_of
+from chalkgrad.engine.node import UNREACHED, has_gradient, record_of
 from chalkgrad.engine.symbol import Label
 
 from . import dot_labels as dot
@@ -55,18 +55,33 @@ def draw(
     check_looks(theme, direction)
     wiring = Wiring(root)
     diagram = Diagram(wiring, {**names_for(wiring.order), **(names or {})}, level, focus)
-    # Until this root has been through a pass, what its leaves hold belongs to another graph.
-    known = filter(has_gradient, wiring.order) if has_gradient(root) else ()
     picture = Picture(
         diagram,
         values={node: node.data for node in wiring.order},
-        gradients={node: node.grad for node in known},
+        gradients={node: node.grad for node in _with_gradients(wiring)},
         theme=theme,
         was=changed_leaves(wiring.order),
     )
     for path in highlight or ():
         picture.mark(path.nodes if isinstance(path, Path) else path)
     return picture.drawing(direction, height=1500)
+
+
+def _with_gradients(wiring: Wiring) -> set[Value]:
+    """The nodes that a pass has dealt with, those that it had nothing to give included."""
+    if not has_gradient(wiring.root):  # what its leaves hold belongs to another graph
+        return set()
+    known = set(filter(has_gradient, wiring.order))
+    for node in [n for n in known if not known.issuperset(wiring.inputs[n])]:
+        for source, closed in zip(record_of(node).inputs, _closed(node), strict=True):
+            if source is not None and (closed or node.grad is UNREACHED):
+                known.add(source)
+    return known
+
+
+def _closed(node: Value) -> list[bool]:
+    op, inputs, operands, result = record_of(node)
+    return op.closed_at(result, operands) if isinstance(op, Op) else [False] * len(inputs)
 
 
 def arrangement(diagram: Diagram, direction: str | None, height: float) -> dict[str, str]:
@@ -164,9 +179,8 @@ class Picture:
         if tail.folded or head.folded:
             yield None, {"penwidth": "2" if self.diagram.links[tail, head] > 1 else "1", **look}
             return
-        op, inputs, operands, result = record_of(head.members[0])
-        closed = op.closed_at(result, operands) if isinstance(op, Op) else [False] * len(inputs)
-        for position, source in enumerate(inputs):
+        closed = _closed(head.members[0])
+        for position, source in enumerate(record_of(head.members[0]).inputs):
             if source is tail.members[0]:
                 yield position, {**look, "style": "dashed"} if closed[position] else look
 

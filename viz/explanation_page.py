@@ -6,7 +6,6 @@ and in MathML that stays hidden unless the style sheet has come through.
 
 import math
 from collections.abc import Iterator
-from html import escape
 from importlib.resources import files
 
 from chalkgrad.engine.findings import Findings
@@ -29,7 +28,7 @@ def page(
     parts = [
         f'<p class="headline"><b>{_math(headline)}</b><span class="plain">: </span>'
         f'<span class="aside">{reason.html}</span></p>',
-        *(f'<p class="finding"><b>{f.kind}</b> {escape(f.message)}</p>' for f in findings),
+        *(f'<p class="finding"><b>{f.kind}</b> {f.html}</p>' for f in findings),
         *map(_section, working.sections),
     ]
     if working.rows:

@@ -143,8 +143,9 @@ def _given(step: Step, passes: Passes) -> str:
 
 
 def _summary(passes: Passes) -> Frame:
-    totals = {step.input: step.total for step in passes.steps if is_leaf(step.input)}
-    leaves = [node for node in passes.diagram.wiring.order if node in totals]
+    *below, _ = passes.diagram.wiring.order
+    totals = {node: passes.gradients[node] for node in below if node._rule is None}
+    leaves = list(totals)
     say = "Every gradient is complete."
     if len(leaves) > _GRADIENTS_LISTED:
         leaves = sorted(leaves, key=lambda leaf: -abs(totals[leaf]))[:_GRADIENTS_LISTED]

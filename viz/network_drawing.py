@@ -238,7 +238,7 @@ class _Figure:
     def _place_for_labels(self, links: Sequence[tuple[Unit, Unit, Any]]) -> float:
         """How far along its link each label goes, or 0 if they would touch wherever they went."""
         free = 0.5 - (self.diameter / 2 + 48) / self.column  # on each side of the middle
-        for along in (0.5, 0.5 + free) if free > 0 else ():
+        for along in (0.5, 0.5 + free, 0.5 - free) if free > 0 else ():
             heights = sorted(source.y + along * (unit.y - source.y) for source, unit, _ in links)
             if all(b - a >= _LABEL_HEIGHT + 4 for a, b in itertools.pairwise(heights)):
                 return along

@@ -27,12 +27,11 @@ class Page:
     ) -> None:
         self.passes, self.quiz, self.theme = passes, quiz, theme
         diagram = passes.diagram
-        gradients = {diagram.wiring.root: 1.0} | {step.input: step.total for step in passes.steps}
         room = dict.fromkeys(diagram.boxes, 0)  # so that no running total outgrows its box
         for move in passes.moves:
             length = len("…".join(shown for shown, _ in move.gradient)) + move.taker.folded
             room[move.taker] = max(room[move.taker], length)
-        picture = Picture(diagram, passes.values, gradients, room=room)
+        picture = Picture(diagram, passes.values, passes.gradients, room=room)
         drawing = picture.drawing(direction, height=480)
         self.svg = drawing.svg()
         self.text = html.escape(passes_as_text(passes), quote=False)
@@ -51,7 +50,7 @@ class Page:
             "findings": [
                 {
                     "kind": finding.kind,
-                    "message": finding.message,
+                    "message": finding.html,
                     "boxes": list(dict.fromkeys(diagram.box_of[x].number for x in finding.nodes)),
                 }
                 for finding in self.passes.findings

@@ -184,7 +184,7 @@ boxes.forEach((box, number) => (box.onclick = () => visit(number)));
 for (const { kind, message, boxes: blamed } of findings) {
   const item = $("findings").appendChild(document.createElement("li"));
   item.appendChild(document.createElement("button")).textContent = kind;
-  item.append(message);
+  item.insertAdjacentHTML("beforeend", message);
   item.firstChild.onclick = () => visit(blamed[0]);
 }
 

@@ -56,6 +56,9 @@ def _literal(thing: object) -> Formula:
         return Formula(text, text, f"<mn>{text}</mn>", text)
     if text.isascii() and text.isalpha() and len(text) == 1:
         return Formula(text, f"<i>{text}</i>", f"<mi>{text}</mi>", text)
+    if re.fullmatch("[A-Za-z][0-9]+", text):  # such as w1: as typed, but in the face of a variable
+        element = f"<mrow><mi>{text[0]}</mi><mn>{text[1:]}</mn></mrow>"
+        return Formula(text, f"<i>{text}</i>", element, f"{{{text}}}")
     if command := _greek(text):
         return Formula(text, f"<i>{text}</i>", f"<mi>{text}</mi>", command)
     binding = SUM if re.search("[-+*/]", text) else ATOM  # as for the label "x*w + b"
