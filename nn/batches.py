@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .examples import Indices
+from .examples import Floats, Indices
 
 _ROWS_AT_ONCE = 2**15  # enough to hide the cost of calling NumPy, few enough to stay in the cache
 
@@ -61,7 +61,7 @@ class Schedule(NamedTuple):
                 rows = self._draws(position, rounds * size)
                 yield Batches(rows, np.arange(0, len(rows), size), np.full(rounds, size))
 
-    def _uniform(self, position: int, count: int) -> "np.ndarray":
+    def _uniform(self, position: int, count: int) -> Floats:
         """Part of the seed's one long stream. Jumping to it is what lets a second fit carry on."""
         return np.random.Generator(np.random.PCG64(self.seed).advance(position)).random(count)
 

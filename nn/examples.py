@@ -63,7 +63,7 @@ class Examples:
             self.array = self.array.copy()  # so that a later edit reaches both paths or neither
 
     def _checked(self, part: NDArray[Any], rows: Indices) -> Floats:
-        numbers = np.require(part.reshape(len(rows), self.width), np.float64, "CA")
+        numbers = np.require(part.reshape(len(rows), self.width), np.float64, ["C", "A"])
         if part.dtype.kind == "f" and not np.isfinite(numbers).all():
             place, column = np.argwhere(~np.isfinite(numbers))[0]
             where = f", in column {column}" if self.row_shape else ""

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from .batches import Batches, Schedule
+from .examples import Floats
 from .history import History
 from .optimizers import despite_interrupt
 from .progress import Progress
@@ -27,6 +28,7 @@ class Loop:
     mean: bool
     history: History
     bar: Progress
+    latest_loss: float | None = None  # for the bar, which should not wait for a long epoch to end
 
     def run(
         self, steps_before: int, callback: Callable[[History], object] | None, every: int
@@ -42,6 +44,8 @@ class Loop:
                     )
                     new = self.stepper.advance(batches.between(done, done + allowed), self._show)
                     sums[done : done + len(new)] = new
+                    examples = batches.counts[done + len(new) - 1]
+                    self.latest_loss = new[-1] / examples if self.mean else new[-1]
                     first_open, done = done - done % per_round, done + len(new)
                     self._note(sums[first_open : done - done % per_round], len(new))
                     if callback and history.steps % between_calls == 0 and self._ask(callback):
@@ -50,7 +54,7 @@ class Loop:
         finally:
             despite_interrupt(self.stepper.publish)
 
-    def _note(self, sums: "np.ndarray", steps: int) -> None:
+    def _note(self, sums: Floats, steps: int) -> None:
         """Enter the rounds that have just been completed, given their steps' sums of losses."""
         if self.schedule.steps_per_round > 1:
             sums = sums.reshape(-1, self.schedule.steps_per_round).sum(axis=1)
@@ -59,7 +63,8 @@ class Loop:
         self._show()
 
     def _show(self) -> None:
-        self.bar.reach(self.history.steps, self.history.loss[-1] if self.history.loss else None)
+        entries = self.history.loss
+        self.bar.reach(self.history.steps, entries[-1] if entries else self.latest_loss)
 
     def _ask(self, callback: Callable[[History], object]) -> bool:
         self.stepper.publish()

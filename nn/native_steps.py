@@ -87,7 +87,9 @@ class NativeSteps:
     def publish(self) -> None:
         if self._state:
             weights, *memory = self._state.rows[:, self._program.order].tolist()
-            remembered = list(zip(*memory, strict=True)) if memory else [()] * len(weights)
+            remembered: list[Any] = (
+                list(zip(*memory, strict=True)) if memory else [()] * len(weights)
+            )
             self._optimizer.adopt(weights, remembered, self._state.steps)
             self._start, self._state = self._state, None
         self._eager.publish()

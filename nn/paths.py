@@ -1,10 +1,12 @@
 """The choice between ordinary Values and machine code, for `fit` and for `predict`."""
 
 from collections.abc import Callable, Sequence
+from itertools import repeat
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.backward import sort_unmarked
+from chalkgrad.engine.list_ops import WEIGHTED_SUM, total
 from chalkgrad.engine.native import RecordingError
 from chalkgrad.engine.native.availability import HOW_TO_INSTALL, is_installed, tell
 from chalkgrad.engine.native.draws import Generators
@@ -16,9 +18,12 @@ T = TypeVar("T")
 # that the same program always takes the same path and gives the same bits.
 _EAGER_PER_NODE = 8
 _EAGER_PER_EXAMPLE = 100
-_NATIVE_START = 2_000_000  # loading LLVM and compiling a small graph
-_NATIVE_PER_NODE = 1_000
+_NATIVE_START = 1_200_000  # loading LLVM and compiling a small graph
+_NATIVE_PER_NODE = 200
 _NATIVE_PER_EDGE = 20
+_NATIVE_PER_EDGE_OF_CODE = 12_000
+_SUMS = (WEIGHTED_SUM, total)  # whose code does not grow with their length
+_ALWAYS_ENOUGH_EXAMPLES = 30_000
 _FEWEST_EXAMPLES = 24  # recording alone runs the model several times
 
 
@@ -69,10 +74,17 @@ def give_way(refusal: RecordingError, native: bool | None) -> str:
 
 
 def _repays_compiling(examples: float, results: Sequence[Value]) -> bool:
-    if examples * _EAGER_PER_EXAMPLE > _NATIVE_START:  # whatever the graph
+    if examples >= _ALWAYS_ENOUGH_EXAMPLES:
         return True
+    eager, native = _EAGER_PER_EXAMPLE, _NATIVE_START
+    depths: dict[Any, int] = {}
+    kinds = set()  # like nodes share their code
     done = object()
-    made = [node for result in results for node in sort_unmarked(result, done) if node._rule]
-    edges = sum(len(inputs_of(node)) for node in made)
-    eager = examples * (edges + _EAGER_PER_NODE * len(made) + _EAGER_PER_EXAMPLE)
-    return eager > _NATIVE_START + _NATIVE_PER_NODE * len(made) + _NATIVE_PER_EDGE * edges
+    for node in (node for result in results for node in sort_unmarked(result, done) if node._rule):
+        inputs = inputs_of(node)
+        depths[node] = 1 + max(map(depths.get, inputs, repeat(0)), default=0)
+        kinds.add((node._rule, depths[node], 2 if node._rule in _SUMS else len(inputs)))
+        eager += _EAGER_PER_NODE + len(inputs)
+        native += _NATIVE_PER_NODE + _NATIVE_PER_EDGE * len(inputs)
+    native += _NATIVE_PER_EDGE_OF_CODE * sum(edges for _, _, edges in kinds)
+    return examples * eager > native

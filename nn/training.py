@@ -77,7 +77,7 @@ def fit(
     X.expect(rounds * schedule.rows_per_round)
     Y.expect(rounds * schedule.rows_per_round)
 
-    parameters = model.parameters() if hasattr(model, "parameters") else []
+    parameters = list(model.parameters()) if hasattr(model, "parameters") else []
     optimizer = optimizer or SGD(parameters, lr=0.1)
     if parameters != optimizer.params:
         if parameters and set(parameters).isdisjoint(optimizer.params):

@@ -188,6 +188,12 @@ def test_a_penalty_on_the_weights(batch_size):
     assert_paths_agree(lambda: Penalised(6, [5, 3], seed=0), **choices)
 
 
+def test_many_classes_and_many_outputs():
+    assert_paths_agree(lambda: MLP(6, [150], seed=0), y=CLASSES * 70, steps=2)
+    wide = np.tile(X, 4)
+    assert_paths_agree(lambda: MLP(6, [24], seed=0), y=wide, loss=half_squared_error, steps=2)
+
+
 def test_every_other_parameter_frozen():
     assert_paths_agree(lambda: MLP(6, [9, 3], seed=0), optimizer=lambda p: SGD(p[::2], 0.1))
 

@@ -8,7 +8,7 @@ import threading
 import numpy as np
 import pytest
 
-from chalkgrad.engine import Op, Value, derivative, jit, relu
+from chalkgrad.engine import Op, Value, derivative, jit, maximum, relu, softmax, total
 from chalkgrad.engine.native import RecordingError
 from chalkgrad.nn import SGD, Module, fit, paths
 from chalkgrad.nn.optimizers import Optimizer
@@ -61,7 +61,7 @@ UNFIT = {  # each with the cause, and the function that should be pointed to if 
 
 @pytest.fixture
 def always_worth_compiling(monkeypatch):
-    monkeypatch.setattr(paths, "_NATIVE_START", 0)
+    monkeypatch.setattr(paths, "_ALWAYS_ENOUGH_EXAMPLES", 0)
 
 
 @pytest.mark.parametrize("name", UNFIT)
@@ -105,12 +105,28 @@ def test_a_model_that_tells_values_from_numbers():
         Picky(None).predict(X, native=True)
 
 
+def test_a_stale_result_of_the_parameters():
+    model = Model(lambda m, z: relu(z - 0.4) * m.twice)  # with no gradient on the compared row
+    model.twice = model.w * 2
+    with pytest.raises(RecordingError, match="before this call"):
+        fit(model, X, Y, epochs=1, native=True)
+
+
+@pytest.mark.parametrize(
+    "wide, limit",
+    [(lambda z: softmax([z] * 300), "256"), (lambda z: [maximum([z] * 5000)], "4,096")],
+)
+def test_ops_too_wide_to_compile_are_refused(wide, limit):
+    with pytest.raises(RecordingError, match=limit):
+        jit(lambda z: total(wide(z)))(1)
+
+
 def test_a_state_carried_from_call_to_call():
     def remembering(model, z):
         model.state = z + getattr(model, "state", 0) / 2
         return model.state
 
-    with pytest.raises(RecordingError, match="hidden state"):
+    with pytest.raises(RecordingError, match=r"hidden state|before this call"):
         fit(Model(remembering), X, Y, epochs=1, native=True)
 
 

@@ -5,29 +5,37 @@ from collections.abc import Callable, Iterator, Sequence
 
 Integer = int | str  # a constant, or the name of a register
 
+_LONGEST_OPTIMISED = 6000  # lines. Beyond this, allocating registers well takes quadratic time
+
 
 class Module:
     """Functions that come out the same are kept once, whichever stage they were written for."""
 
     def __init__(self) -> None:
         self._names: dict[tuple[str, str, str], str] = {}
+        self._tables: list[str] = []
         self.declarations: dict[str, None] = {}
 
     def table(self, integers: Sequence[int]) -> str:
-        name, entries = f"@table{len(self.declarations)}", ", ".join(f"i64 {i}" for i in integers)
-        self.declarations[f"{name} = private constant [{len(integers)} x i64] [{entries}]"] = None
+        name, entries = f"@table{len(self._tables)}", ", ".join(f"i64 {i}" for i in integers)
+        self._tables.append(f"{name} = private constant [{len(integers)} x i64] [{entries}]")
         return name
 
     def define(self, function: "Function", name: str = "") -> str:
         key = (function.returns, function.parameters, function.body())
         return self._names.setdefault(key, f"@{name or f'kernel{len(self._names)}'}")
 
-    def __str__(self) -> str:
-        definitions = [
-            f"define {returns} {name}({parameters}) nounwind {{\n{body}\n}}"
-            for (returns, parameters, body), name in self._names.items()
-        ]
-        return "\n".join([*self.declarations, *definitions])
+    def sources(self) -> tuple[str, str]:
+        """The text to optimise, and apart from it any kernels that are too long for that."""
+        short, long = [*self.declarations, *self._tables], []
+        for (returns, parameters, body), name in self._names.items():
+            head = f"{returns} {name}({parameters}) nounwind"
+            if body.count("\n") > _LONGEST_OPTIMISED and "@kernel" not in body:
+                short.append(f"declare {head}")
+                long.append(f"define {head} {{\n{body}\n}}")
+            else:
+                short.append(f"define {head} {{\n{body}\n}}")
+        return "\n".join(short), "\n".join([*self.declarations, *long]) if long else ""
 
 
 class Function:

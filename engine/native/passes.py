@@ -81,7 +81,7 @@ class Passes:
         """Keep every function short, so that compiling takes time in proportion to the graph."""
         if len(calls) <= _CALLS_PER_FUNCTION:
             return calls
-        bundles = []
+        bundles: list[Call] = []
         for start in range(0, len(calls), _CALLS_PER_FUNCTION):
             f = Function(self.module, "ptr %memory")
             _call_all(Pointer(f, "%memory"), calls[start : start + _CALLS_PER_FUNCTION])
@@ -160,8 +160,8 @@ class Passes:
         forward, backward, kept_cells = self._kernels[pattern]
         table = self.module.table(addresses[stored].ravel().tolist())
         arguments = (0, table, self.layout.reserve(kept_cells))
-        has_backward = any(column.wanted for column in columns)
-        return [(forward, arguments), (backward, arguments)][: 1 + has_backward]
+        kernels = [forward, backward] if any(column.wanted for column in columns) else [forward]
+        return [(kernel, arguments) for kernel in kernels]
 
 
 def _call_all(memory: Pointer, calls: Sequence[Call]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..calculus import grad
-from ..scalars import DomainError
+from ..scalars import DomainError, is_real
 from ..value import Value
 from .agreement import agree, disagreement
 from .availability import HOW_TO_INSTALL, is_installed, tell
@@ -16,7 +16,7 @@ from .refusal import RecordingError
 class Point:
     def __init__(self, f: Callable[..., Any], first: list[float]) -> None:
         try:
-            self._graph = record(lambda xs: [f(*xs)], [first, first], [f])
+            self._graph = record(lambda xs: [_one(f(*xs))], [first, first], [f])
         except RecordingError as refusal:
             if isinstance(refusal.__cause__, DomainError):  # the point is at fault, and not f
                 raise refusal.__cause__ from None
@@ -42,6 +42,14 @@ class Point:
         inputs = [Value(x) for x in point]
         [result] = self._graph.replay(inputs)
         return result.data, grad(result, inputs) if differentiate else []
+
+
+def _one(result: Any) -> Any:
+    if not (isinstance(result, Value) or is_real(result)):
+        raise RecordingError(
+            f"jit needs a function that gives one number, not {type(result).__name__}"
+        )
+    return result
 
 
 def _agree(a: tuple[float, list[float]], b: tuple[float, list[float]]) -> bool:

@@ -43,7 +43,7 @@ class Program:
         return f, Pointer(f, "%memory")
 
     def link(self) -> None:
-        self.code = machine.compiled(str(self.passes.module), self.passes.cpu)
+        self.code = machine.compiled(*self.passes.module.sources(), self.passes.cpu)
         self.memory = self.layout.allocate()
         self.start = self.memory.ctypes.data
         constants = self.passes.stages.graph.constants

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..backward import sort_unmarked
 from ..closure import Closure
-from ..node import record_of
+from ..node import inputs_of, record_of
 from ..scalars import as_float
 from ..value import Value
 from .draws import Generators
@@ -38,7 +38,8 @@ def record(
             runs = [_run(program, example, parameters) for example in examples]
             if generators.moved():
                 place = generators.place_of_draw(lambda: _run(program, examples[0], parameters))
-                raise RecordingError("the code draws random numbers", place)
+                advice = "for native speed pass them in with the inputs"
+                raise RecordingError("the code draws random numbers", place, advice)
     except Exception as error:
         raise failure("recording", error, *sources) from error
     finally:
@@ -47,6 +48,11 @@ def record(
     # What two runs have in common was there before either of them.
     common = set(runs[0].order).intersection(runs[1].order)
     captured = [*parameters, *(node for node in runs[0].order if node in common)]
+    if parameters and not {x for node in common for x in inputs_of(node)}.isdisjoint(parameters):
+        raise RecordingError(
+            "the code keeps a result that was computed from the parameters before this call",
+            place_of_definition(*sources),
+        )
     numbers = dict(zip(captured, range(len(examples[0]), 2**62), strict=False))
     first, *others = (_flatten(run, captured, numbers, sources) for run in runs)
     if any(other != first for other in others):

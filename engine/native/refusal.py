@@ -12,8 +12,8 @@ _LIBRARIES = {"chalkgrad", "numpy", *sys.stdlib_module_names}
 class RecordingError(TypeError):
     """One recorded graph cannot stand for this program, so it runs on the eager engine alone."""
 
-    def __init__(self, cause: str, place: str = "") -> None:
-        super().__init__(f"{cause} ({place})" if place else cause)
+    def __init__(self, cause: str, place: str = "", advice: str = "") -> None:
+        super().__init__(cause + (place and f" ({place})") + (advice and f"; {advice}"))
 
 
 def is_users(module: str | None) -> bool:

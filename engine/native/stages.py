@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from ..list_ops import WEIGHTED_SUM, total
+from ..list_ops import HALF_SQUARED_ERROR, WEIGHTED_SUM, total
 from ..op import Op
 from ..ops import add, multiply, power
 from .graph import Graph, Nodes
@@ -18,7 +18,8 @@ from .refusal import RecordingError
 from .sums import LONGEST_SUM, gather_sums, parts_of
 
 COPY = Op("copy", lambda x: x, lambda y, x: 1.0)
-MOST_OPERANDS = 4096  # of an op that is not a sum, as its code is written out in full
+_MOST_OPERANDS = 4096  # of an op that is not a sum, as its code is written out in full
+_WIDEST_SOFTMAX = 256  # each entry has an edge to every input
 _SMALLEST_MATRIX = 16  # weights
 _SMALLEST_LOOP = 4  # nodes
 _LARGEST_FUSION = 120  # operands. LLVM's time grows faster than a function's length
@@ -52,6 +53,8 @@ class Fusion:
     _size: int = 0
 
     def takes(self, group: Group) -> bool:
+        if group.operands == self.groups[-1].operands:  # like a softmax, whose entries share work
+            return True
         return (
             len(group.results) == len(self.groups[0].results)
             and self._size + len(group.operands) <= _LARGEST_FUSION
@@ -63,6 +66,11 @@ class Fusion:
         self._columns.add(group.results)
         self._made.update(group.results)
         self._size += len(group.operands)
+        if self._size > _WIDEST_SOFTMAX**2 + _LARGEST_FUSION:
+            raise RecordingError(
+                f"native code takes a softmax of at most {_WIDEST_SOFTMAX} entries; "
+                "cross_entropy on the logits takes more"
+            )
 
 
 Stage = Product | Fusion
@@ -140,12 +148,15 @@ class Stages:
             weights, inputs, bias = parts_of(operands)
             terms = [self._new(multiply, pair) for pair in zip(weights, inputs, strict=True)]
             op, operands = total, (bias, *terms)
+        if op is HALF_SQUARED_ERROR and len(operands) > 2 * LONGEST_SUM:
+            pairs = zip(operands, operands[len(operands) // 2 :], strict=False)
+            op, operands = total, tuple(self._new(op, pair) for pair in pairs)
         while op is total and len(operands) > LONGEST_SUM:
             starts = range(0, len(operands), LONGEST_SUM)
             operands = tuple(self._new(total, operands[i : i + LONGEST_SUM]) for i in starts)
-        if len(operands) > MOST_OPERANDS:
+        if len(operands) > _MOST_OPERANDS:
             raise RecordingError(
-                f"{op.name} has {len(operands):,} operands, and native code takes {MOST_OPERANDS:,}"
+                f"{op.name} has {len(operands):,} operands; native code takes {_MOST_OPERANDS:,}"
             )
         varying = varying or not self.varying.isdisjoint(operands)
         earlier = [x for x in operands if x in self.varying] if varying else operands
@@ -201,6 +212,6 @@ class Stages:
         for (op, exponent, _), members in alike.items():
             for part in [members] if len(members) >= _SMALLEST_LOOP else [[m] for m in members]:
                 columns = tuple(zip(*(self.graph.nodes[node][1] for node in part), strict=True))
-                operands = columns if exponent is None else columns[:1]
-                groups.append(Group(op, exponent, operands, tuple(part)))
+                read = columns if exponent is None else columns[:1]
+                groups.append(Group(op, exponent, read, tuple(part)))
         return groups

@@ -27,19 +27,19 @@ def is_recording() -> bool:
     return threading.get_ident() in _sprung
 
 
-def _refuse_if_recording(cause: str) -> None:
+def _refuse_if_recording(cause: str, advice: str = "") -> None:
     """For code that is about to act on a Value's number in a way that leaves no node."""
     if is_recording():
-        error = RecordingError(cause, place_of_call(sys._getframe()))
+        error = RecordingError(cause, place_of_call(sys._getframe()), advice)
         _sprung[threading.get_ident()].append(error)
         raise error
 
 
-def _trapped(name: str, reading: str, writing: str = "") -> property:
+def _trapped(name: str, reading: str, writing: str = "", advice: str = "") -> property:
     plain: Any = getattr(Node, name)
 
     def read(value: Value) -> Any:
-        _refuse_if_recording(reading)
+        _refuse_if_recording(reading, advice)
         return plain.__get__(value)
 
     def write(value: Value, number: float) -> None:
@@ -51,7 +51,10 @@ def _trapped(name: str, reading: str, writing: str = "") -> property:
 
 _TRAPS = {
     "data": _trapped(
-        "data", "the code branches on a Value or reads its .data", "the code sets a Value's .data"
+        "data",
+        "the code branches on a Value or reads its .data",
+        "the code sets a Value's .data",
+        "for native speed use relu, maximum, minimum, abs or detach",
     ),
     "grad": _trapped("grad", "the code reads a Value's .grad", "the code sets a Value's .grad"),
     "_y": _trapped("_y", "the code takes a derivative, or looks into its own graph"),
