@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from .complaints import call_text
 from .names import counted, shorten
 from .node import record_of
 from .symbol import Symbol
@@ -91,10 +92,7 @@ class Wording:
             f"{self._name(source)} = {x:.4g}" if self._name(source) else f"{x:.4g}"
             for source, x in zip(inputs[:_NAMED], operands, strict=False)
         ] + ["…"] * (len(inputs) > _NAMED)
-        if len(shown) == 2 and not op.name[:1].isalpha():
-            call = f" {op.name} ".join(f"({s})" if s[0] == "-" or " " in s else s for s in shown)
-        else:
-            call = f"{op.name}({', '.join(shown)})"
+        call = call_text(op.name, shown)
         return f"{name} = {call}" if name else call
 
     def listed(self, nodes: Sequence[Value], noun: str = "leaf") -> str:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from .complaints import check_formulas, no_result
 from .ieee import FLOAT_TROUBLE, Ieee, ieee_call
 from .scalars import DomainError, Number, StandIn, as_float, is_real
 
@@ -63,11 +64,7 @@ class Op:
         saturates: bool = False,
         instead: str = "",
     ) -> None:
-        if not (isinstance(name, str) and partials and all(map(callable, (forward, *partials)))):
-            raise TypeError(
-                "an Op takes a name, a forward function and one partial for each input, "
-                'as in Op("cube", lambda x: x**3, lambda y, x: 3 * x**2)'
-            )
+        check_formulas(name, forward, partials)
         self.name = name
         self.forward = forward
         self.partials = partials
@@ -83,8 +80,6 @@ class Op:
         self._prepare()
 
     def _prepare(self) -> None:
-        for partial in self.partials:
-            self._check_arguments(partial)
         # The backward pass calls these directly for ops of one or two inputs.
         self.slopes = self._slope(0), self._slope(1)
 
@@ -161,7 +156,7 @@ class Op:
         except FLOAT_TROUBLE as trouble:
             if any(map(math.isnan, xs)):
                 return math.nan
-            raise DomainError(self._complaint(trouble, xs, inputs)) from None
+            raise DomainError(no_result(self, trouble, xs, inputs)) from None
 
     def slopes_at(self, y: float, xs: Sequence[float]) -> Sequence[float | None]:
         """Each input's local derivative under IEEE rules, with None for a closed edge."""
@@ -199,9 +194,8 @@ class Op:
 
         return slope
 
-    # Mistakes.
-
     def _complete(self, operands: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
+        """The operands, followed by the named or default ones that were left out."""
         missing = len(self.partials) - len(operands)
         last = list(self.defaults)[-missing:] if missing > 0 else []
         if len(last) != missing or not set(named) <= set(last):
@@ -210,31 +204,6 @@ class Op:
                 f"{self.name} takes {self.arity} input(s), one for each partial, but got {came}"
             )
         return (*operands, *(named.get(name, self.defaults[name]) for name in last))
-
-    def _check_arguments(self, partial: Formula) -> None:
-        code = getattr(partial, "__code__", None)
-        if code and code.co_argcount <= len(self.partials) and not code.co_flags & _STAR_ARGS:
-            raise TypeError(
-                f"each partial of {self.name} must take the output and then its "
-                f"{self.arity} input(s), as in lambda y, x: 3 * x**2"
-            )
-
-    def _complaint(self, trouble: Exception, xs: Sequence[float], inputs: Sequence[Any]) -> str:
-        labels = [getattr(node, "label", "") for node in inputs] or [""] * len(xs)
-        shown = [
-            f"{label} = {x!r}" if label else repr(x) for label, x in zip(labels, xs, strict=True)
-        ]
-        if len(shown) == 2 and not self.name[:1].isalpha():
-            call = f" {self.name} ".join(f"({s})" if s[0] == "-" or " " in s else s for s in shown)
-        else:
-            call = f"{self.name}({', '.join(shown)})"
-        if isinstance(trouble, OverflowError):
-            cause = "is too large for a float"
-        elif self.domain:
-            cause = f"is undefined: {self.name} needs {self.domain.words}"
-        else:
-            cause = f"is undefined ({trouble})"
-        return f"{call} {cause}" + (f"; {self.instead}" if self.instead else "")
 
     # An op never changes, so copies of a graph share it.
 
@@ -256,9 +225,6 @@ class Op:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._prepare()
-
-
-_STAR_ARGS = 0x04  # inspect.CO_VARARGS, without the cost of importing inspect
 
 
 def _find(module: str, name: str) -> Op:

@@ -1,0 +1,46 @@
+"""What an op says when it is misused."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+_STAR_ARGS = 0x04  # inspect.CO_VARARGS, without the cost of importing inspect
+
+
+def call_text(name: str, operands: Sequence[str]) -> str:
+    """An op with its operands, as Python would have it.
+
+    >>> call_text("log", ["p = -1"]), call_text("/", ["1", "x = 0"])
+    ('log(p = -1)', '1 / (x = 0)')
+    """
+    if len(operands) == 2 and not name[:1].isalpha():
+        return f" {name} ".join(f"({x})" if x[0] == "-" or " " in x else x for x in operands)
+    return f"{name}({', '.join(operands)})"
+
+
+def no_result(op: Any, trouble: Exception, xs: Sequence[float], inputs: Sequence[Any]) -> str:
+    """The message of a DomainError, which names each operand by its node's label."""
+    labels = [getattr(node, "label", "") for node in inputs] or [""] * len(xs)
+    shown = [f"{label} = {x!r}" if label else repr(x) for label, x in zip(labels, xs, strict=True)]
+    if isinstance(trouble, OverflowError):
+        cause = "is too large for a float"
+    elif op.domain:
+        cause = f"is undefined: {op.name} needs {op.domain.words}"
+    else:
+        cause = f"is undefined ({trouble})"
+    return f"{call_text(op.name, shown)} {cause}" + (f"; {op.instead}" if op.instead else "")
+
+
+def check_formulas(name: Any, forward: Any, partials: Sequence[Callable[..., Any]]) -> None:
+    """Catch the usual slips in defining an Op now, and not in some later backward pass."""
+    example = 'as in Op("cube", lambda x: x**3, lambda y, x: 3 * x**2)'
+    if not (isinstance(name, str) and partials and all(map(callable, (forward, *partials)))):
+        raise TypeError(
+            f"an Op takes a name, a forward function and one partial for each input, {example}"
+        )
+    for partial in partials:
+        code = getattr(partial, "__code__", None)
+        if code and code.co_argcount <= len(partials) and not code.co_flags & _STAR_ARGS:
+            raise TypeError(
+                f"each partial of {name} must take the output and then its "
+                f"{len(partials)} input(s), {example}"
+            )
