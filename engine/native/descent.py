@@ -120,9 +120,11 @@ class DescentProgram(Program):
         with f.loop("%count", tile) as first:
             left, rows = f.integer("sub", "%count", first), Pointer(f, "%rows").at(first)
             with f.when(f.integer("icmp ne", "%load", 0)):
-                x, y = memory.at(self.inputs), memory.at(self.inputs + x_width * tile)
-                load_tile(passes, x, Pointer(f, "%x"), x_width, rows, left)
-                load_tile(passes, y, Pointer(f, "%y"), self.graph.inputs - x_width, rows, left)
+                x, y = self.inputs, self.inputs + x_width * tile
+                load_tile(passes, memory, x, Pointer(f, "%x"), x_width, rows, left)
+                load_tile(
+                    passes, memory, y, Pointer(f, "%y"), self.graph.inputs - x_width, rows, left
+                )
             passes.forward(memory)
             passes.clear_gradients(memory, Zone.VARYING)
             losses, share = Tally(f, lanes), Vector.assemble(f, ["%share"]).spread(lanes)
@@ -169,10 +171,7 @@ class DescentProgram(Program):
                 trouble.watch(results)
             trouble.report(memory.at(Layout.TROUBLE))
 
-        if team.has_work:
-            team.share(memory, self._trained, lanes, piece)
-        else:
-            piece(memory, 0, self._trained)
+        team.share_if_at_hand(memory, self._trained, lanes, piece, self._trained)
         self.passes.module.define(f, "update")
 
     def _write_train(self, mean: bool) -> None:

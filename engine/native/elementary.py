@@ -4,7 +4,7 @@ Each shrinks its argument to a short interval, where a polynomial does the rest.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..scalars import where
@@ -105,21 +105,39 @@ def erfc(x: Any) -> Any:
     return where(x < 0, 2 - tail, tail)
 
 
-def _wave(x: Any, name: str, quarter_turns: int) -> Any:
-    rounded, rest = _reduce(x, _HALF_PI)
-    square = rest * rest
-    odd = _polynomial(square, [(-1) ** n / math.factorial(2 * n + 1) for n in range(1, 9)])
-    even = _polynomial(square, [(-1) ** n / math.factorial(2 * n) for n in range(1, 9)])
-    sine, cosine = odd.times_plus(rest * square, rest), even.times_plus(square, 1.0)
-    quadrant = rounded.on_bits("add", quarter_turns)
-    unsigned = where(quadrant.on_bits("and", 1).on_bits("shl", 62) > 0, cosine, sine)
-    result = unsigned.on_bits("xor", quadrant.on_bits("and", 2).on_bits("shl", 62))
+def _near_zero(x: Any, quarter_turns: int) -> Any:
+    """sin or cos, for |x| up to pi/4."""
+    square, lowest = x * x, 3 - quarter_turns
+    series = _polynomial(square, [-((-1) ** n) / math.factorial(lowest + 2 * n) for n in range(8)])
+    return series.times_plus(square, 1.0) if quarter_turns else series.times_plus(x * square, x)
 
-    place = x.f.variable(x.kind)
-    x.f.do(f"store {result}, ptr {place}")
-    with x.f.when((abs(x) > 1e5).anywhere()):  # too far out for three parts of pi
-        x.f.do(f"store {where(abs(x) > 1e5, x.by_library(name), result)}, ptr {place}")
-    return x.like(x.f.get(f"load {x.kind}, ptr {place}"))
+
+def _anywhere(x: Any, name: str, quarter_turns: int) -> Any:
+    rounded, rest = _reduce(x, _HALF_PI)
+    quadrant = rounded.on_bits("add", quarter_turns)
+    is_odd = quadrant.on_bits("and", 1).on_bits("shl", 62) > 0
+    unsigned = where(is_odd, _near_zero(rest, 1), _near_zero(rest, 0))
+    result = unsigned.on_bits("xor", quadrant.on_bits("and", 2).on_bits("shl", 62))
+    far = abs(x) > 1e5  # too far out for three parts of pi
+    return _unless(far, result, lambda: where(far, x.by_library(name), result))
+
+
+def _unless(mask: Any, usual: Any, otherwise: Callable[[], Any]) -> Any:
+    """A real branch: `otherwise` is worked out only if the mask holds in some lane."""
+    f = usual.f
+    place = f.variable(usual.kind)
+    f.do(f"store {usual}, ptr {place}")
+    with f.when(mask.anywhere()):
+        f.do(f"store {otherwise()}, ptr {place}")
+    return usual.like(f.get(f"load {usual.kind}, ptr {place}"))
+
+
+def _wave(x: Any, name: str, quarter_turns: int) -> Any:
+    if x.width > 1:
+        return _anywhere(x, name, quarter_turns)
+    # A lone number is often one link in a chain, which waits for every instruction here.
+    small = _near_zero(x, quarter_turns)
+    return _unless(abs(x) > math.pi / 4, small, lambda: _anywhere(x, name, quarter_turns))
 
 
 def sin(x: Any) -> Any:

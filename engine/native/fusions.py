@@ -113,6 +113,13 @@ class _Spot:
             return [(pointers[0], vector)]
         return [(pointer, vector.pick([lane])) for lane, pointer in enumerate(pointers)]
 
+    def add_gradient(self, place: int, share: Vector, to_gradient: int) -> None:
+        if place in self.tallies:
+            self.tallies[place].add(share)
+        else:
+            for pointer, piece in self.pieces(place, share):
+                pointer.at(to_gradient).add(piece)
+
     def kept(self, index: int) -> Pointer:
         count, tile = self.pattern.count, self.pattern.tile
         return Pointer(self.f, "%kept").at(index, count * tile).at(self.node, tile).at(self.example)
@@ -193,20 +200,19 @@ def _forward(spot: _Spot) -> tuple[dict[int, list[_Edge]], int, list[Vector]]:
 
 
 def _backward(spot: _Spot, edges: dict[int, list[_Edge]], to_gradient: int) -> None:
+    """A node's shares add up in a register, which is written out after the last of them."""
     shares: dict[int, Vector] = {}
-
-    def gain(place: int, share: Vector) -> None:
-        if place in edges:  # made in this kernel, so its turn is still to come
-            shares[place] = shares[place] + share if place in shares else share
-        elif place in spot.tallies:
-            spot.tallies[place].add(share)
-        else:
-            for pointer, piece in spot.pieces(place, share):
-                pointer.at(to_gradient).add(piece)
-
+    last_user = {edge.source: result for result in reversed(edges) for edge in edges[result]}
     for result in reversed(edges):
+        upstream = shares.pop(result, None)
         if edges[result] and spot.pattern.columns[result].row is not None:
-            gain(result, spot.load(result, to_gradient))
-        for source, slope, closed in edges[result] if result in shares else []:
-            share = shares[result] * spot.recall(slope)
-            gain(source, share if closed is None else where(spot.recall(closed) > 0, 0.0, share))
+            outside = spot.load(result, to_gradient)
+            upstream = outside if upstream is None else upstream + outside
+        for source, slope, closed in edges[result] if upstream is not None else []:
+            share = spot.recall(slope) * upstream
+            if closed is not None:
+                share = where(spot.recall(closed) > 0, 0.0, share)
+            shares[source] = shares[source] + share if source in shares else share
+        for source, _, _ in edges[result]:
+            if source in shares and source not in edges and last_user[source] == result:
+                spot.add_gradient(source, shares.pop(source), to_gradient)

@@ -82,6 +82,9 @@ class Function:
     def integer(self, operation: str, a: Integer, b: Integer) -> str:
         return self.compute(f"{operation} i64 {a}, {b}")
 
+    def smaller(self, a: Integer, b: Integer) -> str:
+        return self.external("i64", "llvm.smin.i64", ("i64", str(a)), ("i64", str(b)))
+
     @contextlib.contextmanager
     def when(self, condition: str) -> Iterator[None]:
         label = f"when{len(self._lines)}"

@@ -121,11 +121,11 @@ class TableProgram(Program):
         with f.loop("%count", tile) as first:
             left = f.integer("sub", "%count", first)
             x = Pointer(f, "%x").at(first, graph.inputs)
-            load_tile(passes, memory.at(self.inputs), x, graph.inputs, Pointer(f, in_order), left)
+            load_tile(passes, memory, self.inputs, x, graph.inputs, Pointer(f, in_order), left)
             passes.forward(memory)
             doubt = memory.at(Layout.TROUBLE).load()
             memory.at(Layout.TROUBLE).store(before)
-            count = f.external("i64", "llvm.smin.i64", ("i64", left), ("i64", str(tile)))
+            count = f.smaller(left, tile)
             out = Pointer(f, "%out").at(first, width)
             store_tile(passes, memory.at(self.outputs), out, width, count, doubt)
         passes.module.define(f, "outputs")

@@ -9,7 +9,7 @@ from ..node import inputs_of, record_of
 from ..scalars import as_float
 from ..value import Value
 from .draws import Generators
-from .graph import Graph
+from .graph import Graph, Nodes
 from .refusal import RecordingError, failure, place_of_definition
 from .traps import traps_set
 
@@ -79,6 +79,7 @@ def _flatten(
 ) -> Graph:
     graph = Graph(len(run.inputs), captured)
     numbers: dict[Any, int] = captured_numbers | {x: place for place, x in enumerate(run.inputs)}
+    made: dict[tuple[Any, Nodes], int] = {}
     for node in run.order:
         if node in numbers:
             continue
@@ -93,6 +94,9 @@ def _flatten(
             if None in found:
                 pairs = zip(found, operands, strict=True)
                 found = [graph.constant(plain) if n is None else n for n, plain in pairs]
-            numbers[node] = graph.add(op, found)
+            recipe = op, tuple(found)
+            if recipe not in made:  # a repeat, as of g / length in a loop, is computed once
+                made[recipe] = graph.add(*recipe)
+            numbers[node] = made[recipe]
     graph.outputs = tuple(numbers[output] for output in run.outputs)
     return graph

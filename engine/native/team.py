@@ -17,6 +17,9 @@ from .memory import Pointer
 
 _MOST_THREADS = 4
 _PIECES = 12
+_FEWEST_CELLS = 2**13
+
+Piece = Callable[[Pointer, Integer, int], None]
 
 
 def thread_count() -> int:
@@ -39,7 +42,7 @@ class Team:
         memory: Pointer,
         count: int,
         grain: int,
-        write: Callable[[Pointer, Integer, int], None],
+        write: Piece,
     ) -> None:
         """Cover range(count), where `write(memory, start, length)` gives the code for a piece."""
         if not self.has_work:
@@ -63,6 +66,15 @@ class Team:
             _count_down(memory.at(self._unfinished))
         with _until_zero(memory.at(self._unfinished)):
             pass
+
+    def share_if_at_hand(
+        self, memory: Pointer, count: int, grain: int, write: Piece, cells: int
+    ) -> None:
+        """For work on so many cells, which is not enough to call for threads by itself."""
+        if self.has_work and cells >= _FEWEST_CELLS:
+            self.share(memory, count, grain, write)
+        else:
+            write(memory, 0, count)
 
     @contextlib.contextmanager
     def at_work(self, helper: Callable[[], None], memory: Any) -> Iterator[None]:
