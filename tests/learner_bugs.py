@@ -37,6 +37,12 @@ BREADTH_FIRST = """
 ADD_RULE = "            other.grad += 1.0 * out.grad\n"
 MUL_RULE = "other.grad += self.data * out.grad"
 WRAP = "other = other if isinstance(other, Value) else Value(other)"
+KEPT_SET = (
+    "backward(self)",
+    "backward(self, visited=set())",
+    "topo, visited = [], set()",
+    "topo = []",
+)
 POST_ORDER = "build(child)\n                topo.append(v)"
 
 
@@ -166,11 +172,17 @@ IN_CLOSURES = [
     ("backward", "never ends", "for node in reversed(topo):", "while node := topo[-1]:"),
     ("backward", "earlier graph", "def backward(self):", "def backward(self, topo=[]):",
      "topo, visited = [], set()", "visited = set()"),
+    ("backward", "earlier graph", *KEPT_SET),
+    ("backward", "earlier graph", "import math", "import math; visited = set()", *KEPT_SET[2:]),
+    ("backward", "earlier graph", "v not in visited", "not hasattr(v, 'seen')",
+     "visited.add(v)", "v.seen = True"),
     ("backward", "", "def backward(self)", "def backwards(self)"),
     ("backward", "", "self._backward = lambda: None", "self._backward = None"),
     ("__init__", "at 0", "self.grad = 0.0", "self.grad = 1.0"),
     ("__init__", "not None", "self.grad = 0.0", "self.grad = None"),
-    ("__init__", "", "self.data = data", "self.data = int(data)"),
+    ("__init__", "is 2, and should be 2.5", "self.data = data", "self.data = int(data)"),
+    ("__init__", "alters the number", "self.data = data", "self.data = abs(data)"),
+    ("__init__", "alters the number", "self.data = data", "self.data = round(data, 4)"),
     ("__init__", "__hash__", "", "def __eq__(self, z): return self.data == z.data"),
     ("__eq__", "equal data", "", "def __eq__(self, z): return self.data == z.data",
      "", "def __hash__(self): return hash(self.data)"),
@@ -184,6 +196,7 @@ IN_LOCAL_GRADIENTS = [
     ("backward", "", "slope * v.grad", "v.grad"),
     ("backward", "upstream", "slope * v.grad", "slope * self.grad"),
     ("backward", "", "reversed(topo)", "topo"),
+    ("backward", "earlier graph", *KEPT_SET),
     ("__mul__", "other one", "(other.data, self.data)", "(self.data, other.data)"),
     ("__add__", "right operand", "(1, 1)", "(1,)"),
     ("cos", "sign", "(-math.sin", "(math.sin"),

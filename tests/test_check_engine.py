@@ -5,7 +5,7 @@ import threading
 
 import micrograd.engine
 import pytest
-from learner_bugs import BUGS, COMMON, SORT, method, operator
+from learner_bugs import BUGS, COMMON, KEPT_SET, SORT, method, operator
 from learner_engines import CLOSURES, LOCAL_GRADIENTS, engine
 
 from chalkgrad.engine import Value
@@ -43,9 +43,13 @@ RIGHT = {
     "prints": [CLOSURES, "self.data = data", "self.data = data; print('new node', data)"],
     "float32": [CLOSURES, "import math", "import math, numpy", "= data", "= numpy.float32(data)"],
     "zeroes first": [CLOSURES, "visited.add(v)", "visited.add(v); v.grad = 0"],
-    "marks its nodes": [
+    "marks its nodes, and clears the marks": [
         *(CLOSURES, "v not in visited", "not hasattr(v, 'seen')"),
-        *("visited.add(v)", "v.seen = True"),
+        *("visited.add(v)", "v.seen = True", "node._backward()", "node._backward(); del node.seen"),
+    ],
+    "refuses a second pass": [
+        *(CLOSURES, "visited.add(v)", "visited.add(v); assert not hasattr(v, 'spent')"),
+        *("node._backward()", "node._backward()\n            if node._prev: node.spent = True"),
     ],
     "equal by data, sorted by id": [
         *(LOCAL_GRADIENTS, "v not in", "id(v) not in", "add(v)", "add(id(v))"),
@@ -102,6 +106,13 @@ def test_a_witness_can_be_pasted_and_gives_the_numbers_in_the_message(bug):
     (fault,) = check_engine(cls).faults
     got, right = printed_by(fault.witness, cls), printed_by(fault.witness, engine(CLOSURES))
     assert f"is {got + 0:.9g}, and should be {right:.9g}" in fault.message
+
+
+def test_the_witness_of_a_kept_set_makes_the_earlier_pass():
+    cls = engine(CLOSURES, *KEPT_SET)
+    (fault,) = check_engine(cls).faults
+    assert [printed_by(fault.witness, each) for each in (cls, engine(CLOSURES))] == [0, 6]
+    assert "x.grad is 0, and should be 6" in fault.message
 
 
 def test_the_witness_is_small():

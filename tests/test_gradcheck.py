@@ -26,7 +26,7 @@ from chalkgrad.engine import (
     sqrt,
     total,
 )
-from chalkgrad.engine.check import gradcheck
+from chalkgrad.engine.check import assert_gradients, gradcheck
 from chalkgrad.engine.node import has_gradient
 from chalkgrad.engine.table import OPS
 from chalkgrad.nn import MLP, cross_entropy, half_squared_error
@@ -379,6 +379,85 @@ def test_rounding_is_not_taken_for_a_jump_or_a_level(kind):
     assert gradcheck(kind(*FLOAT_RULES["softplus"]), -13.515618946148425).verdict != "kink"
     root = kind(math.sqrt, lambda y, x: 0.5 / y if y else INF)
     assert gradcheck(lambda x: root(x) + 1, 0).verdict in ("right", "inconclusive")
+
+
+# Each is exp, rounded so that it moves in small stairs.
+ROUNDED = {
+    "float32": lambda x: float(np.exp(np.float32(x))),
+    "a float32 input": lambda x: math.exp(np.float32(x)),
+    "a float32 result": lambda x: float(np.float32(math.exp(x))),
+    "6 decimals": lambda x: round(math.exp(x), 6),
+    "10 decimals": lambda x: round(math.exp(x), 10),
+}
+
+
+@pytest.mark.parametrize("name", ROUNDED)
+@pytest.mark.parametrize("x", [1.1, -0.37, 2, 4.83])
+def test_a_rounded_result_is_not_level(name, x):
+    forward = ROUNDED[name]
+    for kind in (with_math, closure):
+        report = gradcheck(kind(forward, lambda y, x: 0), x)
+        assert (report.verdict, report.op) == ("wrong", "mine"), report
+        assert report.slopes[1] == pytest.approx(math.exp(x), rel=0.01)
+        assert gradcheck(kind(forward, lambda y, x: y), x).verdict in ("right", "inconclusive")
+    report = gradcheck(lambda v: v * forward(v.data), x)
+    assert report.verdict == "wrong" and "left the graph" in report.message
+    assert report.slopes[1] == pytest.approx((1 + x) * math.exp(x), rel=0.01)
+
+
+def test_a_search_finds_the_rule_of_a_rounded_result():
+    with pytest.raises(AssertionError, match="gradient of c is wrong"):
+        assert_gradients(Op("c", ROUNDED["float32"], lambda y, x: 0.0), (1, 2))
+
+
+@pytest.mark.parametrize("kind", [with_math, closure])
+def test_rounding_too_coarse_to_measure_through(kind):
+    for forward, x in [(lambda x: round(math.exp(x), 3), 1.1), (ROUNDED["6 decimals"], -13.2)]:
+        for rule in (lambda y, x: 0, lambda y, x: math.exp(x)):
+            assert gradcheck(kind(forward, rule), x).verdict == "inconclusive"
+    assert gradcheck(kind(ROUNDED["6 decimals"], lambda y, x: math.exp(x)), -20).verdict != "wrong"
+
+
+@pytest.mark.parametrize("kind", [with_math, closure])
+@pytest.mark.parametrize(
+    ("forward", "x"),
+    [
+        *((math.floor, x) for x in (2.5, 2.999999, -1000.5, 1e7 + 0.5)),
+        (lambda x: round(x, 2), 50.123),
+        (np.sign, 1e-7),
+        (lambda x: max(abs(x) - 1e-6, 0), 0),
+    ],
+)
+def test_stairs_that_are_meant_are_level(kind, forward, x):
+    assert gradcheck(kind(forward, lambda y, x: 0), x)
+
+
+LOST = {
+    "asinh": (*FLOAT_RULES["asinh"], [-5e7, -6e7, -4e7]),
+    "asinh by sqrt": (
+        lambda x: math.log(x + math.sqrt(x * x + 1)),
+        FLOAT_RULES["asinh"][1],
+        [-5e7, -5.76e7, -71772609.80855215, -77085889.44947955],
+    ),
+    "(1 - cos) / x²": (
+        lambda x: (1 - math.cos(x)) / x**2,
+        lambda y, x: -x / 12 if abs(x) < 1e-3 else (math.sin(x) / x - 2 * y) / x,
+        [2.43e-6, -3.41e-7, 1.98e-8],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LOST)
+def test_a_forward_formula_that_loses_its_digits_is_not_blamed_on_the_rule(name):
+    forward, partial, points = LOST[name]
+    for x in points:
+        assert gradcheck(with_math(forward, partial), x).verdict == "inconclusive"
+
+
+def test_jumps_and_waves_do_not_excuse_a_rule():
+    assert gradcheck(with_math(lambda x: x % 1, lambda y, x: 0), 20.5).verdict == "wrong"
+    cut_off = with_math(math.sin, lambda y, x: math.cos(x) * (x < 1000))
+    assert gradcheck(cut_off, 1001).verdict == "wrong"
 
 
 def test_entropy_with_math_has_an_infinite_slope_at_0():

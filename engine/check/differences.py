@@ -16,8 +16,8 @@ SIDES = (-1, 1)
 
 # A step is 2**-depth. From DEEP on, it is smaller than any gap between floats, and a slope that
 # is lost in the rounding is smaller than any float.
-SHALLOW, DEEP = (64, 96), 1200
-_DEPTHS = (*SHALLOW, DEEP // 2, DEEP, 2 * DEEP)
+FIRST, SHALLOW, DEEP = 64, 96, 1200
+_DEPTHS = (FIRST, SHALLOW, DEEP // 2, DEEP, 2 * DEEP)
 
 
 class Slope(NamedTuple):
@@ -58,6 +58,11 @@ def two_sided(left: Slope, right: Slope) -> Slope:
     if any(side.error == math.inf for side in sides):
         return UNKNOWN
     return min(sides, key=lambda side: (not side.sharp, side.error))
+
+
+def times(a: float, b: float) -> float:
+    """A product in which nothing times anything is nothing."""
+    return a * b if a and b else 0.0
 
 
 def spread_of(numbers: Iterable[float]) -> int:

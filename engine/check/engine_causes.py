@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 
 from ..ieee import ieee_call, ieee_value
 from .engine_operations import Operation
-from .engine_trials import Endless, Misbehaviour, Trial, close
-
-_METHOD_FOR = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "**": "pow"}
+from .engine_trials import Endless, Misbehaviour, Trial, matches
+from .operators import OPERATORS
 
 
 def absent_method(trial: Trial) -> str:
@@ -18,7 +17,7 @@ def absent_method(trial: Trial) -> str:
     found = re.match(r"unsupported operand type\(s\) for (\*\*|[-+*/])[^:]*: '(\w+)'", text)
     if not found or "NoneType" in text:
         return ""
-    return f"__{'r' if found[2] in ('int', 'float') else ''}{_METHOD_FOR[found[1]]}__"
+    return OPERATORS[found[1]].method(reflected=found[2] in ("int", "float"))
 
 
 def error_cause(name: str, trial: Trial) -> str:
@@ -53,12 +52,12 @@ def error_cause(name: str, trial: Trial) -> str:
 
 def value_cause(operation: Operation, trials: Sequence[Trial]) -> str:
     def always(guess: Callable[[Trial], float]) -> bool:
-        return all(close(t.value, guess(t)) for t in trials if t.value is not None)
+        return all(matches(t.value, guess(t)) for t in trials if t.value is not None)
 
     op = operation.op
     if op.arity == 2 and not op.defaults:
         swapped = [(t, ieee_value(op, [float(x) for x in t.case.operands[::-1]])) for t in trials]
-        if all(close(t.value, y) for t, y in swapped if t.value is not None and y == y):
+        if all(matches(t.value, y) for t, y in swapped if t.value is not None and y == y):
             return "swaps its operands"
     if always(lambda t: -t.right_value):
         return "gives its result the wrong sign"
@@ -72,7 +71,7 @@ def gradient_cause(operation: Operation, trials: Sequence[Trial]) -> str:
 
     def always(guess: Callable[[Trial], float]) -> bool:
         pairs = [(t.gradients[leaf], guess(t)) for t in alike]
-        return all(close(got, guessed) for got, guessed in pairs if guessed == guessed)
+        return all(matches(got, guessed) for got, guessed in pairs if guessed == guessed)
 
     op, two = operation.op, len(first.gradients) == 2
     whose = f"its {'left' if leaf == 'x' else 'right'} operand" if two else "its input"
@@ -104,14 +103,14 @@ def looks_assigned(trial: Trial) -> bool:
     """Whether just one share is lost: the 1 of `f(x) + x`, or one of the two in `x * x`."""
     leaf = trial.wrong_leaves[0]
     got, right = trial.gradients[leaf], trial.right_gradients[leaf]
-    return close(got, right - 1) or close(got, right / 2)
+    return matches(got, right - 1) or matches(got, right / 2)
 
 
 def ran_again(trial: Trial, leaf_alone: Trial) -> bool:
     """Whether a lone op's gradients are n times too large because its rule was run n times."""
     counts = {n for code, n in trial.backward_code.items() if code not in leaf_alone.backward_code}
     return any(
-        all(close(got, n * trial.right_gradients[leaf]) for leaf, got in trial.gradients.items())
+        all(matches(got, n * trial.right_gradients[leaf]) for leaf, got in trial.gradients.items())
         for n in counts - {1}
         if trial.gradients
     )

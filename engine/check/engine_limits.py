@@ -49,16 +49,14 @@ def _try(bench: Bench, case: Case, then: str = "y.backward()") -> Trial:
 
 def _far_out(operation: Operation) -> list[Case]:
     form = operation.forms[0]
-    if "{1}" in form.template:
-        return []
-    return [form.case((x,)) for x in (1000, -1000, 700)]
+    return [] if form.is_binary else [form.case((x,)) for x in (1000, -1000, 700)]
 
 
 def _singular(operation: Operation) -> list[Case]:
     form = operation.forms[0]
     if operation.op is ops.power:
         return [form.case(pair) for pair in ((0, 0), (0, 0.5)) if form.live == (0,)]
-    return [] if "{1}" in form.template else [form.case((0,))]
+    return [] if form.is_binary else [form.case((0,))]
 
 
 def _falls_short(trial: Trial, title: str) -> bool:

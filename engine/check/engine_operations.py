@@ -8,16 +8,10 @@ from typing import Any, NamedTuple
 
 from .. import ops
 from ..op import Op, Region
-from ..table import METHODS
+from ..table import METHODS, OPS
 from .engine_trials import Bench, Case, Trial
+from .operators import OPERATORS
 
-_OPERATORS = {
-    "add": ops.add,
-    "mul": ops.multiply,
-    "pow": ops.power,
-    "sub": ops.subtract,
-    "truediv": ops.divide,
-}
 _SYNONYMS = {"ln": "log", "arctan": "atan", "swish": "silu", "leakyrelu": "leaky_relu"}
 # Only methods that are known to be mathematics are called: `draw` or `save` might do anything.
 _IN_MATH = ("sinh", "cosh", "asin", "acos", "asinh", "acosh", "atanh", "log2", "log10")
@@ -40,6 +34,10 @@ class Form(NamedTuple):
     template: str
     live: tuple[int, ...]
 
+    @property
+    def is_binary(self) -> bool:
+        return "{1}" in self.template
+
     def case(self, operands: tuple[float, ...]) -> Case:
         expression, point = self.write(operands)
         return Case.of(expression, point, operands)
@@ -61,7 +59,7 @@ class Operation(NamedTuple):
     def samples(self) -> Iterator[tuple[Form, tuple[float, ...]]]:
         """Every form at every ordinary point: defined, smooth, and of moderate size."""
         for form in self.forms:
-            for operands in _PAIRS if "{1}" in form.template else [(x,) for x in _NUMBERS]:
+            for operands in _PAIRS if form.is_binary else [(x,) for x in _NUMBERS]:
                 if self._is_ordinary(form, operands):
                     yield form, operands
 
@@ -106,14 +104,16 @@ def _has(cls: Any, name: str) -> bool:
 
 
 def _operators() -> Iterator[Operation]:
-    for word, op in _OPERATORS.items():
-        template = f"{{0}} {op.name} {{1}}"
-        forms = (Form(template, (0, 1)), Form(template, (0,)))
-        yield Operation(f"__{word}__", op, forms[::-1] if op is ops.power else forms)
-    yield Operation("__neg__", ops.negative, (Form("-{0}", (0,)),))
-    yield Operation("__abs__", ops.absolute, (Form("abs({0})", (0,)),))
-    for word, op in _OPERATORS.items():
-        yield Operation(f"__r{word}__", op, (Form(f"{{0}} {op.name} {{1}}", (1,)),))
+    for name, syntax in OPERATORS.items():
+        op = OPS[name]
+        lives = [(0, 1), (0,)] if op.arity == 2 else [(0,)]
+        forms = [Form(syntax.template, live) for live in lives]
+        yield Operation(syntax.method(), op, tuple(forms[::-1] if op is ops.power else forms))
+    for name, syntax in OPERATORS.items():
+        if OPS[name].arity == 2:
+            yield Operation(
+                syntax.method(reflected=True), OPS[name], (Form(syntax.template, (1,)),)
+            )
 
 
 def _method(bench: Bench, name: str, usual: str, notes: list[str]) -> Operation | None:

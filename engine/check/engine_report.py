@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .engine_trials import Endless, Misbehaviour, Trial
+from .report import figure
+
+_DIGITS = 9
 
 
 class Fault(NamedTuple):
@@ -38,14 +41,14 @@ def outcome(trial: Trial) -> str:
     else:
         name, got, right = f"{leaf}.grad", trial.gradients.get(leaf), trial.right_gradients[leaf]
     if got is not None:
-        return f"{name} is {got + 0:.9g}, and should be {right + 0:.9g}"
+        return f"{name} is {figure(got, _DIGITS)}, and should be {figure(right, _DIGITS)}"
     if isinstance(error, Misbehaviour):
         event = str(error)
     else:
         event = f"it {error}" if isinstance(error, Endless) else f"it raises {_error(error)}"
         if trial.place:
             event += f" (line {trial.place.line}, in {trial.place.function})"
-    return event + (f"; {name} should be {right + 0:.9g}" if right == right else "")
+    return event + (f"; {name} should be {figure(right, _DIGITS)}" if right == right else "")
 
 
 def program(trial: Trial) -> str:

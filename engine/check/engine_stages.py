@@ -2,7 +2,6 @@
 
 import inspect
 import itertools
-import random
 from collections.abc import Callable, Iterable, Iterator
 
 from .engine_blame import Failure
@@ -14,6 +13,7 @@ from .engine_causes import (
     ran_again,
     value_cause,
 )
+from .engine_graphs import BAD_ORDER, graph_failures
 from .engine_operations import Operation
 from .engine_trials import Bench, Case, Trial
 
@@ -21,25 +21,13 @@ from .engine_trials import Bench, Case, Trial
 _FEEDERS = {"{} * 2": "__mul__", "{} + 1": "__add__", "{} * c": "__mul__", "{} + c": "__add__"}
 _SCALERS = {"{} * 3": "__mul__", "{} * c": "__mul__", "c - {}": "__sub__", "{} ** 2": "__pow__"}
 _JOINERS = {"{} + {}": "__add__", "{} * {}": "__mul__"}
-_SHAPES = (
-    "b = x * 1; y = b * 2 + b * 3",
-    "b = x * 2; y = b + b",
-    "b = x * 2; y = b * 3 + b",
-    "b = x * 2; y = b + b * 3",
-    "b = x * 2; y = b * 2 * 3 + b * 5",
-    "b = x * 2; c = x * 3; y = b * 2 * 3 * c + c * 2 * 3 * b",
-    "y = x" + " + 1" * 60,
-)
+_LEAVES = (2.5, -2.5, 0.0, 0.123456789, 1000.5)
 _POINTS_PER_STAGE = 6
-_REPEATS = 6  # the order of a set of nodes changes from one run to the next
-
-_BAD_ORDER = (
-    "does not run each node's rule exactly once, after the rules of all the nodes that use it: "
-    "sort the graph topologically, and go through it in reverse"
-)
 
 
-class Examination:
+class Stages:
+    """Puts one class through the stages, and collects its `failures` by method."""
+
     def __init__(self, bench: Bench, operations: list[Operation]) -> None:
         self.bench = bench
         self.operations = operations
@@ -57,7 +45,7 @@ class Examination:
             if not self.failures.keys() <= self.uses.keys():
                 return  # the class as a whole is at fault, which would spoil every later stage
         self.finished = True
-        self._graphs()
+        self.failures |= graph_failures(self.bench, self.sound())
 
     def sound(self) -> list[Operation]:
         return [o for o in self.operations if o.name not in self.failures]
@@ -65,17 +53,20 @@ class Examination:
     # The stages.
 
     def _basics(self) -> None:
-        bench, fresh = self.bench, Trial(Case("y = x", {"x": 2.5}), 2.5, {"x": 0.0})
-        with bench.watching(Trial(fresh.case)):
+        bench = self.bench
+        with bench.watching(Trial(self._leaf.case)):
             leaf = bench.cls(1.0)
             leaf.backward()
             bench.gradients_are_nodes = isinstance(leaf.grad, bench.cls)
         bench.run(self._leaf)
-        if bench.run(fresh, then="pass").failed:
+        leaves = (Trial(Case("y = x", {"x": x}), x, {"x": 0.0}) for x in _LEAVES)
+        if fresh := next((t for t in leaves if bench.run(t, then="pass").failed), None):
             cause = "should take one number, keep it in `.data`, and start `.grad` at 0"
+            if fresh.value is not None and fresh.value_is_wrong:
+                cause = "alters the number that it is given: keep it in `.data` as it is"
             self.failures["__init__"] = Failure(fresh, cause, then="pass")
         elif not self.operations:
-            trial = self._trials([Case.of("x + x", {"x": 1.0})])[0]
+            trial = self.bench.trials([Case.of("x + x", {"x": 1.0})])[0]
             self.failures["__add__"] = Failure(trial, "is missing, and so is every other op")
 
     def _alone(self) -> None:
@@ -83,7 +74,7 @@ class Examination:
         for operation in self.operations:
             name = operation.name
             cases = (form.case(xs) for form, xs in operation.samples())
-            trials = self._trials(cases)
+            trials = self.bench.trials(cases)
             self.uses[name] = self._built_on(name, trials)
             if bad := next((t for t in trials if t.value_is_wrong), None):
                 cause = value_cause(operation, trials) if bad.value is not None else ""
@@ -99,7 +90,7 @@ class Examination:
                 self.failures["__init__"] = Failure(trial, "should start `.grad` at 0, not None")
                 return
             if not self.uses[name] and ran_again(trial, self._leaf):
-                self.failures["backward"] = Failure(trial, _BAD_ORDER)
+                self.failures["backward"] = Failure(trial, BAD_ORDER)
                 return
         if self._leaf.error:
             cause = error_cause("backward", self._leaf)
@@ -114,7 +105,7 @@ class Examination:
         feed, join = self._helper(_FEEDERS), self._helper(_JOINERS)
         if feed and join:
             source = join.format(f"({feed.format('x')})", f"({feed.format('z')})")
-            apart, equal = self._trials(_case(source, {"x": 5.0, "z": z}) for z in (7.0, 5.0))
+            apart, equal = self.bench.trials(_case(source, {"x": 5.0, "z": z}) for z in (7.0, 5.0))
             if equal.failed and not apart.failed and self.bench.cls.__eq__ is not object.__eq__:
                 cause = "makes two nodes with equal data count as one, so `backward` skips one"
                 self.failures["__eq__"] = Failure(equal, cause)
@@ -132,7 +123,7 @@ class Examination:
                     f.write(xs, **{leaf: feed.format(leaf)}) for f, xs in samples if f == form
                 ]
                 cases = [_case(*pair) for pair in written if leaf in pair[1]]
-                trials = self._trials(cases[: 2 * _POINTS_PER_STAGE])
+                trials = self.bench.trials(cases[: 2 * _POINTS_PER_STAGE])
                 trials = [t for t in trials if abs(t.right_gradients[leaf]) > 1e-3]
                 # Anything but a lost gradient is the feeder's doing, and a later stage finds it.
                 lost = [t for t in trials if t.gradients.get(leaf) == 0]
@@ -145,7 +136,7 @@ class Examination:
                     )
                     found.setdefault(operation.name, Failure(lost[0], cause))
         if len(erratic) > 1:  # lost at some points and not at others, so by the luck of the order
-            self.failures["backward"] = Failure(next(iter(erratic.values())), _BAD_ORDER)
+            self.failures["backward"] = Failure(next(iter(erratic.values())), BAD_ORDER)
             return
         self._unreliable |= found.keys()
         cause = "stops after the root, or runs the rules from the leaves up: go from the root down"
@@ -193,57 +184,16 @@ class Examination:
         self._record(found, cause.replace("its gradient", "each gradient"))
         if "backward" not in self.failures:
             cause = "mixes up two of its uses: keep what the rule needs with the result"
-            self._record(self._first_failures(twice, cause), _BAD_ORDER)
-
-    def _graphs(self) -> None:
-        signs = [o.op.name for o in self.sound() if o.name in ("__add__", "__mul__")]
-        if not signs:
-            return
-        spell = str.maketrans({sign: sign if sign in signs else signs[0] for sign in "+*"})
-        flaky = None
-        for source in (*_SHAPES, *_random_shapes()):
-            trials = self._trials([Case(source.translate(spell), {"x": 1.0})] * _REPEATS)
-            failed = [t for t in trials if t.failed]
-            if failed and (len(failed) == len(trials) or failed[0].error):
-                cause = error_cause("backward", failed[0]) if failed[0].error else _BAD_ORDER
-                self.failures["backward"] = Failure(failed[0], cause)
-                return
-            flaky = flaky or next(iter(failed), None)
-        if flaky:
-            cause = f"{_BAD_ORDER}. Its order varies, so this may take a few runs to show"
-            self.failures["backward"] = Failure(flaky, cause)
-            return
-        source = "y = x * 2 + 1".translate(spell)
-        then = f"y.backward(); x.grad *= 0; {source}; y.backward()"
-        for trial in self._trials([Case(source, {"x": 1.0})], then):
-            if trial.wrong_leaves:
-                cause = "remembers an earlier graph: start each call with a new list and a new set"
-                self.failures["backward"] = Failure(trial, cause, then)
-        for sign, name in (("+", "__iadd__"), ("*", "__imul__")):
-            source = f"{'y = x * 2'.translate(spell)}; y {sign}= x"
-            for trial in self._trials([Case(source, {"x": 3.0})] if sign in signs else []):
-                if trial.failed and hasattr(self.bench.cls, name):
-                    cause = "changes a node in place: delete it, and Python makes a new node"
-                    self.failures[name] = Failure(trial, cause)
+            self._record(self._first_failures(twice, cause), BAD_ORDER)
 
     # What the stages share.
-
-    def _trials(self, cases: Iterable[Case], then: str = "y.backward()") -> list[Trial]:
-        """Run the cases that have a finite answer, as far as the first that never ends."""
-        trials = []
-        for trial in filter(None, map(self.bench.truth, cases)):
-            if all(abs(x) < 1e12 for x in (trial.right_value, *trial.right_gradients.values())):
-                trials.append(self.bench.run(trial, then=then))
-                if trial.error and not isinstance(trial.error, Exception):
-                    break
-        return trials
 
     def _helper(self, templates: dict[str, str]) -> str | None:
         """The first template whose op is there, and which is right when it is given leaves."""
         for template, name in templates.items():
             if name in self.uses and not {name, *self.uses[name]} & self._unreliable:
                 control = _case(template.format("x", "z"), {"x": 1.0, "z": 2.0})
-                if not any(trial.failed for trial in self._trials([control])):
+                if not any(trial.failed for trial in self.bench.trials([control])):
                     return template
         self.lacked_helpers = True
         return None
@@ -253,7 +203,7 @@ class Examination:
     ) -> dict[str, Failure]:
         found = {}
         for operation in self.sound():
-            if bad := next((t for t in self._trials(cases(operation)) if t.failed), None):
+            if bad := next((t for t in self.bench.trials(cases(operation)) if t.failed), None):
                 name = operation.name
                 found[name] = Failure(bad, error_cause(name, bad) if bad.error else cause)
         return found
@@ -297,14 +247,3 @@ def _some(operation: Operation) -> Iterator[tuple[str, dict[str, float]]]:
     for form in operation.forms:
         points = [xs for other, xs in operation.samples() if other == form]
         yield from (form.write(xs) for xs in points[: _POINTS_PER_STAGE + 2])
-
-
-def _random_shapes() -> Iterator[str]:
-    chance = random.Random(0)
-    for size in range(3, 13):
-        names, lines = ["x"], []
-        for name in [*"abcdefghijk"[:size], "y"]:
-            sign = "*" if len(names) % 4 == 1 else "+"
-            lines.append(f"{name} = {names[-1]} {sign} {chance.choice(names)}")
-            names.append(name)
-        yield "; ".join(lines)

@@ -11,7 +11,7 @@ import sysconfig
 import traceback
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -22,9 +22,9 @@ from ..op import Op
 from ..value import Value
 
 # Loose enough for float32 and for 1 - t*t, and tight enough to see 2.718 written for e.
-TOLERANCE = 1e-6
-MAX_LINES = 200_000  # run for one small program; a right engine needs a few hundred
-MAX_DEPTH = 300  # of nested calls, reached long before the interpreter's stack is in danger
+_TOLERANCE = 1e-6
+_MAX_LINES = 200_000  # run for one small program; a right engine needs a few hundred
+_MAX_DEPTH = 300  # of nested calls, reached long before the interpreter's stack is in danger
 
 # `while True: pass` jumps to itself, which Python 3.11 does not count as running a line.
 _SPIN = bytes([dis.opmap["JUMP_BACKWARD"], 1])
@@ -32,8 +32,8 @@ _LIBRARIES = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platli
 _NOT_THEIRS = ("<frozen", "<witness>", __file__, *_LIBRARIES)
 
 
-def close(got: float, right: float) -> bool:
-    return got == right or abs(got - right) <= TOLERANCE * max(1, min(abs(got), abs(right)))
+def matches(got: float, right: float) -> bool:
+    return math.isclose(got, right, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
 
 
 @functools.cache
@@ -80,12 +80,12 @@ class Trial:
 
     @property
     def value_is_wrong(self) -> bool:
-        return self.value is None or not close(self.value, self.right_value)
+        return self.value is None or not matches(self.value, self.right_value)
 
     @property
     def wrong_leaves(self) -> list[str]:
         right = self.right_gradients
-        return [leaf for leaf, got in self.gradients.items() if not close(got, right[leaf])]
+        return [leaf for leaf, got in self.gradients.items() if not matches(got, right[leaf])]
 
     @property
     def failed(self) -> bool:
@@ -138,10 +138,11 @@ class Bench:
         root.backward()
         return Trial(case, root.data, {name: leaf.grad for name, leaf in leaves.items()})
 
-    def run(self, trial: Trial, max_depth: float = MAX_DEPTH, then: str = "y.backward()") -> Trial:
+    def run(self, trial: Trial, max_depth: float = _MAX_DEPTH, then: str = "y.backward()") -> Trial:
         """Fill in what the class does."""
         with self.watching(trial, max_depth) as called:
             leaves = {name: self.cls(x) for name, x in trial.case.point.items()}
+            held = {name: self._number(leaf.data, ".data") for name, leaf in leaves.items()}
             names = dict(leaves)
             self._graphs.append(names)
             try:
@@ -151,7 +152,7 @@ class Bench:
             if not hasattr(names["y"], "backward") and not isinstance(names["y"], self.cls):
                 raise Misbehaviour(f"the result is {self._kind(names['y'])}, with no graph")
             for name, leaf in leaves.items():
-                if not close(self._number(leaf.data, ".data"), trial.case.point[name]):
+                if not matches(self._number(leaf.data, ".data"), held[name]):
                     raise Misbehaviour(f"it changes {name}.data, where it should make a new node")
             trial.value = self._number(names["y"].data, ".data")
             called.clear()
@@ -159,6 +160,16 @@ class Bench:
             trial.backward_code = called.copy()
             trial.gradients = {name: self.gradient(leaf) for name, leaf in leaves.items()}
         return trial
+
+    def trials(self, cases: Iterable[Case], then: str = "y.backward()") -> list[Trial]:
+        """Run the cases that have a finite answer, as far as the first that never ends."""
+        trials = []
+        for trial in filter(None, map(self.truth, cases)):
+            if all(abs(x) < 1e12 for x in (trial.right_value, *trial.right_gradients.values())):
+                trials.append(self.run(trial, then=then))
+                if trial.error and not isinstance(trial.error, Exception):
+                    break
+        return trials
 
     def gradient(self, node: Any) -> float:
         if self.gradients_are_nodes and isinstance(node.grad, self.cls):
@@ -179,7 +190,7 @@ class Bench:
         return filename in self._files or not filename.startswith(_NOT_THEIRS)
 
     @contextlib.contextmanager
-    def watching(self, trial: Trial, max_depth: float = MAX_DEPTH) -> Iterator[Counter[CodeType]]:
+    def watching(self, trial: Trial, max_depth: float = _MAX_DEPTH) -> Iterator[Counter[CodeType]]:
         """Note which functions run, and any error. Counting lines, unlike a timer, works in any
         thread and gives a slow machine the same verdict as a fast one."""
         called: Counter[CodeType] = Counter()
@@ -200,7 +211,7 @@ class Bench:
             nonlocal lines, depth
             lines += 1
             depth -= event == "return"
-            if lines > MAX_LINES:
+            if lines > _MAX_LINES:
                 raise Endless("never finishes")
             return on_line
 

@@ -3,6 +3,17 @@
 Each op is tried alone, then fed by another op, then feeding another, then beside another use of
 its input. A stage leans only on what has passed the stages before it, so a failure points at one
 method. Whole graphs come last, when nothing is left to blame but `backward` itself.
+
+Read on in this order:
+
+    engine_operations  which ops the class has, how each is written, and where to try it
+    engine_trials      one small program, run on the class beside the right answer
+    engine_stages      the stages, which turn trials into failures
+    engine_graphs      the last stage, on whole graphs
+    engine_causes      a guess at the mistake behind a failure
+    engine_blame       one fault for each bug, however many ops it spoils
+    engine_limits      what a teaching engine may fairly fail at
+    engine_report      the result, and its wording
 """
 
 from typing import Any
@@ -11,7 +22,7 @@ from .engine_blame import assign_blame
 from .engine_limits import exponent_limit, other_limits
 from .engine_operations import find_operations
 from .engine_report import EngineReport
-from .engine_stages import Examination
+from .engine_stages import Stages
 from .engine_trials import Bench
 
 
@@ -33,12 +44,12 @@ def check_engine(cls: Any) -> EngineReport:
         if operation.name == "__pow__" and (limit := exponent_limit(bench)):
             operations[place] = operation._replace(forms=operation.forms[:1])
             limits.append(limit)
-    examination = Examination(bench, operations)
-    examination.run()
-    failures = examination.failures
-    faults = assign_blame(failures, examination.uses, cls.__name__)
-    sound = examination.sound() if examination.finished else []
-    if sound and examination.lacked_helpers:
+    stages = Stages(bench, operations)
+    stages.run()
+    failures = stages.failures
+    faults = assign_blame(failures, stages.uses, cls.__name__)
+    sound = stages.sound() if stages.finished else []
+    if sound and stages.lacked_helpers:
         limits.append("Without a working `+` or `*`, the ops were not tested in every combination.")
     limits += other_limits(bench, sound, graphs_work="backward" not in failures)
     return EngineReport(cls.__name__, faults, [o.name for o in sound], missing, limits)

@@ -1,4 +1,18 @@
-"""`gradcheck`: is this function's gradient right at this point?"""
+"""`gradcheck`: is this function's gradient right at this point?
+
+Start here. The function is recorded as a list (`tape`) and put through three checks:
+
+    rules    each node's partials, against differences of its own forward formula
+    replay   the whole tape in high precision: its gradient against its differences
+    reruns   the function recorded again nearby, for what its graph does not show
+
+`verdicts` weighs them, `blame` finds the words, and `report` prints the result. A slope is measured
+by `differences`, on the numbers of `precise`. What runs on floats alone is measured by
+`richardson`, and `rounding` says how far that can be believed.
+
+`assert_gradients` (in `properties`) repeats this across a domain. `check_engine` is a separate
+checker, which starts in `engines`.
+"""
 
 import dataclasses
 import functools

@@ -2,9 +2,8 @@
 
 import functools
 import math
-import operator
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import mpmath
@@ -12,17 +11,8 @@ import mpmath
 from ..arithmetic import Known
 from ..ieee import FLOAT_TROUBLE, ieee_value
 from ..op import Op
+from .operators import OPERATORS
 
-# Any other primitive goes by its name in mpmath.
-_OPERATORS: dict[str, Callable[..., Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "**": operator.pow,
-    "neg": operator.neg,
-    "abs": operator.abs,
-}
 # mpmath's exponents have no bound, so that exp(exp(1e300)) would never finish. Ours end here.
 _LARGEST_EXPONENT = 30_000
 
@@ -63,7 +53,9 @@ class Precision:
         if not op.primitive:
             return self(op.value_at(xs))
         context = self.context
-        function = _OPERATORS.get(op.name) or getattr(context, op.name)
+        # A primitive that Python has no syntax for goes by its name in mpmath.
+        syntax = OPERATORS.get(op.name)
+        function = syntax.function if syntax else getattr(context, op.name)
         try:
             y = function(*[x.number for x in xs])
         except FLOAT_TROUBLE:

@@ -1,6 +1,5 @@
 """Random programs with shared subexpressions, as a Hypothesis strategy."""
 
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -15,20 +14,11 @@ from ..op import Op
 from ..ops import add, power
 from ..scalars import Number, StandIn, is_real
 from ..table import METHODS, OPS
+from .operators import OPERATORS
 
 Operand = str | float  # the name of a variable or of an earlier line, or a constant
 Functions = Mapping[str, Callable[..., Number]]
 
-# The ops that Python has syntax for, which every engine overloads.
-_SYNTAX: dict[str, tuple[str, Callable[..., Number]]] = {
-    "+": ("{} + {}", operator.add),
-    "-": ("{} - {}", operator.sub),
-    "*": ("{} * {}", operator.mul),
-    "/": ("{} / {}", operator.truediv),
-    "**": ("{} ** {}", operator.pow),
-    "neg": ("-{}", operator.neg),
-    "abs": ("abs({})", operator.abs),
-}
 _CONSTANTS = (2, 1, 3, -1, 0.5, -2, 1.5, -0.25)
 _SMALLEST, _LARGEST = 1e-4, 1e3  # of any result that is not 0
 _MARGIN = 1e-2  # how far every operand stays from a kink and from the edge of a domain
@@ -43,8 +33,9 @@ class Line(NamedTuple):
 
     def source(self) -> str:
         op, words = self.op, [str(operand) for operand in self.operands]
-        if op.name in _SYNTAX:
-            return _SYNTAX[op.name][0].format(*(f"({w})" if w[0] == "-" else w for w in words))
+        if op.name in OPERATORS:
+            bracketed = (f"({word})" if word[0] == "-" else word for word in words)
+            return OPERATORS[op.name].template.format(*bracketed)
         if op.name in METHODS:
             return f"{words[0]}.{op.name}()"
         call = f"{op.name}({', '.join(map(str, _arguments(op, words)))})".replace("'", "")
@@ -52,8 +43,8 @@ class Line(NamedTuple):
 
     def run(self, xs: list[Number], functions: Functions | None) -> Number:
         op = self.op
-        if op.name in _SYNTAX:
-            return _SYNTAX[op.name][1](*xs)
+        if op.name in OPERATORS:
+            return OPERATORS[op.name].function(*xs)
         if functions is not None:
             result = functions[op.name](*_arguments(op, xs))
             return result[op.position] if isinstance(op, SoftmaxEntry) else result
@@ -138,7 +129,7 @@ def expressions(
 
 
 def _look_up(ops: Iterable[str | Op] | None) -> list[Op]:
-    public = {name: op for name, op in OPS.items() if name in _SYNTAX or hasattr(engine, name)}
+    public = {name: op for name, op in OPS.items() if name in OPERATORS or hasattr(engine, name)}
     asked = list(public if ops is None else ops)
     unknown = [op for op in asked if not isinstance(op, Op) and op not in public]
     if unknown or not asked:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 
 from . import differences
+from .differences import SHALLOW, times
 from .precise import Precise, Precision, shaken
 from .rules import Rules
 from .tape import Tape
@@ -101,7 +102,7 @@ class Replays:
             self._replays[depth, shake] = Replay(self.tape, self.rules, precision, shake)
         return self._replays[depth, shake]
 
-    def gradient(self, *slots: int | None, depth: int = 96, shake: bool = False) -> float:
+    def gradient(self, *slots: int | None, depth: int = SHALLOW, shake: bool = False) -> float:
         """The sum of the gradients in these slots."""
         if (depth, shake) not in self._gradients:
             self._gradients[depth, shake] = self.at(depth, shake).gradient()
@@ -120,7 +121,7 @@ class Replays:
 
     def drift(self, slot: int) -> float:
         """How far rounding had taken the recorded number from the true one."""
-        exact = self.at(differences.SHALLOW[-1]).values[slot].rounded()
+        exact = self.at(SHALLOW).values[slot].rounded()
         return 0.0 if exact == self.tape.numbers[slot] else abs(exact - self.tape.numbers[slot])
 
     def sizes(self) -> tuple[list[float], list[float]]:
@@ -141,8 +142,3 @@ class Replays:
         """Whether a tangent was taken too far from the true operand to stand for the op."""
         x, y, drift = self.tape.numbers[source], self.tape.numbers[slot], self.drift(source)
         return drift > 1e-7 * abs(x) + 1e-13 or drift * slope > 1e-7 * abs(y) + 1e-13
-
-
-def times(a: float, b: float) -> float:
-    """A product in which nothing times anything is nothing."""
-    return a * b if a and b else 0.0

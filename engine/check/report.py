@@ -4,18 +4,18 @@ import html
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar, get_args
 
 Verdict = Literal["wrong", "kink", "ill-conditioned", "inconclusive", "right"]
-WORST_FIRST: Sequence[Verdict] = ("wrong", "kink", "ill-conditioned", "inconclusive", "right")
+_WORST_FIRST = get_args(Verdict)
 
 _HEADER = ("input", "at", "gradient", "slope from left", "slope from right", "verdict")
 _MOST_ROWS = 20
 
 
-def figure(x: float | None) -> str:
-    """With enough digits to show the smallest error that counts as one."""
-    return "?" if x is None else f"{x + 0.0:.11g}"
+def figure(x: float | None, digits: int = 11) -> str:
+    """By default with enough digits to show the smallest error that counts as one."""
+    return "?" if x is None else f"{x + 0.0:.{digits}g}"
 
 
 def figure_of_slope(x: float | None) -> str:
@@ -44,7 +44,7 @@ Judged = TypeVar("Judged", Row, "Report")
 
 def worst_of(judged: Sequence[Judged]) -> Judged:
     """The first of those with the worst verdict."""
-    return min(judged, key=lambda each: WORST_FIRST.index(each.verdict))
+    return min(judged, key=lambda each: _WORST_FIRST.index(each.verdict))
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +77,7 @@ class Report:
         """The cells and a footnote. A long table keeps its worst rows."""
         rows = self.rows
         if len(rows) > _MOST_ROWS:
-            rows = sorted(rows, key=lambda r: (r.left is None, WORST_FIRST.index(r.verdict)))
+            rows = sorted(rows, key=lambda r: (r.left is None, _WORST_FIRST.index(r.verdict)))
         hidden = len(rows[_MOST_ROWS:])
         note = f"and {hidden} more in .rows" if hidden else ""
         return [_HEADER, *(row.cells() for row in rows[:_MOST_ROWS])], note

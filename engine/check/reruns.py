@@ -11,13 +11,16 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from . import differences, richardson
-from .differences import DEEP, SAME, UNDEFINED, UNKNOWN, Slope
+from . import differences, richardson, rounding
+from .differences import DEEP, SAME, SHALLOW, UNDEFINED, UNKNOWN, Slope, times
 from .precise import Precise
-from .replay import Replays, times
-from .richardson import FINEST, Sample
+from .replay import Replays
+from .richardson import FINEST
+from .rounding import Course, Sample
 from .rules import Rules
 from .tape import Subject, Tape
+
+Runs = Sequence[tuple[float, Tape]]  # each with the step at which it was recorded
 
 
 class Side(NamedTuple):
@@ -44,18 +47,36 @@ class Neighbourhood:
             for i, weight in weights.items()
             if (slot := self.tape.inputs[i]) is not None
         }
+        self._tapes: dict[float, Tape | None] = {}
 
     def _record(self, step: float) -> Tape | None:
         return self.subject.try_record({i: step * weight for i, weight in self.weights.items()})
 
+    def _tape_at(self, step: float) -> Tape | None:
+        """The same, remembered, because every slot's course visits the same steps."""
+        if step not in self._tapes:
+            self._tapes[step] = self._record(step)
+        return self._tapes[step]
+
+    def _course(self, slot: int) -> Course:
+        """How the number in a slot moves. The result, in slot -1, is there in any graph."""
+
+        def number(step: float) -> float:
+            tape = self._tape_at(step)
+            if tape and (slot == -1 or self.tape.same_shape(tape)):
+                return tape.numbers[slot]
+            return math.nan
+
+        return number
+
     @functools.cached_property
-    def _ladder(self) -> list[tuple[float, Tape]]:
-        runs = [(step, self._record(step)) for step in richardson.ladder(self.x, self.side)]
+    def _ladder(self) -> Runs:
+        runs = [(step, self._tape_at(step)) for step in richardson.ladder(self.x, self.side)]
         return [(step, tape) for step, tape in runs if tape]
 
     @functools.cached_property
     def _speeds(self) -> Callable[[int], Precise]:
-        return self.replays.quotients(self.rates, self.side, differences.SHALLOW[-1])
+        return self.replays.quotients(self.rates, self.side, SHALLOW)
 
     def measure(self, limit: Callable[[Callable[[int], Precise]], Slope], expected: float) -> Side:
         """`limit` takes a difference quotient, as a function of its depth, to a slope."""
@@ -96,7 +117,7 @@ class Neighbourhood:
     def _constants_move(self, tape: Tape, near: Tape) -> bool:
         if tape.moved(near, tape.constants):
             return True
-        # A step beside a tiny x is too short to move exp(x.data), so take a long one as well.
+        # So short a step cannot move exp(x.data) at a tiny x, or in float32: take a long one too.
         for size in (2**-7, 2**-20, 2**-33, FINEST * 4):
             far = self._record(self.side * size * max(1.0, abs(self.x)))
             if far and tape.same_shape(far):
@@ -111,13 +132,13 @@ class Neighbourhood:
             history = (self.tape.numbers[slot], *(tape.numbers[slot] for _, tape in runs))
             copies.setdefault(history, []).append(slot)
         found = []
-        for (y, *course), slots in copies.items():
-            samples = [richardson.sample(s, y, c) for (s, _), c in zip(runs, course, strict=True)]
-            rate = richardson.extrapolate(samples, self.x, y, 0.0)
+        for slots in copies.values():
+            rate = self._slope_of(slots[0], runs, 0.0)
             found.append((slots, rate._replace(value=0.0) if rate.allows(0.0) else rate))
         return found + [([slot], self._excess(slot, runs)) for slot in self.tape.unreadable()]
 
-    def _excess(self, slot: int, runs: Sequence[tuple[float, Tape]]) -> Slope:
+    def _excess(self, slot: int, runs: Runs) -> Slope:
+        """How much faster a node with no formula moves than its rule says."""
         y, xs = self.tape.numbers[slot], self.tape.operands(slot)
         slopes = [partial.rule for partial in self.replays.rules.partials[slot]]
         if not any(
@@ -128,28 +149,35 @@ class Neighbourhood:
             return UNKNOWN if any(abs(speed) > 1e-25 for speed in exact) else Slope(0.0)
         if not all(map(math.isfinite, slopes)):
             return UNDEFINED
-        samples, paces, speeds = [], [], []
+        samples, results, paces, speeds, claims = [], [], [], [], []
         for step, tape in runs:
             moves = [moved - x for moved, x in zip(tape.operands(slot), xs, strict=True)]
             shares = list(map(operator.mul, slopes, moves))
-            _, change, rounding = richardson.sample(step, y, tape.numbers[slot])
+            result = rounding.sample(step, y, tape.numbers[slot])
             size = sum(map(abs, shares))
-            rounding += math.ulp(size) if change else richardson.grain(y)
-            samples.append(Sample(step, change - sum(shares), rounding))
+            error = result.rounding + (math.ulp(size) if result.change else rounding.grain(y))
+            samples.append(Sample(step, result.change - sum(shares), error))
+            if any(moves) or result.change:
+                results.append(result)
             if any(moves):
                 paces.append(sum(map(abs, moves)) / abs(step))
                 speeds.append(size / abs(step))
+                claims.append(sum(shares) / step)
         # The excess should be 0. Adding a line gives it the scale against which it is judged.
-        pace, speed = statistics.median(paces or [0.0]), statistics.median(speeds or [0.0])
+        pace, speed, claim = (statistics.median(each or [0.0]) for each in (paces, speeds, claims))
         lifted = [each._replace(change=each.change + speed * each.step) for each in samples]
-        rate = richardson.extrapolate(lifted, self.x, y, speed)
+        coarse = rounding.coarseness(results, self._course(slot), self.x, y, speed)
+        rate = richardson.extrapolate(lifted, self.x, y, speed, coarse)
         if rate.allows(speed):
             return rate._replace(value=0.0)
         # A right rule may lose this much to rounding.
-        lost = pace * max(map(richardson.rounding_in_rule, xs), default=0.0)
+        lost = pace * max(map(rounding.in_rule, xs), default=0.0)
         if rate.allows(speed, slack=lost) or max(map(abs, xs), default=0.0) > richardson.SPARSE:
             return Slope(0.0, abs(rate.value - speed), sharp=False)
-        return rate._replace(value=rate.value - speed)
+        excess, short = rate.value - speed, [s for s, _ in runs if abs(s) < rounding.BOLD]
+        if rounding.has_teeth(self._course(slot), short, claim + excess, claim):
+            return UNKNOWN
+        return rate._replace(value=excess)
 
     def _other_branch(self, near: Tape, expected: float) -> Side:
         """The function runs other code on this side: take that code's slope, up to the point."""
@@ -183,7 +211,7 @@ class Neighbourhood:
             result: Precise = (second - first) / step
             return result
 
-        here = self.replays.at(differences.SHALLOW[-1]).values[-1].rounded()
+        here = self.replays.at(SHALLOW).values[-1].rounded()
         gap = value(1, DEEP // 2)[0].rounded() - here
         scale = max(
             map(abs, [here, *self.tape.operands(-1), *(near.numbers[s] for s in near.constants)])
@@ -197,6 +225,8 @@ class Neighbourhood:
         """The last resort: differences of the whole function."""
         if self.tape.detached or any(tape.detached for _, tape in self._ladder):
             return UNKNOWN  # they would count what detach() deliberately leaves out
-        y = self.tape.numbers[-1]
-        samples = [richardson.sample(step, y, tape.numbers[-1]) for step, tape in self._ladder]
-        return richardson.extrapolate(samples, self.x, y, expected)
+        return self._slope_of(-1, self._ladder, expected)
+
+    def _slope_of(self, slot: int, runs: Runs, expected: float) -> Slope:
+        steps, y = [step for step, _ in runs], self.tape.numbers[slot]
+        return richardson.slope_of(self._course(slot), steps, self.x, y, expected)

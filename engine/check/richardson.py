@@ -8,20 +8,14 @@ import math
 import sys
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from .differences import SHARP, UNDEFINED, UNKNOWN, Slope, close
+from .rounding import Course, Sample, coarseness, grain, sample
 
 FINEST = 2**-46  # the smallest step beside x: 64 floats along
 SPARSE = 1e9  # from here on, whole waves of a function fit between the steps
 _RATIO = 3.7  # not a power of 2, with which a periodic function could keep time
 _RUN = 5
-
-
-class Sample(NamedTuple):
-    step: float
-    change: float
-    rounding: float  # the least error that `change` can have
 
 
 def ladder(x: float, side: int) -> list[float]:
@@ -35,40 +29,42 @@ def ladder(x: float, side: int) -> list[float]:
     return [step for step in reversed(steps) if math.isfinite(step)]
 
 
-def sample(step: float, y: float, moved: float) -> Sample:
-    return Sample(step, moved - y, math.ulp(y) + math.ulp(moved))
+def slope_of(course: Course, steps: Sequence[float], x: float, y: float, expected: float) -> Slope:
+    """The slope at (x, y) of a result that can be worked out at each of these steps."""
+    samples = [sample(step, y, course(step)) for step in steps]
+    for before, after in pairwise(samples):
+        hole = math.isnan(before.change) and math.isfinite(after.change)
+        if hole and abs(after.step) < 1e-3 * abs(x):
+            return UNKNOWN  # rounding has shot the domain full of holes
+    return extrapolate(samples, x, y, expected, coarseness(samples, course, x, y, expected))
 
 
-def grain(y: float) -> float:
-    """The change in y that rounding may hide: exp(x) - 1 rounds on the scale of 1."""
-    return 1e-14 * max(1.0, abs(y))
+def extrapolate(
+    samples: Sequence[Sample], x: float, y: float, expected: float, coarse: float
+) -> Slope:
+    """The slope at (x, y). If it differs from scale to scale, the one nearest to `expected`.
 
-
-def rounding_in_rule(x: float) -> float:
-    """What a right rule may lose in floats: terms near 1 cancel, and are then divided by x."""
-    return min(1e-6, 4e-15 / min(1.0, abs(x) or 1.0))
-
-
-def extrapolate(samples: Sequence[Sample], x: float, y: float, expected: float) -> Slope:
-    """The slope at (x, y). If it differs from scale to scale, the one nearest to `expected`."""
+    `coarse` is what rounding may hide in any sample, beyond the last digit of a float.
+    """
     if samples and math.isnan(samples[0].change):
         return UNDEFINED
     samples = [each for each in samples if math.isfinite(each.change)]
-    if len(samples) < _RUN or 0 < abs(x) < sys.float_info.min:
+    if len(samples) < _RUN or 0 < abs(x) < sys.float_info.min or coarse == math.inf:
         return UNKNOWN
     flat = next((i for i, each in enumerate(samples) if each.change), len(samples))
-    level = Slope(0.0, grain(y) / abs(samples[flat - 1].step), False) if expected else Slope(0.0)
+    hidden = max(grain(y), coarse) / abs(samples[flat - 1].step)
+    level = Slope(0.0, hidden, sharp=False) if expected else Slope(0.0)
     if not math.isfinite(expected):
         level = UNKNOWN  # rounding can hide even an infinite slope, as in sqrt(x) + 1
     if flat == len(samples):
         return level
 
-    settled, noise = [], 0.0
+    settled, noise = [], coarse
     if flat and abs(samples[flat].change) <= grain(y):
-        noise = abs(samples[flat].change)
+        noise = max(coarse, abs(samples[flat].change))
         if y == expected == 0 and 0 < abs(x) < 1e-9:
             return UNKNOWN  # relu, just before its corner, looks the same
-    elif flat and not close(samples[-1].change / samples[-1].step, expected, 0.5):
+    elif flat and not (coarse or close(samples[-1].change / samples[-1].step, expected, 0.5)):
         settled.append(level)  # as far as some corner, and not one stair of a coarse slope
     runs = [samples[i : i + _RUN] for i in range(flat, len(samples) - _RUN + 1)]
     for run in runs:
@@ -85,7 +81,7 @@ def extrapolate(samples: Sequence[Sample], x: float, y: float, expected: float) 
             at_peak = abs(expected) <= 4 * math.ulp(x) * bend and error < 1e-9
             settled.append(Slope(slope, error, sharp=at_peak or error <= SHARP * abs(slope)))
 
-    trend = _trend(runs[0]) if runs else None
+    trend = _trend(runs[0]) if runs and not coarse else None
     if trend and trend.jumps and abs(samples[flat].change) <= grain(y):
         trend = None  # the point sits at the edge of a rounding step
     if trend and not (flat and trend.value):

@@ -5,14 +5,14 @@ It looks at one node at a time, so it names the faulty op and is immune to cance
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..closure import Closure
 from ..op import Op
 from ..value import Value
-from . import differences, richardson
-from .differences import SIDES, UNKNOWN, Slope, close, is_kink, two_sided
+from . import differences, richardson, rounding
+from .differences import DEEP, FIRST, SHALLOW, SIDES, UNKNOWN, Slope, close, is_kink, two_sided
 from .precise import Precise, Precision
 from .tape import Tape, preserved
 
@@ -46,7 +46,7 @@ class NodeCheck:
         try:
             for position in differences.unconfirmed(positions, self._confirm):
                 found[position] = self._judge(position)
-            self._level(differences.SHALLOW[0])
+            self._level(FIRST)
         except Exception:  # the forward formula uses `math`, or needs floats in some other way
             self.floats_only = True
             for position in positions:
@@ -66,7 +66,7 @@ class NodeCheck:
             doubt = slope.error if self.floats_only and not slope.sharp else 0.0
             return Partial(rule, rule, doubt, singular=singular or not math.isfinite(rule))
         faulty = not self._is_rounding(position, slope)
-        if not faulty and self._is_sparse(position):
+        if self._forward_is_lost(position, slope) if faulty else self._is_sparse(position):
             return Partial(rule, rule, math.inf)
         return Partial(rule, slope.value, 0.0 if slope.sharp else slope.error, faulty, singular)
 
@@ -74,11 +74,8 @@ class NodeCheck:
         x, rule = self.xs[position], self.rules[position]
         if not self.floats_only:
             return differences.limit(functools.partial(self._quotient, {position: side}), rule)
-        samples = [
-            richardson.sample(step, self.y, self._on_floats(self._with(position, x + step)))
-            for step in richardson.ladder(x, side)
-        ]
-        return richardson.extrapolate(samples, x, self.y, rule)
+        steps = richardson.ladder(x, side)
+        return richardson.slope_of(self._course(position), steps, x, self.y, rule)
 
     # In high precision.
 
@@ -115,12 +112,12 @@ class NodeCheck:
         expected = sum(move * self.rules[position] for position, move in moves.items())
         quotients = (
             self._quotient({p: side * move for p, move in moves.items()}, depth).rounded()
-            for side, depth in zip(SIDES, differences.SHALLOW, strict=True)
+            for side, depth in zip(SIDES, (FIRST, SHALLOW), strict=True)
         )
         return math.isfinite(expected) and all(close(q, expected, 1e-13, 1e-13) for q in quotients)
 
     def _precise_rule(self, position: int, shake: bool = False) -> float:
-        precision, xs, y = self._level(differences.DEEP, shake)
+        precision, xs, y = self._level(DEEP, shake)
         if self.op.closed_at(y, xs)[position]:
             return 0.0
         return precision(self.op.partials_at(y, xs, [position])[0]).rounded()
@@ -136,7 +133,7 @@ class NodeCheck:
             return self._looks_like_rounding(position, slope)
         if slope.allows(rule):
             return True
-        there = self._quotient({position: 1}, differences.DEEP, shake=True).rounded()
+        there = self._quotient({position: 1}, DEEP, shake=True).rounded()
         slack = 8 * (abs(shaken - rule) + abs(there - slope.value))
         return math.isfinite(slack) and slope.allows(rule, slack=slack)
 
@@ -147,21 +144,44 @@ class NodeCheck:
             return self.spread > 500 or abs(x) > 300
         if slope.allows(rule, slack=8 * self._raggedness(position)):
             return True
-        small = slope.allows(rule, slack=richardson.rounding_in_rule(x))
+        small = slope.allows(rule, slack=rounding.in_rule(x))
         if not (small or self._is_sparse(position)):
             return False
         # So small an error could be either. A mistake shows at more moderate points too.
-        for size in (abs(x) ** 0.8, abs(x) ** 0.5, abs(x) ** 0.1, 0.6) if retry and x else ():
+        return not retry or all(
+            other._looks_like_rounding(position, there, retry=False)
+            for other, there in self._moderate_points(position)
+        )
+
+    def _forward_is_lost(self, position: int, slope: Slope) -> bool:
+        """Whether the slope that the rule misses is made by rounding in the forward formula."""
+        if not (self.floats_only and self._has_teeth(position, slope)):
+            return False
+        # Teeth may be meant, as in x % 1. A mistake then shows where the formula is smooth too.
+        agreed = False
+        for other, there in self._moderate_points(position):
+            agreed = other._looks_like_rounding(position, there, retry=False)
+            if not (agreed or other._has_teeth(position, there)):
+                return False
+        return agreed
+
+    def _has_teeth(self, position: int, slope: Slope) -> bool:
+        x, rule, course = self.xs[position], self.rules[position], self._course(position)
+        towards_0 = [-x / 2, -x * 0.9] if x else []  # one tooth can be wider than a ladder is long
+        ladders = [*(richardson.ladder(x, side) for side in SIDES), towards_0]
+        return any(rounding.has_teeth(course, steps, slope.value, rule) for steps in ladders)
+
+    def _moderate_points(self, position: int) -> Iterator[tuple["NodeCheck", Slope]]:
+        """The same op, and its slope, as one input moves by stages to an ordinary size."""
+        x = self.xs[position]
+        for size in (abs(x) ** 0.8, abs(x) ** 0.5, abs(x) ** 0.1, 0.6) if x else ():
             xs = self._with(position, math.copysign(size, x))
             y = self._on_floats(xs)
             if math.isfinite(y):
                 other = NodeCheck(self.op, xs, y)
                 other.floats_only = self.floats_only
                 left, right = (other._measure(position, side) for side in SIDES)
-                there = UNKNOWN if is_kink(left, right) else two_sided(left, right)
-                if not other._looks_like_rounding(position, there, retry=False):
-                    return False
-        return True
+                yield other, UNKNOWN if is_kink(left, right) else two_sided(left, right)
 
     def _is_sparse(self, position: int) -> bool:
         return self.floats_only and abs(self.xs[position]) > richardson.SPARSE
@@ -180,6 +200,9 @@ class NodeCheck:
 
     def _with(self, position: int, x: float) -> list[float]:
         return [*self.xs[:position], x, *self.xs[position + 1 :]]
+
+    def _course(self, position: int) -> rounding.Course:
+        return lambda step: self._on_floats(self._with(position, self.xs[position] + step))
 
     def _on_floats(self, xs: Sequence[float]) -> float:
         try:
@@ -230,7 +253,6 @@ class Rules:
 
 def _bad_habit(node: Value, slopes: Sequence[float]) -> str:
     """A closure adds up the shares itself, so it can go wrong even with the right slopes."""
-
     sources = list(node._prev)
 
     def adds_shares(upstream: float, held: float) -> bool:

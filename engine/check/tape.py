@@ -9,6 +9,7 @@ from ..closure import Closure
 from ..node import record_of
 from ..scalars import is_real
 from ..value import Value
+from .report import figure
 
 OVERWRITTEN = "a write to .data"
 
@@ -98,7 +99,7 @@ class Tape:
         shown = []
         for source in self.entries[slot].sources:
             label = getattr(self.nodes[source], "label", "")
-            shown.append(f"{label} = " * bool(label) + f"{self.numbers[source]:.11g}")
+            shown.append(f"{label} = " * bool(label) + figure(self.numbers[source]))
         name = self.name(slot)
         if len(shown) == 2 and name and not name[0].isalpha():
             return f" {name} ".join(f"({s})" if s[0] == "-" or " " in s else s for s in shown)

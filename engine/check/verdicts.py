@@ -5,7 +5,19 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from . import blame, differences
-from .differences import DEEP, NEAR, SAME, SHALLOW, SHARP, SIDES, Slope, close, is_kink, two_sided
+from .differences import (
+    DEEP,
+    FIRST,
+    NEAR,
+    SAME,
+    SHALLOW,
+    SHARP,
+    SIDES,
+    Slope,
+    close,
+    is_kink,
+    two_sided,
+)
 from .precise import Precise
 from .replay import Replays
 from .report import Report, Row, Verdict, figure, figure_of_slope, worst_of
@@ -15,7 +27,7 @@ from .tape import Subject
 
 FEW = 8  # up to this many inputs are each measured alone, and more than this in groups
 _ENOUGH = 8  # once this many inputs have failed, the rest of a long list is left unmeasured
-_REPEATS = 24
+_REPEATS = 24  # runs at the same point, before a fault is believed not to be chance
 
 _RIGHT = "The gradient agrees with the function's slope."
 _RANDOM = (
@@ -25,6 +37,8 @@ _RANDOM = (
 
 
 class Judge:
+    """Fills in a row for each input. `_weigh` is where a verdict is decided."""
+
     def __init__(self, subject: Subject, names: Sequence[str]) -> None:
         self.subject, self.tape = subject, subject.tape
         self.rules = Rules(self.tape)
@@ -60,7 +74,7 @@ class Judge:
         if not all(map(math.isfinite, self.subject.point)):
             return "A slope can be measured only where every input is finite."
         if not math.isfinite(self.tape.numbers[-1]):
-            exact = self.replays.at(SHALLOW[-1]).values[-1]
+            exact = self.replays.at(SHALLOW).values[-1]
             if not abs(exact) < math.inf:
                 return f"f is {self.tape.numbers[-1]} here, so it has no slope."
         return ""
@@ -114,7 +128,7 @@ class Judge:
         expected, size = sum(shares), sum(map(abs, shares))
 
         def shallow(quotient: Callable[[int], Precise]) -> Slope:
-            first, second = (quotient(depth).rounded() for depth in SHALLOW)
+            first, second = (quotient(depth).rounded() for depth in (FIRST, SHALLOW))
             return Slope(second) if close(first, second, slack=1e-15) else differences.UNKNOWN
 
         for side in self._sides(weights, expected, shallow):
@@ -216,7 +230,7 @@ class Judge:
 
     def _is_rounded_onto(self, corner: int) -> bool:
         """A replay goes past a corner that only rounding reached, unless the op needs floats."""
-        exact = self.replays.at(SHALLOW[-1]).values
+        exact = self.replays.at(SHALLOW).values
         sources = self.tape.entries[corner].sources if corner in self.rules.opaque else ()
         return any(exact[source] != self.tape.numbers[source] for source in sources)
 
