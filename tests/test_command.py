@@ -57,6 +57,17 @@ def test_it_prints_forward_then_backward_then_gradients(run):
         ("'lambda * ϕ' lambda=2 ϕ=3", 6, 3),
         ("'½ * √x' x=4", 1, 0.125),
         ("'√(x + 3)' x=1", 2, 0.25),
+        ("'½(a − y)²' a=3 y=1", 2, 2),
+        ("'1 - ½x²' x=3", -3.5, -3),
+        ("'½tanh(x)' x=0", 0, 0.5),
+        ("x²**3 x=2", 64, 192),
+        ("2**x² x=1", 2, 4 * math.log(2)),
+        ("'x².log()' x=-1", 0, -2),
+        ("√x² x=-3", 3, -1),
+        ("'√exp(x)' x=0", 1, 0.5),
+        ("√√x x=16", 2, 1 / 32),
+        ("√4e-2*x x=1", 0.2, 0.2),
+        ("x x=2²**3", 64, 1),
         ("'σ(x)' x=0", 0.5, 0.25),
         ("'max(0, x) + min([x, 5]) + sum(x, x)' x=2", 8, 4),
         ("'ReLU(x) + np.exp(x - 1) + (x - 1).tanh()' x=1", 2, 3),
@@ -93,7 +104,7 @@ def test_formulas_as_people_type_them(run, typed, value, slope):
     [
         ("x^2 x=1", "**"),
         ("2x x=1", "2*x"),
-        ("'2(x+1)' x=1", "needs a *"),
+        ("'2(x+1)' x=1", "2*(x+1)"),
         ("'w(x+1)' w=1 x=1", "w*("),
         ("wx w=1 x=1", "w*x"),
         ("'sin x' x=1", "sin(x)"),
@@ -117,6 +128,10 @@ def test_formulas_as_people_type_them(run, typed, value, slope):
         ("1e999*x x=1", "too large"),
         ("'(x' x=1", "bracket"),
         ("'|x|' x=1", "abs(x)"),
+        ("'(x²' x=1", "opens 1 bracket(s) and closes 0"),
+        ("'log(x², 2)' x=1", "'log(x², 2)'"),
+        ("'f(x)=x*x; f(3)'", "write 'f(x)=x*x' x=3"),
+        ("'f(x)=x*x; f(x) + 1' x=1", "f cannot be called"),
         (r"'\frac{x}{2}' x=1", "LaTeX"),
         ("'x; x' x=1", "never used"),
         ("'x < 1' x=1", "not allowed"),
@@ -141,6 +156,33 @@ def test_a_mistake_gets_one_line(run, typed, advice):
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert advice in err
     assert os.listdir() == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "corrected"),
+    {
+        "√2x": "√2*x",
+        "2√x": "2*√x",
+        "3(x+1)": "3*(x+1)",
+        "(x+1)(x−1)": "(x+1)*(x−1)",
+        "x²(x+1)": "x²*(x+1)",
+        "sin²(x)": "sin(x)**2",
+        "sin^2(x)": "sin(x)**2",
+        "np.sin²(x)": "np.sin(x)**2",
+        "sin 2x": "sin(2*x)",
+        "x^2 + 3x": "x**2 + 3*x",
+        "1/½x": "1/½*x",
+        "x**-½x": "x**-½*x",
+        "2½*x": "(2+½)*x",
+        "√(x+1)²": "√((x+1)²)",
+        "√x**2": "(√x)**2",
+        "|x| + 1": "abs(x) + 1",
+    }.items(),
+)
+def test_a_refusal_quotes_the_formula_and_corrects_it(run, typed, corrected):
+    status, _, err = run(typed, "x=1")
+    assert status == 2 and f"'{typed}'" in err and err.endswith(f"write '{corrected}'\n")
+    assert run(corrected, "x=1")[0] == 0
 
 
 @pytest.mark.parametrize(
@@ -230,6 +272,19 @@ def test_a_terminal_that_is_not_utf8(encoding):
     done = subprocess.run([*COMMAND, "θ²", "θ=3"], env=environment, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
     assert b"df/dtheta" in done.stdout
+
+
+def test_columns_stay_aligned_when_greek_is_spelled_out():
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    words = ["z = θ*x + β; σ(z)", "θ=3", "x=1", "β=-1.234567"]
+    out = subprocess.check_output([*COMMAND, *words], env=environment, text=True)
+    forward, backward, gradients = (part.splitlines()[1:] for part in out.split("\n\n"))
+    assert len({line.index("=") for line in forward}) == 1
+    assert len({line.rindex("=") for line in forward[3:]}) == 1
+    assert "v_1 + beta" in forward[4]
+    assert len({line.index("->") for line in backward[1:]}) == 1
+    assert len({(line.index(" * "), line.index(" = ")) for line in backward}) == 1
+    assert len({line.index("+") for line in gradients}) == 1
 
 
 def test_a_closed_pipe():

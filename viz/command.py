@@ -124,12 +124,14 @@ def _differentiate(words: list[str]) -> int:
     if options.json:
         say(_as_json(root, leaves, explanations, report), sys.stdout)
     else:
+        from .realigning import respelled
         from .stepper import step_through
 
         parts = [step_through(root), _gradients(leaves), *explanations.values()]
         parts += [] if report is None else [f"Check\n{textwrap.indent(str(report), '  ')}"]
         parts += ["\n".join(f"Saved {path.strip()}" for path in options.output)]
-        say("\n\n".join(filter(None, map(str, parts))), sys.stdout)
+        text = "\n\n".join(filter(None, map(str, parts)))
+        say(respelled(text, getattr(sys.stdout, "encoding", None) or "utf-8"), sys.stdout)
     return FOUND_WRONG if report is not None and report.verdict == "wrong" else 0
 
 

@@ -1,6 +1,7 @@
 """Reading a typed formula. It is parsed and never given to `eval`, so it can only do arithmetic."""
 
 import ast
+import functools
 import itertools
 import math
 import re
@@ -14,6 +15,7 @@ from chalkgrad.engine.list_ops import WEIGHTED_SUM, softmax_entry
 from chalkgrad.engine.scalars import Number
 from chalkgrad.engine.table import OPS
 
+from .handwriting import NAME, Mended, visible
 from .pasted import plain
 
 MAX_LENGTH = 10_000
@@ -27,8 +29,8 @@ _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: 
 _SYNONYMS = {"ln": "log", "arctan": "atan", "sum": "total", "swish": "silu", "fabs": "abs"}
 _MODULES = ("math", "np", "numpy", "torch", "F")  # in front of a name, these mean nothing more
 _CONSTANTS = {"pi": math.pi, "π": math.pi}
-_NAME = r"[^\W\d]\w*"
-_NUMBER = r"(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_DEFINITION = rf"(?m)(^|; ?)({NAME})\(([\w, ]*)\) ?=(?!=)"  # f(x) =
+_LONGEST_QUOTE = 100
 
 
 class FormulaError(ValueError):
@@ -38,6 +40,14 @@ class FormulaError(ValueError):
 def functions() -> dict[str, Op]:
     """The ops that a formula can call: those that the engine offers under their own names."""
     return {name: op for name, op in OPS.items() if vars(engine).get(name) is op or name == "abs"}
+
+
+def _function(name: str) -> Op | None:
+    """The op that a name calls, in any of its spellings."""
+    table = functions()
+    spellings = {op.notation: op for op in table.values()} | table
+    spellings |= {word: table[usual] for word, usual in _SYNONYMS.items()} | {"pow": OPS["**"]}
+    return spellings.get(name) or spellings.get(name.lower())
 
 
 class _Apply(NamedTuple):
@@ -95,7 +105,7 @@ class Formula:
             assigned.add(name)
         if lacking := [name for name in read if name not in self.point and name not in _CONSTANTS]:
             names, example = ", ".join(lacking[:8]), " ".join(f"{n}=1" for n in lacking[:8])
-            product = len(lacking[0]) > 1 and set(lacking[0]) <= self.point.keys()
+            product = len(lacking[0]) > 1 and set(lacking[0]) <= {*self.point, "π"}
             advice = f"write {'*'.join(lacking[0])} for a product" if product else f"add {example}"
             raise FormulaError(f"no value was given for {names}: {advice}")
         self.unused = [name for name in self.point if name not in read]
@@ -111,14 +121,14 @@ class Formula:
 
 
 def _read_values(text: str) -> dict[str, float]:
-    before, *pieces = re.split(rf"(?<![\w.])({_NAME}) ?=", plain(text))
+    before, *pieces = re.split(rf"(?<![\w.])({NAME})\s*[=＝]", visible(text))
     if before.strip():
         raise FormulaError(
             f"{_quote(before)} is not a value such as x=2: "
             "if it is part of the formula, put the whole formula in quotes"
         )
     point: dict[str, float] = {}
-    for name, piece in zip(pieces[::2], pieces[1::2], strict=True):
+    for name, piece in zip(map(plain, pieces[::2]), pieces[1::2], strict=True):
         if name in point:
             raise FormulaError(f"{name} is given two values: keep one")
         point[name] = _read_number(name, piece.strip().rstrip(",;").strip())
@@ -127,8 +137,8 @@ def _read_values(text: str) -> dict[str, float]:
 
 def _read_number(name: str, text: str) -> float:
     given = _quote(f"{name}={text}")
-    if re.fullmatch(r"[-+]?(inf|infinity|∞|nan)", text, re.IGNORECASE):
-        return float(text.replace("∞", "inf"))
+    if re.fullmatch(r"[-+]?(inf|infinity|∞|nan)", plain(text), re.IGNORECASE):
+        return float(plain(text).replace("∞", "inf"))
     if re.search(r"\d,\d", text) and "(" not in text:
         raise FormulaError(f"{given} has a comma: write decimals with a point, and no separators")
     try:
@@ -143,7 +153,8 @@ def _read_number(name: str, text: str) -> float:
 def _parse(typed: str, point: Mapping[str, float]) -> list[Statement]:
     if len(typed) > MAX_LENGTH:
         raise FormulaError(f"a formula has at most {MAX_LENGTH:,} characters: use Python for more")
-    text = re.sub("#.*", "", plain(typed))
+    typed = re.sub("#.*", "", visible(typed)).strip()
+    text = plain(typed)
     too_deep = FormulaError(
         f"a formula has at most {MAX_OPERATORS:,} operators, nested {MAX_NESTING} deep: "
         "use Python for more"
@@ -151,16 +162,16 @@ def _parse(typed: str, point: Mapping[str, float]) -> list[Statement]:
     depths = itertools.accumulate((c in "([") - (c in ")]") for c in text)
     if (
         max(depths, default=0) > MAX_NESTING
-        or len(re.findall(r"\*\*|[-+*/]", text)) > MAX_OPERATORS
+        or len(re.findall(r"\*\*|[-+*/√]", text)) > MAX_OPERATORS
     ):
         raise too_deep
     if layer := re.search(r"\w⁽\w+⁾", typed):
         raise FormulaError(
             f"{layer[0]} may be a layer or a power: write a name such as w2, or w**2"
         )
-    if "^" in text:
-        raise FormulaError("write a power with **, as in x**2, and not with ^")
-    text = re.sub(rf"(?m)(^|; ?)({_NAME})\([\w, ]*\) ?=(?!=)", r"\1\2 =", text)  # f(x) = ...
+    given = {*point, *re.findall(rf"({NAME}) ?=", text)}
+    _refuse_own_functions(typed, text)
+    text = re.sub(_DEFINITION, r"\1\2 =", plain(_written_out(typed, given)))
     text = re.sub(r"(?<![\w.])0+(?=\d)", "", text)  # Python refuses 05
     # A wide "l" hides the keyword from the parser, which then gives the name back as `lambda`.
     source = re.sub(r"\blambda\b", "ｌambda", text)
@@ -170,41 +181,67 @@ def _parse(typed: str, point: Mapping[str, float]) -> list[Statement]:
     except (RecursionError, MemoryError):
         raise too_deep from None
     except (SyntaxError, ValueError):
-        raise FormulaError(_syntax_advice(text)) from None
+        raise FormulaError(f"cannot read {_quote(typed)}: {_syntax_advice(typed, text)}") from None
     if not body:
         raise FormulaError('the formula is empty: try chalkgrad "x * y" x=2 y=3')
-    given = {*point, *re.findall(rf"({_NAME}) ?=", text)}
-    return [_Compiler(source, given).statement(node, node is body[-1]) for node in body]
+    compiler = _Compiler(typed, source, given)
+    return [compiler.statement(node, node is body[-1]) for node in body]
 
 
-def _syntax_advice(text: str) -> str:
+def _written_out(typed: str, given: set[str]) -> str:
+    """With the brackets and signs that Python needs, unless they would have to be guessed."""
+    is_function = functools.cache(lambda name: _function(name) is not None)
+    mended = Mended(typed, {*given, *_CONSTANTS}, is_function)
+    if not mended.complaints:
+        return mended.text
+    # In a long formula, show the part where the two begin to differ.
+    pairs = itertools.zip_longest(typed, mended.text)
+    same = next((place for place, (a, b) in enumerate(pairs) if a != b), 0)
+    start = max(0, same - 20) if len(mended.text) > _LONGEST_QUOTE else 0
+    wrong, right = (_quote("..." * bool(start) + each[start:]) for each in (typed, mended.text))
+    raise FormulaError(f"in {wrong}, {mended.complaints[0]}: write {right}")
+
+
+def _refuse_own_functions(typed: str, text: str) -> None:
+    """`f(x) = ...` only names a result, so a later `f(3)` has nothing to call."""
+    for found in re.finditer(_DEFINITION, text):
+        name, variables = found[2], found[3].replace(",", " ").split()
+        call = re.search(rf"(?<![\w.]){name} ?\(([^()]*)", text[found.end() :])
+        if call and not _function(name):
+            advice = f"write {name} for its result, and give each variable a value"
+            if alone := re.fullmatch(r"(?s)(.*\S)\s*[;\n]\s*\w+\(([-+\d., ]+)\);?", typed):
+                numbers = alone[2].replace(",", " ").split()
+                values = " ".join(f"{v}={x}" for v, x in zip(variables, numbers, strict=False))
+                advice = f"write {_quote(alone[1])} {values}"
+            raise FormulaError(f"in {_quote(typed)}, {name} cannot be called: {advice}")
+
+
+def _syntax_advice(typed: str, text: str) -> str:
     if odd := re.search(r"[^\w\s.,;=+\-*/()\[\]]", text):
         if odd[0] == "|":
-            return "write abs(x) in place of |x|"
+            mended = re.sub(r"\|([^|]+)\|", r"abs(\1)", typed)
+            return f"write {_quote(mended)}" if typed.count("|") == 2 else "write abs(x) for |x|"
+        if odd[0] == "√":
+            return "√ needs brackets round its input, as in √(-x)"
         if odd[0] in "\\{}$":
-            return "LaTeX is not read: write the formula as in Python, such as (a - y)**2 / 2"
-        return f"{odd[0]!r} has no meaning in a formula: use + - * / ** and round brackets"
-    if text.count("(") != text.count(")"):
-        return f"the formula opens {text.count('(')} bracket(s) and closes {text.count(')')}"
-    tokens = re.findall(rf"{_NUMBER}|{_NAME}|[^ ]", text)
-    for left, right in itertools.pairwise(tokens):
-        if re.match(r"[\w)]|\.\d", left) and re.match(r"\w", right):
-            if _SYNONYMS.get(left, left) in functions():
-                return f"{left} needs brackets round its input, as in {left}({right})"
-            return f"a product needs its sign: write {left}*{right}"
-    return f"cannot read {_quote(text)}: write it as in Python, with ; between statements"
+            return "LaTeX is not read, so write it as in Python, such as (a - y)**2 / 2"
+        return f"{odd[0]!r} has no meaning in a formula, so use + - * / ** and round brackets"
+    if typed.count("(") != typed.count(")"):
+        return f"it opens {typed.count('(')} bracket(s) and closes {typed.count(')')}"
+    return "write it as in Python, with ; between statements"
 
 
 def _quote(text: str) -> str:
-    text = text.strip()
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    text = "; ".join(filter(None, map(str.strip, text.splitlines())))
+    text = text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "..."
+    return f"'{text}'" if text.isprintable() else repr(text)
 
 
 class _Compiler:
     """Turns syntax into instructions, and refuses all syntax that is not arithmetic."""
 
-    def __init__(self, source: str, given: set[str]) -> None:
-        self.source = source
+    def __init__(self, typed: str, source: str, given: set[str]) -> None:
+        self.typed, self.source = typed, source
         self.given = given  # the names that have a value, or are assigned one
 
     def statement(self, node: ast.stmt, is_last: bool) -> Statement:
@@ -262,8 +299,6 @@ class _Compiler:
             case ast.Call(ast.Attribute(owner, name)):  # np.exp(x), or x.exp()
                 in_module = isinstance(owner, ast.Name) and owner.id in set(_MODULES) - self.given
                 return self._call(node, name, node.args if in_module else [owner, *node.args])
-            case ast.Call() | ast.Constant(complex()):
-                raise self._error(node, "needs a * for a product; a power goes last: sin(x)**2")
             case ast.Tuple():
                 raise self._error(node, "has a comma: write decimals with a point, and ; for more")
             case ast.List() | ast.Subscript():
@@ -271,14 +306,9 @@ class _Compiler:
         raise self._error(node, "is not allowed: use numbers, names, + - * / ** and functions")
 
     def _call(self, node: ast.Call, name: str, inputs: list[Any]) -> tuple[_Apply, list[ast.expr]]:
-        table = functions()
-        spellings = {op.notation: op for op in table.values()} | table
-        spellings |= {word: table[usual] for word, usual in _SYNONYMS.items()} | {"pow": OPS["**"]}
-        op = spellings.get(name) or spellings.get(name.lower())
-        if op is None and name in self.given:
-            raise FormulaError(f"{name} is a variable, not a function: write {name}*(...)")
+        op = _function(name)
         if op is None:
-            raise FormulaError(f"there is no function {_quote(name)}: use {', '.join(table)}")
+            raise FormulaError(f"there is no function {_quote(name)}: use {', '.join(functions())}")
         if op.arity is None and len(inputs) == 1 and isinstance(inputs[0], ast.List | ast.Tuple):
             inputs = inputs[0].elts
         named = [keyword.arg for keyword in node.keywords]
@@ -291,5 +321,7 @@ class _Compiler:
         return _Apply(op, len(inputs)), inputs
 
     def _error(self, node: ast.AST, complaint: str) -> FormulaError:
-        typed = plain(ast.get_source_segment(self.source, node) or "")
-        return FormulaError(f"{_quote(typed)} {complaint}")
+        part = plain(ast.get_source_segment(self.source, node) or "")
+        if part in self.typed:
+            return FormulaError(f"{_quote(part)} {complaint}")
+        return FormulaError(f"a part of {_quote(self.typed)} {complaint}")
