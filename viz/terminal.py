@@ -5,8 +5,8 @@ import os
 import unicodedata
 from typing import Any, TextIO
 
-_ASCII = {"×": "*", "·": "*", "−": "-", "→": "->", "∂": "d", "≤": "<=", "≥": ">=", "√": "sqrt"}
-_ASCII |= {"…": "...", "′": "'", "Σ": "sum"}
+_ASCII = {"×": "*", "·": "*", "−": "-", "→": "->", "∂": "d", "≤": "<=", "≥": ">=", "√": "sqrt "}
+_ASCII |= {"…": "...", "′": "'", "Σ": "sum", "½": "(1/2)"}
 
 
 def _spell(character: str) -> str:
