@@ -40,5 +40,12 @@ class jit:
             self._by_arity[len(point)] = Point(self._f, numbers)
         return self._by_arity[len(point)].run(numbers, differentiate)  # type: ignore[no-any-return]
 
+    def __get__(self, instance: Any, owner: Any = None) -> "jit":
+        """On a method, each instance gets a recording of its own."""
+        if instance is None:
+            return self
+        bound = vars(instance)[self._f.__name__] = jit(self._f.__get__(instance, owner))
+        return bound
+
     def __reduce__(self) -> Any:
         return jit, (self._f,)  # machine code does not travel, so a copy records again

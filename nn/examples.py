@@ -34,10 +34,6 @@ class Examples:
     def __len__(self) -> int:
         return len(self.array)
 
-    def samples(self) -> Indices:
-        """The rows that a model is recorded on."""
-        return np.array([0, len(self) // 2, len(self) - 1])
-
     def expect(self, visits: int) -> None:
         """A run that will read every row anyway is quicker if they are all checked at once."""
         if self.whole is None and visits >= len(self) and self.array.size <= _SAFE_TO_COPY:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from chalkgrad.engine.names import counted
+
 
 @dataclass(repr=False)
 class History:
@@ -18,18 +20,14 @@ class History:
 
     def __repr__(self) -> str:
         # No time is shown, so that a seeded notebook prints the same on every run.
-        parts = [_counted(len(self.loss), self.unit)]
+        parts = [counted(len(self.loss), self.unit)]
         if self.steps != len(self.loss):
-            parts.append(_counted(self.steps, "step"))
+            parts.append(counted(self.steps, "step"))
         if self.loss:
             parts.append(f"loss {self.loss[0]:.4g} → {self.loss[-1]:.4g}")
         parts.append(self.path)
         if self.replayed:
-            parts.append(f"{_counted(self.replayed, 'step')} redone eagerly")
+            parts.append(f"{counted(self.replayed, 'step')} redone eagerly")
         if self.stopped:
             parts.append("stopped by the callback")
         return f"History({', '.join(parts)})"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from chalkgrad.engine import Op, minimum, relu, total
 from chalkgrad.engine.list_ops import BINARY_CROSS_ENTROPY, CROSS_ENTROPY, HALF_SQUARED_ERROR
-from chalkgrad.engine.native.traps import is_recording
+from chalkgrad.engine.native.traps import is_plain_when_eager
 from chalkgrad.engine.op import ListOp, Region
 from chalkgrad.engine.scalars import Number, StandIn, as_float, is_real, where
 
@@ -64,7 +64,7 @@ class _Demand:
         if all(type(target) is float for target in targets):
             if not self.holds(*targets):
                 raise ValueError(self.complaint.format(targets if targets[1:] else targets[0]))
-        elif is_recording():
+        elif all(map(is_plain_when_eager, targets)):
             # Machine code cannot raise. A NaN hands the step to the eager engine, which can.
             return loss + self.zero_if_met(targets)
         return loss
@@ -110,7 +110,7 @@ def _paired(outputs: Any, targets: Any) -> tuple[list[Number], list[Number]]:
 
 
 def _one_hot(index: Number, classes: int) -> list[Number]:
-    if isinstance(index, StandIn) and is_recording():
+    if isinstance(index, StandIn) and is_plain_when_eager(index):
         return [_IS_CLASS(index, place) for place in range(classes)]
     row = [1.0 if index == place else 0.0 for place in range(classes)]
     if 1.0 not in row:

@@ -1,5 +1,6 @@
 """Training by machine code, which hands a step to the eager engine whenever it is in doubt."""
 
+import functools
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,11 +16,11 @@ from chalkgrad.engine.native.refusal import place_of_definition
 
 from .batches import Batches, Schedule
 from .eager import EagerSteps
-from .examples import NUMBERS_AT_ONCE, Floats
+from .examples import NUMBERS_AT_ONCE, Floats, Indices
 from .history import History
 from .loop import Steps
 from .optimizers import SGD, Adam, Optimizer
-from .paths import choose, give_way
+from .paths import SAMPLES, choose, give_way
 
 _EXAMPLES_PER_RECORDING = 10  # what it costs, in eager examples, to look for a callback's changes
 
@@ -32,14 +33,25 @@ def choose_steps(
     if between_calls:
         saved -= schedule.rounds // between_calls * _EXAMPLES_PER_RECORDING
 
-    def build(trial: Sequence[Value]) -> NativeSteps:
-        steps = NativeSteps(eager, schedule.largest_batch, native, history)
-        steps.compare_with(trial[0])
+    @functools.cache
+    def samples() -> Indices:
+        """The rows to record on are the first that the run will see."""
+        first = next(
+            schedule._replace(rounds=1 if schedule.sweeps else SAMPLES).batches(
+                eager.optimizer.step_count
+            )
+        )
+        return np.resize(first.rows[:SAMPLES], SAMPLES)
+
+    def trial(sample: int) -> list[Value]:
+        return [eager.checked_cost(int(samples()[sample]))]
+
+    def build(results: Sequence[Value]) -> NativeSteps:
+        steps = NativeSteps(eager, samples(), schedule.largest_batch, native, history)
+        steps.compare_with(results[0])
         return steps
 
-    choice = choose(
-        native, saved, lambda: [eager.checked_cost(0)], [eager.model, eager.loss], build
-    )
+    choice = choose(native, saved, trial, [eager.model, eager.loss], build)
     history.path, history.reason = "native" if choice.native else "eager", choice.reason
     return choice.native or eager, choice.advice
 
@@ -48,17 +60,22 @@ class NativeSteps:
     """The weights live in the program's memory, and reach the model's Values on `publish`."""
 
     def __init__(
-        self, eager: EagerSteps, batch_size: int, native: bool | None, history: History
+        self,
+        eager: EagerSteps,
+        samples: Indices,
+        batch_size: int,
+        native: bool | None,
+        history: History,
     ) -> None:
         self._eager, self._optimizer, self._history = eager, eager.optimizer, history
-        self._batch_size, self._native = batch_size, native
+        self._samples, self._batch_size, self._native = samples, batch_size, native
         self._sources = [eager.model, eager.loss]
         self._state: Any = None  # of the last completed step, if the Values do not have it yet
         self._compile(self._record())
 
     def compare_with(self, cost: Value) -> None:
-        """`cost` is the eager engine's, for row 0."""
-        first = np.array([0])
+        """`cost` is the eager engine's, for the first sample."""
+        first = self._samples[:1]
         self._program.add_gradient(self._eager.X.take(first), self._eager.Y.take(first), 1.0)
         loss, gradients = self._program.loss_and_gradients()
         self._program.restore(self._start)
@@ -74,7 +91,13 @@ class NativeSteps:
         before = self._state or self._start
         self._optimizer.step_count = before.steps
         self._program.set_settings(self._optimizer.settings())
-        losses = self._run(batches, heartbeat)
+        try:
+            losses = self._run(batches, heartbeat)
+        except ValueError:  # a bad row. The steps before it are still due, as on the eager path
+            if len(batches.counts) == 1:
+                raise
+            self._steps_per_call: int = len(batches.counts) // 2
+            return self.advance(batches, heartbeat)
         if len(losses) < len(batches.counts):
             # Going back and stopping one step sooner spares the loop from keeping old weights.
             self._program.restore(before)
@@ -109,7 +132,7 @@ class NativeSteps:
     def _record(self) -> Graph:
         _check_optimizer(self._optimizer)
         X, Y = self._eager.X, self._eager.Y
-        examples = np.hstack([X.take(X.samples()), Y.take(X.samples())]).tolist()
+        examples = np.hstack([X.take(self._samples), Y.take(self._samples)]).tolist()
 
         def cost(flat: list[Value]) -> list[Value]:
             return [self._eager.cost(X.arrange(flat[: X.width]), Y.arrange(flat[X.width :]))]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import repeat
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from chalkgrad.engine import Value
+from chalkgrad.engine import DomainError, Value
 from chalkgrad.engine.backward import sort_unmarked
 from chalkgrad.engine.list_ops import WEIGHTED_SUM, total
 from chalkgrad.engine.native import RecordingError
@@ -13,6 +13,8 @@ from chalkgrad.engine.native.draws import Generators
 from chalkgrad.engine.node import inputs_of
 
 T = TypeVar("T")
+
+SAMPLES = 3  # how many examples a model is recorded on
 
 # Rough costs, in the time that the eager engine takes for one edge of a graph. They are fixed, so
 # that the same program always takes the same path and gives the same bits.
@@ -36,11 +38,11 @@ class Choice(NamedTuple, Generic[T]):
 def choose(
     native: bool | None,
     examples: float,
-    trial: Callable[[], Sequence[Value]],
+    trial: Callable[[int], Sequence[Value]],
     sources: Sequence[Any],
     build: Callable[[Sequence[Value]], T],
 ) -> Choice[T]:
-    """`trial` runs the user's `sources` on one example, and `build` is given what it made."""
+    """`trial` runs the user's `sources` on one of the samples, and `build` is given what it made."""
     if native not in (None, True, False):
         raise TypeError(f"native is True, False or None, not {native!r}")
     if native is not None and not native:
@@ -55,7 +57,7 @@ def choose(
         return too_short
     generators = Generators(sources)
     try:
-        results = trial()  # a mistake in the model or the data is raised here, as itself
+        results = trial(0)  # a mistake in the model or the data is raised here, as itself
     finally:
         generators.rewind()
     if not native and not _repays_compiling(examples, results):
@@ -63,6 +65,9 @@ def choose(
     try:
         return Choice(build(results))
     except RecordingError as refusal:
+        if isinstance(refusal.__cause__, DomainError):  # a sample is at fault: let it say which
+            for sample in range(1, SAMPLES):
+                trial(sample)
         return Choice(None, give_way(refusal, native))
 
 

@@ -13,7 +13,7 @@ from chalkgrad.engine.scalars import as_float
 
 from .eager import name_the_row
 from .examples import NUMBERS_AT_ONCE, Examples, Floats
-from .paths import choose
+from .paths import SAMPLES, choose
 from .progress import Progress
 
 _FORWARD_SHARE = 0.35  # of the eager engine's time for a training example
@@ -25,12 +25,13 @@ def predict(model: Any, X: Any, native: bool | None = None) -> Floats:
     X = Examples(X, "X")
     if not len(X):
         raise ValueError("X has no rows, so there is nothing to predict")
+    sample_rows = np.arange(SAMPLES) % len(X)
     program, _, advice = choose(
         native,
         len(X) * _FORWARD_SHARE,
-        lambda: _outputs(model, X, 0),
+        lambda sample: _outputs(model, X, int(sample_rows[sample])),
         [model],
-        lambda trial: _compile(model, X, trial),
+        lambda trial: _compile(model, X, X.take(sample_rows), trial),
     )
     at_once = _EAGER_ROWS
     if program:
@@ -50,10 +51,9 @@ def predict(model: Any, X: Any, native: bool | None = None) -> Floats:
     return np.concatenate(parts)
 
 
-def _compile(model: Any, X: Examples, trial: Sequence[Value]) -> Any:
+def _compile(model: Any, X: Examples, samples: Floats, trial: Sequence[Value]) -> Any:
     from chalkgrad.engine.native.programs import TableProgram  # which loads LLVM
 
-    samples = X.take(X.samples())
     parameters = model.parameters() if hasattr(model, "parameters") else []
     graph = record(lambda x: _flat(model(X.arrange(x))), samples.tolist(), [model], parameters)
     program = TableProgram(graph)

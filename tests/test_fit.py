@@ -222,6 +222,17 @@ def test_a_huge_memory_map_is_not_scanned(native, tmp_path):
         fit(small_net(), data[12340:, :2], data[12340:, 2], shuffle=False, **choices)
 
 
+def test_a_bad_row_in_large_data_stops_both_paths_at_the_same_step():
+    targets = np.ones(300_000)
+    targets[::500] = math.nan  # row 0 among them
+    outcomes = []
+    for native in (False, True):
+        with pytest.raises(ValueError, match="holds nan") as caught:
+            fit(Level(), range(300_000), targets, steps=9999, batch_size=2, seed=0, native=native)
+        outcomes.append((str(caught.value), caught.value.history.steps))
+    assert outcomes[0] == outcomes[1] and outcomes[0][1] > 3
+
+
 def test_divergence_is_the_same_on_both_paths():
     outcomes = []
     for native in (False, True):

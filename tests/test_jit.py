@@ -6,6 +6,7 @@ import pytest
 
 from chalkgrad.engine import DomainError, Value, grad, jit, log, relu, sin, sqrt, tanh
 from chalkgrad.engine.native import RecordingError, point
+from chalkgrad.nn import hinge
 
 
 def baydin(a, b):
@@ -47,6 +48,22 @@ def test_functions_that_ignore_their_arguments():
     assert jit(lambda a, b: b).value_and_grad(1, 2) == (2, [0, 1])
     assert jit(lambda a: 7).value_and_grad(1) == (7, [0])
     assert jit(lambda: Value(3) * 2).value_and_grad() == (6, [])
+
+
+def test_a_target_that_is_an_argument_is_not_checked():
+    assert jit(hinge).value_and_grad(0, 0) == (1, [0, 0])
+
+
+def test_a_method():
+    class Spring:
+        def __init__(self, stiffness):
+            self.stiffness = stiffness
+
+        @jit
+        def energy(self, x):
+            return self.stiffness * x * x / 2
+
+    assert [Spring(k).energy.value_and_grad(2) for k in (1, 3)] == [(2, [2]), (6, [6])]
 
 
 def test_a_long_recurrence():

@@ -194,6 +194,17 @@ def test_many_classes_and_many_outputs():
     assert_paths_agree(lambda: MLP(6, [24], seed=0), y=wide, loss=half_squared_error, steps=2)
 
 
+@pytest.mark.parametrize("batch_size", [1, 11])
+def test_products_that_cancel_leave_a_relu_shut(batch_size):
+    def make():
+        net = MLP(2, [8, 3], seed=0)
+        for neuron in net.layers[0].neurons:
+            neuron.w[0].data, neuron.w[1].data = 0.1, -0.1
+        return net
+
+    assert_paths_agree(make, X[:, [0, 0]], batch_size=batch_size)
+
+
 def test_every_other_parameter_frozen():
     assert_paths_agree(lambda: MLP(6, [9, 3], seed=0), optimizer=lambda p: SGD(p[::2], 0.1))
 

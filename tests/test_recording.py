@@ -52,6 +52,8 @@ UNFIT = {  # each with the cause, and the function that should be pointed to if 
     "numpy": (lambda m, z: z * (np.random.rand() > 1e-9), "random", None),
     "own": (lambda m, z: z * (m.own.random() > 1e-9), "random", None),
     "generator": (lambda m, z: z * (m.rng.random() > 1e-9), "random", None),
+    "new numpy": (lambda m, z: z * (np.random.default_rng().random() > 1e-9), "random", None),
+    "new": (lambda m, z: z * (random.Random().random() > 1e-9), "random", None),
     "closure": (by_closure, "_backward closure", None),
     "op with an if": (lambda m, z: BRANCHING(z), "an `if`", BRANCHING.forward),
     "op with math": (lambda m, z: FLOATS_ONLY(z), "plain float", FLOATS_ONLY.forward),
@@ -80,6 +82,48 @@ def test_native_none_says_why_and_runs_eagerly(name, always_worth_compiling, cap
     [line] = capsys.readouterr().err.splitlines()
     assert history.path == "eager" and history.reason in line
     assert history.loss == fit(Model(UNFIT[name][0]), X, Y, epochs=2, native=False).loss
+
+
+@pytest.mark.parametrize(
+    "weight",
+    [
+        lambda y: {7: 9}.get(y, 1),
+        lambda y: 9 if y + 1 in {7} else 1,
+        lambda y: 9 if y == 7 - y else 1,
+        lambda y: 9 if y != y * 1 + 0 * y else 1,
+        lambda y: 9 if isinstance(y, float) and y > 7 else 1,
+    ],
+)
+def test_an_input_used_as_a_number_on_rows_that_were_not_sampled(weight):
+    with pytest.raises(RecordingError, match=r"looks up an input|branches"):
+        fit(Model(lambda m, z: z), X, Y, loss=lambda z, y: z * weight(y), epochs=1, native=True)
+
+
+def test_parameters_may_be_hashed_and_generators_seeded():
+    model = Model(lambda m, z: z * {m.w: 2, z: 3}[m.w] * random.Random(1).random())
+    assert fit(model, X, Y, epochs=1, native=True).path == "native"
+
+
+def test_another_threads_draws_are_not_undone():
+    drawn, done = [], threading.Event()
+
+    def draw():
+        while not done.wait(1e-4):
+            drawn.append(random.random())
+
+    def slow(model, z):
+        enough = len(drawn) + 3
+        while len(drawn) < enough:
+            done.wait(1e-3)
+        return z
+
+    threading.Thread(target=draw, daemon=True).start()
+    try:
+        with pytest.raises(RecordingError, match="another thread"):
+            fit(Model(slow), X, Y, epochs=1, native=True)
+    finally:
+        done.set()
+    assert len(set(drawn)) == len(drawn)
 
 
 def test_trial_runs_use_up_no_random_numbers(always_worth_compiling):

@@ -4,6 +4,8 @@ import gc
 import pickle
 import random
 import sys
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from types import FrameType, FunctionType, ModuleType
@@ -12,6 +14,7 @@ from typing import Any
 from ..value import Value
 from .refusal import is_users, place_of_call
 
+_PAUSE = 0.02  # seconds
 _MOST_OBJECTS = 20_000  # how far the search for generators goes, nearest first
 
 
@@ -31,13 +34,25 @@ class Generators:
         ]
         self._states = list(map(_state, self._generators))
         self._fingerprint = pickle.dumps(self._states)
+        self._busy = False
 
     def moved(self) -> bool:
-        return pickle.dumps(list(map(_state, self._generators))) != self._fingerprint
+        return self._present() != self._fingerprint
+
+    def are_busy(self) -> bool:
+        """Whether they have moved, and go on moving while this thread waits."""
+        if not self._busy and threading.active_count() > 1 and self.moved():
+            before = self._present()
+            time.sleep(_PAUSE)
+            self._busy = self._present() != before
+        return self._busy
+
+    def _present(self) -> bytes:
+        return pickle.dumps(list(map(_state, self._generators)))
 
     def rewind(self) -> None:
         """Undo the draws of a trial run, so that the real run gets its seeded numbers."""
-        if not self.moved():
+        if not self.moved() or self.are_busy():  # another thread must not get its numbers twice
             return
         for generator, state in zip(self._generators, self._states, strict=True):
             if isinstance(generator, random.Random):

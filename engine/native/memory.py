@@ -68,8 +68,8 @@ class Tally:
     def add(self, vector: Vector) -> None:
         self._place.add(vector.resized(self._width))
 
-    def add_product(self, a: Vector, b: Vector) -> None:
-        self._place.store(a.times_plus(b, self.value))
+    def add_product(self, a: Vector, b: Vector, fused: bool) -> None:
+        self._place.store(a.times_plus(b, self.value) if fused else a * b + self.value)
 
     def watch(self, suspects: Sequence[Vector]) -> None:
         """Stay 0 while these are finite, and turn NaN for good if one is not."""

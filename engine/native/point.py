@@ -16,7 +16,7 @@ from .refusal import RecordingError
 class Point:
     def __init__(self, f: Callable[..., Any], first: list[float]) -> None:
         try:
-            self._graph = record(lambda xs: [_one(f(*xs))], [first, first], [f])
+            self._graph = record(lambda xs: [_one(f(*xs))], [first, first], [f], leaf=Value)
         except RecordingError as refusal:
             if isinstance(refusal.__cause__, DomainError):  # the point is at fault, and not f
                 raise refusal.__cause__ from None

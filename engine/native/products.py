@@ -7,6 +7,7 @@ from .machine import Processor
 from .memory import Pointer, Tally, unzip
 from .vector import Vector
 
+_LONGEST_UNFUSED = 32
 _BUSY_SUMS = 8  # two multiply-adds can start in a cycle, and each takes four
 
 
@@ -16,8 +17,13 @@ class Shape(NamedTuple):
     rows: int
     columns: int
     terms: int
-    adds: bool  # to what C held
+    is_backward: bool  # and so adds to what C held
     all_rows: int  # of which these may be just one piece
+
+    @property
+    def fused(self) -> bool:
+        """A short forward sum rounds each product, so that w*x - w*x is 0 and shuts a ReLU."""
+        return self.is_backward or self.terms > _LONGEST_UNFUSED
 
 
 def _begin(module: Module) -> tuple[Function, Pointer, Pointer, Pointer]:
@@ -57,11 +63,13 @@ def _mix(module: Module, cpu: Processor, shape: Shape, next_row: int, next_term:
                     for r in range(rows):
                         factor = a_part.at(r, next_row).broadcast(cpu.lanes)
                         for i, part in parts.items():
-                            sums[r, i][turn].add_product(factor.resized(part.width), part)
+                            sums[r, i][turn].add_product(
+                                factor.resized(part.width), part, shape.fused
+                            )
             corner = c.at(row, shape.columns).at(column)
             for (r, i), tallies in sums.items():
                 first, *others = (tally.value for tally in tallies)
-                _put(corner.at(r, shape.columns).at(i), sum(others, first), shape.adds)
+                _put(corner.at(r, shape.columns).at(i), sum(others, first), shape.is_backward)
     return module.define(f)
 
 
@@ -77,11 +85,11 @@ def dot_rows(module: Module, cpu: Processor, shape: Shape) -> str:
                 for i in range(columns):
                     right = b_block.at(term).at(i, shape.terms).load(width).resized(cpu.lanes)
                     for r, left in enumerate(lefts):
-                        sums[r][i].add_product(left.resized(cpu.lanes), right)
+                        sums[r][i].add_product(left.resized(cpu.lanes), right, shape.fused)
             corner = c.at(row, shape.columns).at(column)
             for r, tallies in enumerate(sums):
                 entries = _sums_across([tally.value for tally in tallies])
-                _put(corner.at(r, shape.columns), entries.resized(columns), shape.adds)
+                _put(corner.at(r, shape.columns), entries.resized(columns), shape.is_backward)
     return module.define(f)
 
 

@@ -11,7 +11,7 @@ from ..value import Value
 from .draws import Generators
 from .graph import Graph, Nodes
 from .refusal import RecordingError, failure, place_of_definition
-from .traps import traps_set
+from .traps import DRAWS, Datum, refusal, traps_set
 
 Program = Callable[[list[Value]], Sequence[Any]]
 
@@ -27,19 +27,27 @@ def record(
     examples: Sequence[Sequence[float]],
     sources: Sequence[Any],
     parameters: Sequence[Value] = (),
+    leaf: type[Value] = Datum,
 ) -> Graph:
     """The graph of `program`, from two examples or more. `parameters` are captured first.
 
     `sources` are the user's callables behind the program, which an error should point to.
+    `leaf` is Value if the eager path gives the program Values too.
     """
     generators = Generators(sources)
+
+    def run(example: Sequence[float]) -> _Run:
+        return _run(program, [leaf(number) for number in example], parameters)
+
     try:
         with traps_set():
-            runs = [_run(program, example, parameters) for example in examples]
+            runs = [run(example) for example in examples]
+            if generators.are_busy():
+                raise RecordingError(
+                    "another thread is drawing random numbers, which would hide this code's draws"
+                )
             if generators.moved():
-                place = generators.place_of_draw(lambda: _run(program, examples[0], parameters))
-                advice = "for native speed pass them in with the inputs"
-                raise RecordingError("the code draws random numbers", place, advice)
+                raise refusal(DRAWS, generators.place_of_draw(lambda: run(examples[0])))
     except Exception as error:
         raise failure("recording", error, *sources) from error
     finally:
@@ -64,8 +72,7 @@ def record(
     return first
 
 
-def _run(program: Program, example: Sequence[float], parameters: Sequence[Value]) -> _Run:
-    inputs = [Value(number) for number in example]
+def _run(program: Program, inputs: list[Value], parameters: Sequence[Value]) -> _Run:
     results = program(list(inputs))
     outputs = [r if isinstance(r, Value) else Value(as_float(r, "each result")) for r in results]
     done = object()
