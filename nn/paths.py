@@ -42,7 +42,7 @@ def choose(
     sources: Sequence[Any],
     build: Callable[[Sequence[Value]], T],
 ) -> Choice[T]:
-    """`trial` runs the user's `sources` on one of the samples, and `build` is given what it made."""
+    """`trial` runs the user's `sources` on a sample, and `build` is given what it made."""
     if native not in (None, True, False):
         raise TypeError(f"native is True, False or None, not {native!r}")
     if native is not None and not native:
