@@ -155,7 +155,7 @@ def chain(nodes):
 
 
 def import_time():
-    code = "import time; t = time.perf_counter(); import chalkgrad.engine; print(time.perf_counter() - t)"
+    code = "from time import perf_counter as t; s = t(); import chalkgrad.engine; print(t() - s)"
     return statistics.median(
         float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(9)
     )
