@@ -6,7 +6,7 @@ import numpy as np
 
 from chalkgrad.nn import MLP
 
-from .plotting import BESIDE, BLUE, COLOURS, ORANGE, add_legend, axes, mpl
+from .plotting import BESIDE, BLUE, COLOURS, ORANGE, add_legend, axes, matplotlib
 
 
 def plot_boundary(
@@ -87,7 +87,9 @@ def _threshold(model: Any, points: Any, classes: Any) -> float:
 
 def _shade_one_output(ax: Any, across: Any, up: Any, scores: Any) -> None:
     reach = float(np.percentile(np.abs(scores), 75)) or 1.0
-    shades = mpl.colors.LinearSegmentedColormap.from_list("", [_tint(ORANGE), "white", _tint(BLUE)])
+    shades = matplotlib().colors.LinearSegmentedColormap.from_list(
+        "", [_tint(ORANGE), "white", _tint(BLUE)]
+    )
     levels = np.linspace(-reach, reach, 11)
     ax.contourf(across, up, scores, levels, cmap=shades, extend="both")
     if scores.min() < 0 < scores.max():
@@ -107,4 +109,4 @@ def _colour(place: int) -> str:
 
 
 def _tint(colour: str) -> Any:
-    return 0.7 + 0.3 * np.array(mpl.colors.to_rgb(colour))
+    return 0.7 + 0.3 * np.array(matplotlib().colors.to_rgb(colour))

@@ -7,7 +7,7 @@ import numpy as np
 
 from chalkgrad.nn import History
 
-from .plotting import COLOURS, add_legend, axes, floats, mpl
+from .plotting import COLOURS, add_legend, axes, floats, matplotlib
 
 _MOST_NAMED_RUNS = 12
 
@@ -56,7 +56,9 @@ def plot_history(
     if log or (log is None and len(losses) and 0 < 50 * losses.min() < losses.max()):
         ax.set_yscale("log")
     ax.set(xlabel=" or ".join(sorted(units)), ylabel="loss")
-    ax.xaxis.set_major_locator(mpl.ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(
+        matplotlib().ticker.MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10])
+    )
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

@@ -9,22 +9,25 @@ from chalkgrad.engine import Value
 
 from .style import NEGATIVE, POSITIVE
 
-try:
-    import matplotlib as mpl
-    from matplotlib import pyplot
-except ModuleNotFoundError:
-    raise ModuleNotFoundError("plots need matplotlib: pip install matplotlib") from None
-
-__all__ = ["BESIDE", "BLUE", "COLOURS", "ORANGE", "add_legend", "axes", "floats", "mpl"]
-
 BLUE, ORANGE = POSITIVE["light"], NEGATIVE["light"]
 # The rest of Okabe and Ito's colours for colour-blind readers, and two more for ten classes.
 COLOURS = [BLUE, ORANGE, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555", "#C5B800"]
 COLOURS += ["#7B3294", "#8C510A"]
 
 
+def matplotlib() -> Any:
+    """Imported on first use, so that `from chalkgrad.viz import *` works without it."""
+    try:
+        import matplotlib.pyplot
+    except ModuleNotFoundError:
+        raise ModuleNotFoundError("plots need matplotlib: pip install matplotlib") from None
+    return matplotlib
+
+
 def axes(ax: Any, width: float, height: float) -> Any:
-    return pyplot.subplots(figsize=(width, height), layout="constrained")[1] if ax is None else ax
+    if ax is None:
+        _, ax = matplotlib().pyplot.subplots(figsize=(width, height), layout="constrained")
+    return ax
 
 
 BESIDE = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}  # covers nothing

@@ -9,7 +9,7 @@ from chalkgrad.engine import Value
 from chalkgrad.engine.scalars import is_real
 from chalkgrad.nn import MLP, Layer, Neuron
 
-from .plotting import BESIDE, BLUE, ORANGE, add_legend, axes, floats, mpl
+from .plotting import BESIDE, BLUE, ORANGE, add_legend, axes, floats, matplotlib
 from .style import number
 
 
@@ -37,15 +37,22 @@ def plot_weights(
     half = 0.45 * np.sqrt(np.abs(matrix.ravel()) / (largest or 1))
     corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     squares = np.column_stack([column, row])[:, None] + half[:, None, None] * corners
-    faces = np.array(mpl.colors.to_rgba_array([BLUE, ORANGE]))[(matrix.ravel() < 0).astype(int)]
-    ax.add_collection(mpl.collections.PolyCollection(squares, facecolors=faces, linewidths=0))
+    faces = np.array(matplotlib().colors.to_rgba_array([BLUE, ORANGE]))[
+        (matrix.ravel() < 0).astype(int)
+    ]
+    ax.add_collection(
+        matplotlib().collections.PolyCollection(squares, facecolors=faces, linewidths=0)
+    )
     ax.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5), aspect="equal")
     ax.set(xlabel="from input" if first_input == 1 else "from unit", ylabel="to unit")
     _name_ticks(ax.xaxis, inputs, "inputs", first_input, columns)
     _name_ticks(ax.yaxis, units, "units", first_unit, rows)
     if inputs is not None and max(len(str(name)) for name in inputs) > 3:
         ax.tick_params(axis="x", labelrotation=90)
-    keys = [mpl.lines.Line2D([], [], marker="s", ls="", color=colour) for colour in (BLUE, ORANGE)]
+    keys = [
+        matplotlib().lines.Line2D([], [], marker="s", ls="", color=colour)
+        for colour in (BLUE, ORANGE)
+    ]
     sizes = [f"+{number(largest, 3)}", f"−{number(largest, 3)}"]
     add_legend(ax, keys, sizes, title="full square", **BESIDE)
     return ax
