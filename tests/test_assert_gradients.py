@@ -60,10 +60,18 @@ def test_finds_a_rule_that_is_wrong_in_part_of_its_domain(region):
 def test_failure_gives_the_shrunk_point_and_both_numbers():
     square = square_but_for(lambda x: x > 2.5)
     with pytest.raises(AssertionError) as failure:
-        assert_gradients(lambda x, y: square(x) + y, (-10, 10), (-10, 10))
+        assert_gradients(lambda x, y: square(x) + y, st.floats(-10, 10), (-10, 10))
     assert "wrong at (3.0, 0.0)" in str(failure.value)
     assert re.search(r"gives 6.00003 .* slope is 6\.", str(failure.value))
     assert failure.value.__suppress_context__
+
+
+def test_a_point_from_an_interval_shrinks_too():
+    square = square_but_for(lambda x: x > 2.5)
+    with pytest.raises(AssertionError) as failure:
+        assert_gradients(lambda x, y: square(x) + y, (-10, 10), (-10, 10))
+    # To 3 or to the edge of the fault, as the version of Hypothesis has it.
+    assert 2.5 < float(re.search(r"wrong at \((.*), 0.0\)", str(failure.value))[1]) <= 3
 
 
 @pytest.mark.parametrize("domain", [(1.25, 1.75), st.floats(1.25, 1.75)])
