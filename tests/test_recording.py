@@ -117,12 +117,14 @@ def test_another_threads_draws_are_not_undone():
             done.wait(1e-3)
         return z
 
-    threading.Thread(target=draw, daemon=True).start()
+    thread = threading.Thread(target=draw, daemon=True)
+    thread.start()
     try:
         with pytest.raises(RecordingError, match="another thread"):
             fit(Model(slow), X, Y, epochs=1, native=True)
     finally:
         done.set()
+        thread.join()  # or its last draws would fall in the next test
     assert len(set(drawn)) == len(drawn)
 
 
