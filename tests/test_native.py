@@ -84,6 +84,45 @@ def test_every_loss_and_optimiser_for_50_steps(loss, optimizer, batch_size):
     assert_paths_agree(lambda: MLP(6, [9, 3], seed=0), X, TARGETS[loss], optimizer, **choices)
 
 
+@pytest.mark.parametrize(
+    "optimizer",
+    [lambda p: SGD(p, 0.1), lambda p: SGD(p, 0.1, 0.5), lambda p: SGD(p, 0.1, 0, 0.01), Adam],
+    ids=["plain", "momentum", "decay", "Adam"],
+)
+def test_online_steps_on_which_the_hinge_is_satisfied(optimizer):
+    """They have no gradient, but momentum and decay still move the weights."""
+    x = 3 * X
+    y = np.sign([MLP(6, [9, 1], seed=0)(row).data for row in x.tolist()])
+    choices = {"loss": hinge, "steps": 60, "batch_size": 1}
+    y[:3] *= -1
+    losses = fit(MLP(6, [9, 1], seed=0), x, y, seed=0, native=False, **choices).loss
+    assert 20 < losses.count(0) < 58
+    assert_paths_agree(lambda: MLP(6, [9, 1], seed=0), x, y, optimizer, **choices)
+
+
+def test_weights_at_rest_move_when_the_coefficients_do():
+    class LateDecay(SGD):
+        @staticmethod
+        def coefficients(settings, step):
+            return settings[0], 0.0, 0.25 * relu(step - 4)
+
+    w = Value(8.0)
+    choices = {"loss": hinge, "steps": 6, "batch_size": 1, "native": True}
+    fit(lambda x: w * x[0], [[1], [2]], [1, 1], optimizer=LateDecay([w], 0.1), **choices)
+    assert w.data == 8 * 0.75 * 0.5
+
+
+def test_a_penalty_is_felt_while_the_hinge_is_satisfied():
+    w = Value(8.0)
+
+    def loss(score, target):
+        return hinge(score, target) + w * w
+
+    choices = {"loss": loss, "steps": 2, "batch_size": 1, "native": True}
+    fit(lambda x: w * x[0], [[1], [2]], [1, 1], optimizer=SGD([w], 0.25), **choices)
+    assert w.data == 2
+
+
 class ByHand(Module):
     def __init__(self):
         self.w, self.b, self.v = values(7, 6), values(7), values(3, 7, seed=1)
@@ -247,17 +286,19 @@ def test_new_weights_rates_and_constants_reuse_the_code():
     assert train(0, 0.01, 0.2) == train(1, 0.02, 0.3)
 
 
-def test_an_inf_behind_a_closed_edge_is_left_to_the_eager_engine():
+@pytest.mark.parametrize("bias, replayed", [(1, 2), (0, 0)], ids=["replayed", "never reached"])
+def test_an_inf_behind_a_closed_edge_is_harmless(bias, replayed):
     class Gated(Module):
         def __init__(self):
             self.w = Value(2.0)
 
         def __call__(self, x):
-            return relu(sqrt(self.w * x) - 1)
+            gated = relu(sqrt(self.w * x) - 1)
+            return gated + bias * self.w if bias else gated
 
     choices = {"steps": 6, "batch_size": 1, "shuffle": False}
     eager, native = (fit(Gated(), [2, 0, 3], [0, 0, 0], native=n, **choices) for n in (False, True))
-    assert native.replayed == 2
+    assert native.replayed == replayed
     assert_close(native.loss, eager.loss, 1e-14)
 
 
