@@ -133,6 +133,15 @@ class Adam(Optimizer):
         self.betas, self.eps = betas, eps
         super().__init__(params, lr)
 
+    @property
+    def momentum(self) -> float:
+        """The first of `betas`: how much of the mean gradient is kept at each step."""
+        return self.betas[0]
+
+    @momentum.setter
+    def momentum(self, share: float) -> None:
+        self.betas = (share, self.betas[1])
+
     def settings(self) -> tuple[float, ...]:
         beta1, beta2 = (_setting(beta, "each of betas", below=1) for beta in self.betas)
         if self.eps == 0:

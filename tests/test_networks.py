@@ -143,6 +143,12 @@ def test_settings_change_and_velocity_is_kept():
     assert w.data == -1 - (0.5 + 0.25)
 
 
+def test_adams_momentum_is_its_first_beta():
+    optimizer = Adam([Value(0)])
+    optimizer.momentum = 0.5
+    assert (optimizer.momentum, optimizer.betas) == (0.5, (0.5, 0.999))
+
+
 def test_a_step_that_diverges_changes_no_weight():
     a, b = Value(1), Value(2, label="b")
     a.grad, b.grad = 1, math.inf
