@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from chalkgrad.engine import DomainError, Value, topological_order
+from chalkgrad.engine.complaints import call_text
 from chalkgrad.engine.node import NO_PASS_YET, record_of
 from chalkgrad.engine.scalars import is_real
 
@@ -100,5 +101,5 @@ def _describe(node: Value) -> str:
     op, _, operands, _ = record_of(node)
     if op is None:
         return f"{node.label or 'a leaf'} = {node.data}"
-    shown = ", ".join(f"{x:.3g}" for x in operands[:4]) + (", ..." if len(operands) > 4 else "")
-    return f"{f'{node.label} = ' if node.label else ''}{op.name}({shown}) = {node.data}"
+    call = call_text(op.name, [f"{x:.3g}" for x in operands[:4]] + ["..."] * (len(operands) > 4))
+    return f"{f'{node.label} = ' if node.label else ''}{call} = {node.data}"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ..backward import topological_order
 from ..closure import Closure
+from ..complaints import call_text
 from ..node import record_of
 from ..scalars import is_real
 from ..value import Value
@@ -101,11 +102,9 @@ class Tape:
             label = getattr(self.nodes[source], "label", "")
             shown.append(f"{label} = " * bool(label) + figure(self.numbers[source]))
         name = self.name(slot)
-        if len(shown) == 2 and name and not name[0].isalpha():
-            return f" {name} ".join(f"({s})" if s[0] == "-" or " " in s else s for s in shown)
         if name == OVERWRITTEN:
             return f"{name} ({shown[0]})"
-        return f"{name or 'node'}({', '.join(shown if len(shown) < 7 else [*shown[:5], '...'])})"
+        return call_text(name or "node", shown if len(shown) < 7 else [*shown[:5], "..."])
 
 
 def _equal(a: float, b: float) -> bool:
