@@ -65,3 +65,12 @@ def as_float(thing: Any, role: str = "data") -> float:
         advice = "pass an int or a float"
     came = f"{type(thing).__name__} {reprlib.repr(thing)}" if thing is not None else "None"
     raise TypeError(f"{role} must be a real number, not {came}: {advice}")
+
+
+def as_count(count: Any, name: str, least: int = 1) -> int:
+    """A size or a number of repeats as a builtin int, or an error that names it."""
+    if not hasattr(count, "__index__") or isinstance(count, bool):
+        raise TypeError(f"{name} must be a whole number, not {count!r}")
+    if count < least:
+        raise ValueError(f"{name} must be at least {least}, but is {count}")
+    return int(count)

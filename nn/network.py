@@ -5,6 +5,7 @@ from os import PathLike
 from typing import Any, Self
 
 from chalkgrad.engine import Symbol, Value
+from chalkgrad.engine.scalars import as_count
 from chalkgrad.engine.sums import Inputs
 
 from . import activations, export, initialisers, notation, saving
@@ -38,7 +39,7 @@ class Neuron(Module):
         draw = init or initialisers.as_in_micrograd
         if not callable(draw) or draw in _UNCALLED:
             raise TypeError("init must be one of uniform(limit), normal(std), xavier() and he()")
-        weights, bias = draw(initialisers.generator(seed), _count(nin, "nin"), _layer_size or 1)
+        weights, bias = draw(initialisers.generator(seed), as_count(nin, "nin"), _layer_size or 1)
         self.w = [Value(weight) for weight in weights]
         self.b = Value(bias)
         self.activation = activation if nonlin else None
@@ -103,7 +104,7 @@ class Layer(Module):
         rng = initialisers.generator(seed)
         self.neurons = [
             Neuron(nin, nonlin, activation=activation, init=init, seed=rng, _layer_size=nout)
-            for _ in range(_count(nout, "nout"))
+            for _ in range(as_count(nout, "nout"))
         ]
         if not _in_net:
             notation.label_layers([self.neurons], numbered=False)
@@ -154,7 +155,7 @@ class MLP(Module):
         if len(sizes) < 2:
             raise ValueError(f"nouts lists each layer's size, as in MLP(2, [4, 1]), not {nouts!r}")
         for size in sizes:
-            _count(size, "a layer's size")
+            as_count(size, "a layer's size")
         kinds = [activations.resolve(activation)] * (len(sizes) - 2) + [activations.resolve(output)]
         rng = initialisers.generator(seed)
         self.layers = [
@@ -258,11 +259,3 @@ _UNCALLED: tuple[Any, ...] = (
     initialisers.xavier,
     initialisers.he,
 )
-
-
-def _count(size: Any, name: str) -> int:
-    if not hasattr(size, "__index__"):
-        raise TypeError(f"{name} must be a whole number, not {size!r}")
-    if size < 1:
-        raise ValueError(f"{name} must be at least 1, but is {size}")
-    return int(size)

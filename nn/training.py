@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from chalkgrad.engine.scalars import as_count
+
 from . import initialisers
 from .history import History as History
 from .losses import half_squared_error
@@ -61,14 +63,14 @@ def fit(
     if (epochs is None) == (steps is None):
         raise TypeError("give fit exactly one of epochs= (sweeps of the data) and steps= (updates)")
     unit = "epoch" if steps is None else "step"
-    rounds = _whole(epochs if steps is None else steps, f"{unit}s", least=0)
+    rounds = as_count(epochs if steps is None else steps, f"{unit}s", least=0)
     X, Y = Examples(X, "X"), Examples(Y, "Y")
     if len(X) != len(Y) or not len(X):
         raise ValueError(
             f"X and Y need one row each for every example, but X has {len(X)} and Y has {len(Y)}"
         )
     if batch_size is not None:
-        batch_size = _whole(batch_size, "batch_size")
+        batch_size = as_count(batch_size, "batch_size")
         if unit == "epoch" and batch_size >= len(X):
             batch_size = None
     rng = initialisers.generator(seed)
@@ -89,7 +91,7 @@ def fit(
 
     history = History(unit=unit)
     eager = EagerSteps(model, loss, optimizer, X, Y, reduction == "mean", parameters)
-    between_calls = _whole(callback_every, "callback_every") if callback else 0
+    between_calls = as_count(callback_every, "callback_every") if callback else 0
     stepper, advice = choose_steps(eager, schedule, native, between_calls, history)
     bar = Progress(rounds * schedule.steps_per_round, "step", progress, advice)
     try:
@@ -115,11 +117,3 @@ def _check_choices(model: Any, loss: Any, optimizer: Any, reduction: str, callba
         raise ValueError(f'reduction is "mean" or "sum", not {reduction!r}')
     if not (callback is None or callable(callback)):
         raise TypeError(f"callback is a function of the history, not {callback!r}")
-
-
-def _whole(count: Any, name: str, least: int = 1) -> int:
-    if not hasattr(count, "__index__") or isinstance(count, bool):
-        raise TypeError(f"{name} must be a whole number, not {count!r}")
-    if count < least:
-        raise ValueError(f"{name} must be at least {least}, but is {count}")
-    return int(count)
