@@ -19,7 +19,7 @@ from chalkgrad.nn import MLP
 
 from .harness import duration, race, seconds, table
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 from checker_cases import GROUPS, chalkgrad_library, planted_rules
 
 jax.config.update("jax_enable_x64", True)

@@ -11,7 +11,7 @@ from micrograd.engine import Value as MicrogradValue
 from chalkgrad.engine import Value, topological_order
 from chalkgrad.nn import MLP
 from chalkgrad.viz import draw, draw_network, step_through
-from chalkgrad.viz.rendering import Drawing
+from chalkgrad.viz.drawing.graphviz_output import Drawing
 
 from .harness import duration, race, seconds, table
 

@@ -10,7 +10,7 @@ from chalkgrad.engine.check import check_engine
 
 from .harness import duration, seconds, table
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 from learner_bugs import BUGS
 from learner_engines import CLOSURES, LOCAL_GRADIENTS, engine
 

@@ -22,7 +22,7 @@ from matplotlib import pyplot
 
 from chalkgrad import engine, nn, viz
 from chalkgrad.engine import Value, check
-from chalkgrad.engine.table import METHODS
+from chalkgrad.engine.ops.catalogue import METHODS
 from chalkgrad.nn import MLP, datasets
 
 from .harness import duration, race, table

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .harness import duration, table
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 from experiments_1986 import SEEDS, learn_families, learn_symmetry, solves_symmetry
 
 

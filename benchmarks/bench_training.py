@@ -17,7 +17,7 @@ from sklearn.model_selection import train_test_split
 
 from chalkgrad import nn
 from chalkgrad.engine import jit, sin
-from chalkgrad.nn.batches import Schedule
+from chalkgrad.nn.training.batches import Schedule
 
 from .harness import duration, race, table
 from .training_peers import Job, in_jax, in_micrograd, in_torch

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from chalkgrad.engine import Op, Value
-from chalkgrad.engine.list_ops import WEIGHTED_SUM
-from chalkgrad.engine.table import OPS
-from chalkgrad.viz.formulas import forward_formula, local_formula
+from chalkgrad.engine.ops.catalogue import OPS
+from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM
+from chalkgrad.viz.maths.op_formulas import forward_formula, local_formula
 
 PAGE = """\
 # The ops
@@ -46,7 +46,7 @@ that called it:
 >>> from chalkgrad.engine import Value
 >>> Value(-1, label="p").sqrt()
 Traceback (most recent call last):
-chalkgrad.engine.scalars.DomainError: sqrt(p = -1.0) is undefined: sqrt needs x >= 0
+chalkgrad.engine.stand_ins.reals.DomainError: sqrt(p = -1.0) is undefined: sqrt needs x >= 0
 ```
 
 `+ - * /` overflow to `inf`, as floats do. `tanh`, `sigmoid`, `softplus`, `softmax`, `logsumexp` and

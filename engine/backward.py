@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from typing import Any
 
-from .closure import Closure
+from .compat.closure import Closure
 from .node import UNREACHED, N, Node
 
 _SORTING = threading.RLock()  # a sort marks the nodes, so two threads must take turns

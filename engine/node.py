@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from .scalars import StandIn, as_float
+from .stand_ins.reals import StandIn, as_float
 from .symbol import Label
 
 # Two zeros that are told apart from any computed 0.0 by identity (`is`).

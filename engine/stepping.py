@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from .backward import topological_order
-from .closure import Closure
+from .compat.closure import Closure
 from .node import record_of
 from .value import Value
 

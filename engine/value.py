@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import ops
 from .backward import backward
-from .closure import Closure, attach
-from .copying import Copyable
-from .ieee import FLOAT_TROUBLE
-from .micrograd_protocol import MicrogradProtocol
+from .compat.closure import Closure, attach
+from .compat.micrograd_protocol import MicrogradProtocol
+from .graph.copying import Copyable
 from .node import NO_PASS_YET
-from .op import Op
-from .scalars import as_float, is_real
+from .ops.catalogue import METHODS
+from .ops.definition import Op
+from .stand_ins.ieee import FLOAT_TROUBLE
+from .stand_ins.reals import as_float, is_real
 from .symbol import Label
-from .table import METHODS
 
 _blank = object.__new__
 

@@ -6,7 +6,7 @@ from .losses import binary_cross_entropy, cross_entropy, half_squared_error, hin
 from .module import Module
 from .network import MLP, Layer, Neuron
 from .optimizers import SGD, Adam, DivergenceError
-from .training import History, fit
+from .training.fitting import History, fit
 
 __all__ = [
     "MLP",

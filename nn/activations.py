@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from chalkgrad.engine import Value, softmax
-from chalkgrad.engine.table import METHODS
+from chalkgrad.engine.ops.catalogue import METHODS
 
 Activation = str | Callable[[Any], Any] | None
 

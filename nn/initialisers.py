@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable
 from typing import Any
 
-from chalkgrad.engine.scalars import as_float
+from chalkgrad.engine.stand_ins.reals import as_float
 
 # (generator, the layer's inputs, the layer's units) -> one neuron's weights and its bias
 Init = Callable[[random.Random, int, int], tuple[list[float], float]]

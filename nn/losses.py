@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from chalkgrad.engine import Op, minimum, relu, total
-from chalkgrad.engine.list_ops import BINARY_CROSS_ENTROPY, CROSS_ENTROPY, HALF_SQUARED_ERROR
-from chalkgrad.engine.native.traps import is_plain_when_eager
-from chalkgrad.engine.op import ListOp, Region
-from chalkgrad.engine.scalars import Number, StandIn, as_float, is_real, where
+from chalkgrad.engine.ops.definition import ListOp, Region
+from chalkgrad.engine.ops.list_ops import BINARY_CROSS_ENTROPY, CROSS_ENTROPY, HALF_SQUARED_ERROR
+from chalkgrad.engine.recording.traps import is_plain_when_eager
+from chalkgrad.engine.stand_ins.reals import Number, StandIn, as_float, is_real, where
 
 
 def half_squared_error(outputs: Any, targets: Any) -> Number:

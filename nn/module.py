@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from chalkgrad.engine import Value
-from chalkgrad.engine.scalars import as_float
+from chalkgrad.engine.stand_ins.reals import as_float
 
 
 class Module:
@@ -47,7 +47,7 @@ class Module:
 
     def predict(self, X: Any, *, native: bool | None = None) -> Any:
         """The outputs for many examples, as an array with one row for each."""
-        from .prediction import predict  # here, because it loads NumPy
+        from .training.prediction import predict  # here, because it loads NumPy
 
         return predict(self, X, native=native)
 

@@ -5,8 +5,8 @@ from os import PathLike
 from typing import Any, Self
 
 from chalkgrad.engine import Symbol, Value
-from chalkgrad.engine.scalars import as_count
-from chalkgrad.engine.sums import Inputs
+from chalkgrad.engine.ops.list_functions import Inputs
+from chalkgrad.engine.stand_ins.reals import as_count
 
 from . import activations, export, initialisers, notation, saving
 from .activations import Activation

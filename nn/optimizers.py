@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from chalkgrad.engine import DomainError, Value, sqrt
-from chalkgrad.engine.scalars import Number, as_float
+from chalkgrad.engine.stand_ins.reals import Number, as_float
 
 Numbers = Sequence[Number]
 

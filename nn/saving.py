@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from chalkgrad.engine import Value
-from chalkgrad.engine.files import write_file
-from chalkgrad.engine.table import METHODS
+from chalkgrad.engine.ops.catalogue import METHODS
+from chalkgrad.engine.plumbing.files import write_file
 
 from . import activations
 

@@ -26,7 +26,8 @@ def imports_of(module):
             choices = [[alias.name, f"{alias.name}.__init__"] for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
-            choices = [[f"{base}.{alias.name}", base, f"{base}.__init__"] for alias in node.names]
+            named = [f"{base}.{alias.name}" for alias in node.names]
+            choices = [[name, f"{name}.__init__", base, f"{base}.__init__"] for name in named]
         else:
             continue
         for names in choices:
@@ -69,7 +70,7 @@ assert MLP.load("net.json")([1]).data == net([1]).data
 def test_one_line_in_the_table_adds_an_op_everywhere(tmp_path):
     for folder in FOLDERS:
         shutil.copytree(ROOT / folder, tmp_path / "chalkgrad" / folder)
-    with (tmp_path / "chalkgrad/engine/ops.py").open("a") as table:
+    with (tmp_path / "chalkgrad/engine/ops/scalar_ops.py").open("a") as table:
         table.write(
             'sinh = Op("sinh", lambda x: (exp(x) - exp(-x)) / 2, lambda y, x: exp(x) - y)\n'
         )

@@ -2,20 +2,20 @@
 
 from typing import TYPE_CHECKING
 
-from ..lazy import on_first_use
+from ..plumbing.lazy import on_first_use
 
 # Each is loaded on first use, because Hypothesis is slow to import and gradcheck does without it.
 _HOMES = {
     "assert_gradients": "properties",
-    "check_engine": "engines",
-    "expressions": "programs",
-    "gradcheck": "pointwise",
+    "check_engine": "learner.check_engine",
+    "expressions": "random_programs",
+    "gradcheck": "point.gradcheck",
 }
 
 if TYPE_CHECKING:
-    from .engines import check_engine as check_engine
-    from .pointwise import gradcheck as gradcheck
-    from .programs import expressions as expressions
+    from .learner.check_engine import check_engine as check_engine
+    from .point.gradcheck import gradcheck as gradcheck
     from .properties import assert_gradients as assert_gradients
+    from .random_programs import expressions as expressions
 else:
     __all__, __getattr__, __dir__ = on_first_use(__name__, _HOMES)

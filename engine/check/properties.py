@@ -13,11 +13,11 @@ import hypothesis
 from hypothesis import HealthCheck, Phase
 from hypothesis import strategies as st
 
-from ..ieee import FLOAT_TROUBLE
-from ..op import Op
-from ..scalars import as_float, is_real
-from .pointwise import check_call, gradcheck
-from .report import Report
+from ..ops.definition import Op
+from ..stand_ins.ieee import FLOAT_TROUBLE
+from ..stand_ins.reals import as_float, is_real
+from .point.gradcheck import check_call, gradcheck
+from .point.report import Report
 
 Point = tuple[float, ...]
 

@@ -1,5 +1,5 @@
 """A recorded graph, replayed as machine code. docs/native.md is the guide to this folder."""
 
-from .refusal import RecordingError
+from ..recording.refusal import RecordingError
 
 __all__ = ["RecordingError"]

@@ -1,0 +1,1 @@
+"""Derivatives as results: of any order, in reverse or forward mode."""

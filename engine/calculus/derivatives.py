@@ -1,0 +1,196 @@
+"""Derivatives as results: of any order, in reverse or forward mode. None changes any `.grad`."""
+
+import functools
+import math
+import operator
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from typing import Any
+
+from ..backward import pass_back, sort_unmarked, topological_order
+from ..node import UNREACHED, inputs_of
+from ..stand_ins.reals import Number, as_float, is_real
+from ..value import Value
+from .forward_mode import gradient_rates, links_under, sweep
+from .gradient_graph import Made, Recorded, as_value, local_graphs
+
+HIGHEST_ORDER = 50
+
+# The variables of the `derivative` calls that are running now, one inside another.
+_outer_variables: ContextVar[tuple[Value, ...]] = ContextVar("outer_variables", default=())
+
+
+def grad(y: Any, xs: Value | Iterable[Value], create_graph: bool = False) -> list[Any]:
+    """dy/dx for each x: floats, or with `create_graph`, Values to differentiate again.
+
+    >>> x = Value(2)
+    >>> [slope] = grad(x**3, [x], create_graph=True)
+    >>> slope.data, grad(slope, [x])
+    (12.0, [12.0])
+    """
+    variables, order = _variables(xs), topological_order(_output(y))
+    if not create_graph:
+        return _gradient(order, variables)
+    graphs = _gradient_graphs(order, variables)
+    if any(math.isnan(graph.data) for graph in graphs):
+        # An infinite slope may have met the 0 of x**0, which backward() counts as closed.
+        for place, number in enumerate(_gradient(order, variables)):
+            if math.isnan(graphs[place].data) and not math.isnan(number):
+                graphs[place] = Value(number)
+    return graphs
+
+
+def _gradient(order: list[Value], variables: list[Value]) -> list[float]:
+    """An ordinary backward pass, after which every gradient is put back as it was."""
+    touched = order + variables
+    held = [node._gradient for node in touched]
+    try:
+        for node in touched:
+            node._gradient = UNREACHED
+        order[-1]._gradient = 1.0
+        pass_back(reversed(order))
+        return [x._gradient + 0.0 for x in variables]
+    finally:
+        for node, gradient in zip(touched, held, strict=True):
+            node._gradient = gradient
+
+
+def _gradient_graphs(order: list[Value], variables: list[Value]) -> list[Value]:
+    """The backward pass again, with graphs in place of numbers."""
+    moving = _depending_on(variables, order)
+    made: Made = {}
+    totals: dict[Value, Number] = {order[-1]: 1.0}
+    for node in reversed(order):
+        if node in totals:
+            for source, local in local_graphs(node, moving, made):
+                share = totals[node] * local
+                totals[source] = totals[source] + share if source in totals else share
+    graphs = [as_value(totals.get(x, 0.0)) for x in variables]
+    made.clear()  # its entries point back at it
+    return graphs
+
+
+def _depending_on(variables: Iterable[Value], order: list[Value]) -> set[Value]:
+    found = set(variables)
+    for node in order:
+        if not found.isdisjoint(inputs_of(node)):
+            found.add(node)
+    return found
+
+
+def derivative(f: Callable[[Any], Any], order: int = 1) -> Callable[[Any], Any]:
+    """The derivative of a function of one number: a float for a float, a Value for a Value.
+
+    Inside another `derivative`, a result that depends on the outer variable is always a Value.
+
+    >>> derivative(lambda x: x**4, order=3)(2.0)
+    48.0
+    """
+    if not callable(f):
+        raise TypeError("derivative takes a function, such as lambda x: x**2; for a Value use grad")
+    if not hasattr(order, "__index__") or not 0 <= order <= HIGHEST_ORDER:
+        raise ValueError(f"order must be a whole number from 0 to {HIGHEST_ORDER}, not {order!r}")
+
+    def differentiated(point: Any) -> Any:
+        # A node of its own, so that it is never mistaken for a variable that f has captured.
+        x = point * 1 if isinstance(point, Value) else Value(point)
+        outer = _outer_variables.get()
+        token = _outer_variables.set((*outer, x))
+        try:
+            y = _output(f(x))
+        finally:
+            _outer_variables.reset(token)
+        nested = bool(outer) and not set(outer).isdisjoint(topological_order(y))
+        if isinstance(point, Value) or nested:
+            return _differentiate(y, x, order)
+        return grad(_differentiate(y, x, order - 1), [x])[0] if order else y.data
+
+    return differentiated
+
+
+def _differentiate(y: Value, x: Value, times: int) -> Value:
+    """Forward mode on graphs. Each node's derivative is made once and serves every later order."""
+    made: Made = {}
+    slopes: dict[Value, Number] = {x: 1.0}
+    done = object()
+    result: Number = Recorded(y, y._y if y._rule else y._number, made)
+    for _ in range(times):
+        if type(result) is not Recorded or result.node is None:
+            return Value(0.0)
+        for node in sort_unmarked(result.node, done):
+            shares = [local * slopes[source] for source, local in local_graphs(node, slopes, made)]
+            if shares:
+                slopes[node] = functools.reduce(operator.add, shares)
+        result = slopes.get(result.node, 0.0)
+    graph = as_value(result) if times else y
+    made.clear()
+    return graph
+
+
+def jvp(ys: Any, xs: Value | Iterable[Value], dxs: Any) -> list[float]:
+    """How fast each y changes when the xs move at the speeds `dxs`: forward mode, in one sweep.
+
+    >>> a, b = Value(2), Value(3)
+    >>> jvp([a * b, a + b], [a, b], [1, 0])
+    [3.0, 1.0]
+    """
+    outputs, variables = _outputs(ys), _variables(xs)
+    speeds = [as_float(dx, "each of dxs") for dx in ([dxs] if is_real(dxs) else dxs)]
+    if len(speeds) != len(variables):
+        raise ValueError(f"jvp needs one dx for each x, not {len(speeds)} for {len(variables)}")
+    seeds = [(x, 0, speed) for x, speed in zip(variables, speeds, strict=True) if speed != 0]
+    return [row.get(0, 0.0) for row in sweep(links_under(outputs), seeds, outputs)]
+
+
+def jacobian(ys: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
+    """dy/dx with a row for each y and a column for each x.
+
+    >>> a, b = Value(2), Value(3)
+    >>> jacobian([a * b, a + b], [a, b])
+    [[3.0, 2.0], [1.0, 1.0]]
+    """
+    outputs, variables = _outputs(ys), _variables(xs)
+    links, columns = links_under(outputs), range(len(variables))
+    # One sweep carries all the columns forward, or all the rows back: whichever are fewer.
+    if len(variables) <= len(outputs):
+        rows = sweep(links, [(x, column, 1.0) for column, x in enumerate(variables)], outputs)
+        return [[row.get(column, 0.0) for column in columns] for row in rows]
+    links = [(node, source, slope) for source, node, slope in reversed(links)]
+    found = sweep(links, [(y, row, 1.0) for row, y in enumerate(outputs)], variables)
+    return [[column.get(row, 0.0) for column in found] for row in range(len(outputs))]
+
+
+def hessian(y: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
+    """The second derivatives of y, as a symmetric matrix.
+
+    >>> a, b = Value(2), Value(3)
+    >>> hessian(a * a * b, [a, b])
+    [[6.0, 4.0], [4.0, 0.0]]
+    """
+    variables = _variables(xs)
+    rows, each = gradient_rates(topological_order(_output(y)), variables), range(len(variables))
+    # One half serves for both, which could otherwise differ in the last digit.
+    return [[rows[i].get(j, 0.0) if i <= j else rows[j].get(i, 0.0) for j in each] for i in each]
+
+
+def _output(y: Any) -> Value:
+    """A plain number is an output too: one that depends on nothing."""
+    if isinstance(y, Value):
+        return y
+    if isinstance(y, Iterable) and not (is_real(y) or isinstance(y, str)):
+        raise TypeError("the output must be one Value, but there are several: use jacobian")
+    return Value(as_float(y, "an output that is not a Value"))
+
+
+def _outputs(ys: Any) -> list[Value]:
+    return [_output(y) for y in ([ys] if isinstance(ys, Value) or is_real(ys) else ys)]
+
+
+def _variables(xs: Any) -> list[Value]:
+    variables = list(xs) if isinstance(xs, Iterable) else [xs]
+    for x in variables:
+        if not isinstance(x, Value):
+            raise TypeError(
+                f"xs must be the Values that the output was computed from, not {type(x).__name__}"
+            )
+    return variables

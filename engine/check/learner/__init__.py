@@ -1,0 +1,1 @@
+"""`check_engine`: the bugs in a learner's own Value class."""

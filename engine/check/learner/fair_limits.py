@@ -1,0 +1,67 @@
+"""What a teaching engine may fairly fail at. These are noted, and never counted as faults."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from chalkgrad.engine import ops
+
+from .engine_report import outcome, program
+from .operations import Operation
+from .trials import Bench, Case, Trial
+
+_DEPTH = 2000
+_DIAMONDS = 40
+
+
+def exponent_limit(bench: Bench) -> str | None:
+    """A rule for the exponent that is there and wrong is a fault; having no such rule is not."""
+    trial = _try(bench, Case.of("x ** z", {"x": 2.0, "z": 3.0}))
+    if trial.error or (not trial.value_is_wrong and trial.gradients["z"] == 0):
+        return f"A Value as exponent: for {program(trial)}, {outcome(trial)}."
+    return None
+
+
+def other_limits(bench: Bench, sound: Sequence[Operation], graphs_work: bool) -> Iterator[str]:
+    for title, cases in (("Overflow", _far_out), ("A singular point", _singular)):
+        for operation in sound:
+            trials = filter(None, map(bench.truth, cases(operation)))
+            if trial := next((t for t in trials if _falls_short(bench.run(t), title)), None):
+                yield f"{title}: for {program(trial)}, {outcome(trial)}."
+    sign = next((o.op.name for o in sound if o.name in ("__add__", "__mul__")), None)
+    if sign is None or not graphs_work:
+        return
+    twice = _try(bench, Case.of(f"((x {sign} 2) {sign} 3)", {"x": 1.0}), "y.backward(); " * 2)
+    once = twice.right_gradients["x"]
+    if twice.error or twice.gradients["x"] not in (once, 2 * once):
+        twice.right_gradients["x"] *= 2
+        yield f"A second backward pass: for {program(twice)}, after both, {outcome(twice)}."
+    ladder = Case(f"y = x\nfor _ in range({_DIAMONDS}): y = y {sign} y", {"x": 1.0})
+    if _try(bench, ladder).error:
+        yield f"Time: backward walks every path, so {_DIAMONDS} rounds of `y = y {sign} y` hang it."
+    deep = _try(bench, Case(f"y = x\nfor _ in range({_DEPTH}): y = y {sign} 1", {"x": 1.0}))
+    if deep.failed:
+        event = "raises RecursionError" if isinstance(deep.error, RecursionError) else "fails"
+        yield f"Depth of recursion: backward {event} on a chain of {_DEPTH:,} nodes."
+
+
+def _try(bench: Bench, case: Case, then: str = "y.backward()") -> Trial:
+    return bench.run(bench.truth(case) or Trial(case), max_depth=4 * _DEPTH, then=then)
+
+
+def _far_out(operation: Operation) -> list[Case]:
+    form = operation.forms[0]
+    return [] if form.is_binary else [form.case((x,)) for x in (1000, -1000, 700)]
+
+
+def _singular(operation: Operation) -> list[Case]:
+    form = operation.forms[0]
+    if operation.op is ops.power:
+        return [form.case(pair) for pair in ((0, 0), (0, 0.5)) if form.live == (0,)]
+    return [] if form.is_binary else [form.case((0,))]
+
+
+def _falls_short(trial: Trial, title: str) -> bool:
+    if title == "Overflow":
+        return trial.failed
+    # At a kink any slope between the two sides' is a fair choice.
+    return trial.value_is_wrong or bool(trial.error) or math.isnan(trial.gradients["x"])

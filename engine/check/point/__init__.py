@@ -1,0 +1,1 @@
+"""`gradcheck`: is a gradient right at one point?"""

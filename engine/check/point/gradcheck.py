@@ -1,0 +1,138 @@
+"""`gradcheck`: is this function's gradient right at this point?
+
+Start here. The function is recorded as a list (`tape`) and put through three checks:
+
+    rules    each node's partials, against differences of its own forward formula
+    replay   the whole tape in high precision: its gradient against its differences
+    reruns   the function recorded again nearby, for what its graph does not show
+
+`verdicts` weighs them, `blame` finds the words, and `report` prints the result. A slope is measured
+by `differences`, on the numbers of `precise`. What runs on floats alone is measured by
+`richardson`, and `rounding` says how far that can be believed.
+
+`assert_gradients` (in `properties`) repeats this across a domain. `check_engine` is a separate
+checker, which starts in `engines`.
+"""
+
+import dataclasses
+import functools
+import inspect
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from chalkgrad.engine.calculus.derivatives import grad
+from chalkgrad.engine.ops.list_functions import weighted_sum
+from chalkgrad.engine.stand_ins.reals import as_float
+from chalkgrad.engine.value import Value
+
+from .differences import blend
+from .report import Report, worst_of
+from .tape import Subject, preserved
+from .verdicts import FEW, Judge
+
+
+def gradcheck(
+    f: Callable[..., Any], *point: Any, order: int = 1, wrt: Iterable[Value] | Value | None = None
+) -> Report:
+    """Check the gradient that `backward()` gives against the function's own slope.
+
+    `f` takes one Value for each number of the point and returns a Value. With `wrt`, it takes no
+    arguments, and those Values keep their data and gradients. `order=2` also checks the second
+    derivatives.
+
+    >>> gradcheck(lambda x, y: x * y.exp(), 2, 0).verdict
+    'right'
+    >>> report = gradcheck(lambda x: x.relu(), 0)
+    >>> report.verdict, report.slopes
+    ('kink', (0.0, 1.0))
+    """
+    check_call(f, order)
+    if wrt is None:
+        inputs = [
+            Value(as_float(x, f"{name}, in gradcheck(f, *point),"), label=name)
+            for x, name in zip(point, _argument_names(f, len(point)), strict=True)
+        ]
+    elif point:
+        raise TypeError("give gradcheck a point or wrt=, not both: with wrt=, f takes no arguments")
+    else:
+        inputs = _distinct_values(wrt)
+    if not inputs:
+        raise TypeError(
+            "gradcheck has no input to check: write gradcheck(f, 2.0), or "
+            "gradcheck(loss, wrt=net.parameters())"
+        )
+    arguments = inputs if wrt is None else []
+    names = [str(node.label) or f"wrt[{i}]" for i, node in enumerate(inputs)]
+    subject = Subject(lambda: f(*arguments), inputs)
+    report = _judge(subject, names)
+    if report and wrt is not None and all(slot is None for slot in subject.tape.inputs):
+        message = "f does not use any of the Values in wrt, so nothing was checked."
+        return dataclasses.replace(report, verdict="inconclusive", message=message)
+    return _with_second_order(report, subject, names) if report and order == 2 else report
+
+
+def check_call(f: Any, order: int) -> None:
+    if not callable(f):
+        raise TypeError(f"f must be a function, such as lambda x: x * x, not {type(f).__name__}")
+    if order not in (1, 2):
+        raise ValueError(f"order is 1 or 2, not {order!r}; for more, check derivative(f) in turn")
+
+
+def _judge(subject: Subject, names: Sequence[str]) -> Report:
+    # NumPy warns about points outside a domain, which the user never asked to visit.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return Judge(subject, names).report()
+
+
+def _argument_names(f: Callable[..., Any], count: int) -> list[str]:
+    """What `f` calls its first arguments. An op, or *xs, gets x1, x2 and so on."""
+    try:
+        parameters = list(inspect.signature(f).parameters.values())
+    except ValueError:  # some builtins have no signature
+        parameters = []
+    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD and p.name != "self"]
+    spare = ["x"] if count == 1 else [f"x{i}" for i in range(1, count + 1)]
+    return names[:count] + spare[len(names) :]
+
+
+def _distinct_values(wrt: Iterable[Value] | Value) -> list[Value]:
+    nodes = list(wrt) if isinstance(wrt, Iterable) else [wrt]
+    for node in nodes:
+        if not isinstance(node, Value):
+            raise TypeError(
+                f"wrt lists Values, as net.parameters() does, not {type(node).__name__}"
+            )
+    return list(dict.fromkeys(nodes))
+
+
+def _with_second_order(first: Report, subject: Subject, names: Sequence[str]) -> Report:
+    """A gradient made with create_graph is a function like any other, so check its gradient."""
+    inputs = subject.inputs
+
+    def gradient() -> Sequence[Any]:
+        y = subject.function()
+        return grad(y, inputs, create_graph=True) if isinstance(y, Value) else [0.0] * len(inputs)
+
+    try:
+        with preserved(inputs):
+            gradient()
+    except TypeError as refusal:  # a closure node, or a partial that needs floats
+        message = f"The gradient is right, but there is no second derivative to check: {refusal}"
+        return dataclasses.replace(first, verdict="inconclusive", message=message)
+
+    def along(index: int | None) -> Any:
+        return weighted_sum(blend(len(inputs)), gradient()) if index is None else gradient()[index]
+
+    # With many inputs, the Hessian times one vector takes the place of its n * n entries.
+    parts: dict[int | None, str] = dict(enumerate(names)) if len(inputs) <= FEW else {None: "all"}
+    reports = [first]
+    for index, outer in parts.items():
+        part = Subject(functools.partial(along, index), inputs)
+        report = _judge(part, [f"{outer}, {name}" for name in names])
+        message = f"In second derivatives, where f is the gradient for {outer}. {report.message}"
+        reports.append(dataclasses.replace(report, message=message))
+    worst = worst_of(reports)
+    message = "The first and second derivatives are right." if worst else worst.message
+    rows = [row for report in reports for row in report.rows]
+    return Report(worst.verdict, message, first.value, rows, worst.op)

@@ -1,0 +1,90 @@
+"""Numbers of any precision, on which the op table's own formulas run."""
+
+import functools
+import math
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import mpmath
+
+from chalkgrad.engine.ops.definition import Op
+from chalkgrad.engine.stand_ins.arithmetic import Known
+from chalkgrad.engine.stand_ins.ieee import FLOAT_TROUBLE, ieee_value
+
+from ..python_operators import OPERATORS
+
+# mpmath's exponents have no bound, so that exp(exp(1e300)) would never finish. Ours end here.
+_LARGEST_EXPONENT = 30_000
+
+
+@functools.cache
+def _context(bits: int) -> Any:
+    context = mpmath.MPContext()  # our own, so that the user's mpmath.mp stays as it is
+    context.prec = bits
+    return context
+
+
+def shaken(number: float) -> float:
+    """A float a few roundings away, and always the same one."""
+    return number * (1 + random.Random(number).uniform(-1, 1) * 2**-48)
+
+
+class Precision:
+    """Makes numbers with at least this many bits.
+
+    A constant such as 0.1 or sqrt(pi) was rounded before it reached a formula. With `shake`,
+    each is moved a little, which shows how much that rounding matters.
+
+    >>> x = Precision(128)(1.0)
+    >>> ((x + 1e30) - 1e30).rounded()
+    1.0
+    """
+
+    def __init__(self, bits: int, shake: bool = False) -> None:
+        self.context = _context(-(-bits // 64) * 64)
+        self.shake = shake
+
+    def __call__(self, number: Any) -> "Precise":
+        return number if type(number) is Precise else Precise(self.context.mpf(number), self)
+
+    def apply(self, op: Op, operands: Sequence[Any]) -> "Precise":
+        """The op's result, with NaN outside its domain. Raises if the op runs on floats alone."""
+        xs = [x if type(x) is Precise else self._constant(x) for x in operands]
+        if not op.primitive:
+            return self(op.value_at(xs))
+        context = self.context
+        # A primitive that Python has no syntax for goes by its name in mpmath.
+        syntax = OPERATORS.get(op.name)
+        function = syntax.function if syntax else getattr(context, op.name)
+        try:
+            y = function(*[x.number for x in xs])
+        except FLOAT_TROUBLE:
+            return self(ieee_value(op, [float(x.number) for x in xs]))
+        if type(y) is not context.mpf:  # complex
+            y = context.nan
+        elif abs(y._mpf_[2]) > _LARGEST_EXPONENT:
+            least = context.ldexp(1, -_LARGEST_EXPONENT)  # not 0, where sqrt would have no slope
+            y = context.sign(y) * (context.inf if abs(y) > 1 else least)
+        return Precise(y, self)
+
+    def _constant(self, number: Any) -> "Precise":
+        if self.shake and math.isfinite(number) and math.frexp(number)[0] * 2**40 % 1:
+            number = shaken(float(number))  # one with fewer digits, such as 2 or 0.5, is exact
+        return self(number)
+
+
+class Precise(Known):
+    """An mpmath number. It refuses `float()`, so that `math.exp` cannot quietly round it."""
+
+    __slots__ = ("precision",)
+
+    def __init__(self, number: Any, precision: Precision) -> None:
+        self.number = number
+        self.precision = precision
+
+    def _apply(self, op: Op, operands: Sequence[Any]) -> "Precise":
+        return self.precision.apply(op, operands)
+
+    def rounded(self) -> float:
+        return float(self.number)

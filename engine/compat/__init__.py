@@ -1,0 +1,1 @@
+"""What micrograd's and microgpt's programs expect of a Value."""

@@ -1,0 +1,1 @@
+"""`diagnose`: why a gradient is zero, tiny, infinite or out of date."""

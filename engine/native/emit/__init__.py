@@ -1,0 +1,1 @@
+"""Writing a plan as LLVM's instructions, and compiling them."""

@@ -1,0 +1,1 @@
+"""Running the machine code: the loops of `fit` and `predict`, and `jit`."""

@@ -1,0 +1,83 @@
+"""`weighted_sum` and `softmax`: the list ops whose arguments or results need arranging."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ..stand_ins.reals import Number, StandIn, is_real
+from ..value import Value, new_node, record, split
+from .list_ops import WEIGHTED_SUM, probabilities, softmax_entry
+
+
+def weighted_sum(weights: Iterable[Any], inputs: Iterable[Any], bias: Any = 0) -> Number:
+    """bias + w1*x1 + w2*x2 + ..., as one node.
+
+    >>> weighted_sum([Value(2), Value(3)], [10, 100], bias=1)
+    Value(data=321.0, grad=0.0)
+    """
+    weights, inputs = tuple(weights), tuple(inputs)
+    if len(weights) != len(inputs):
+        raise ValueError(
+            f"weighted_sum needs one weight for each input, not {len(weights)} for {len(inputs)}"
+        )
+    return WEIGHTED_SUM.apply((*weights, *inputs, bias))
+
+
+class Inputs(Sequence[Any]):
+    """A layer's inputs, read once so that each of its neurons need not read them again."""
+
+    def __init__(self, xs: Iterable[Any]) -> None:
+        operands = tuple(xs)
+        try:
+            self.nodes, self.numbers = split(WEIGHTED_SUM, operands)
+        except TypeError:
+            odd = next(x for x in operands if not (isinstance(x, Value) or is_real(x)))
+            raise TypeError(
+                "a network takes one example, as a flat list of numbers or Values, but this holds "
+                f"{type(odd).__name__} {odd!r:.40}; for many examples use predict(X) or a loop"
+            ) from None
+
+    @staticmethod
+    def of(xs: Any) -> "Inputs":
+        """From an iterable, or from the single number that a one-unit layer gives."""
+        if type(xs) is Inputs:
+            return xs
+        if type(xs) is not list and isinstance(xs, (Mapping, set, frozenset, bytes)):
+            raise TypeError(
+                f"a network takes its inputs in order, as a list, not {type(xs).__name__}"
+            )
+        return Inputs([xs] if isinstance(xs, Value) or is_real(xs) else xs)
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[place] for place in range(len(self))[index]]
+        return self.numbers[index] if self.nodes[index] is None else self.nodes[index]
+
+    def weighted_sum(self, weights: Sequence[Value], bias: Value) -> Value:
+        try:
+            numbers = (*[w._number for w in weights], *self.numbers, bias._number)
+        except AttributeError:  # someone has frozen a weight by making it a plain number
+            result = weighted_sum(weights, self, bias)
+            return result if isinstance(result, Value) else Value(result)
+        nodes = (*weights, *self.nodes, bias)
+        return new_node(WEIGHTED_SUM, WEIGHTED_SUM.forward(numbers), None, numbers, None, nodes)
+
+
+def softmax(xs: Iterable[Any]) -> list[Number]:
+    """Positive numbers that add up to 1, in proportion to exp(x). One node for each.
+
+    >>> [p.data for p in softmax([Value(1000), Value(1000)])]
+    [0.5, 0.5]
+    """
+    operands = tuple(xs)
+    if not operands:
+        raise ValueError("softmax needs at least one input, but got none")
+    if any(isinstance(x, StandIn) and not isinstance(x, Value) for x in operands):
+        return [softmax_entry(position).apply(operands) for position in range(len(operands))]
+    inputs, numbers = split(softmax_entry(0), operands)
+    shares = probabilities(numbers)
+    if all(node is None for node in inputs):
+        return shares
+    return [record(softmax_entry(i), share, inputs, numbers) for i, share in enumerate(shares)]

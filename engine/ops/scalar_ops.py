@@ -1,0 +1,179 @@
+"""The op table: each op's mathematics, written once.
+
+A row reads: name, forward formula, then one partial for each input. In a partial, `y` is the
+output. Every public row is also a function of `chalkgrad.engine`, and one that needs a single
+input is a method of Value. Ops on lists are in `list_ops.py`.
+"""
+
+import math
+import operator
+import sys
+
+from ..stand_ins.reals import Number, where
+from .definition import Exact, Op, Primitive, Region
+
+# For the type checker: formulas above these rows already name them.
+cos: Op
+log: Op
+sigmoid: Op
+sqrt: Op
+tanh: Op
+
+# Arithmetic.
+
+
+def _power(a: float, b: float) -> float:
+    return math.pow(a, b) if a == a and b == b else math.nan  # math.pow(nan, 0) would be 1
+
+
+def _power_rule(y: Number, a: Number, b: Number) -> Number:
+    lowered = a ** (b - 1)
+    if isinstance(lowered, float) and not (_SMALLEST < abs(lowered) < math.inf and b < 2e15) and a:
+        # a**(b - 1) has left the range of floats, where b times it may not have: go by halves.
+        half = abs(a) ** ((b - 1) / 2)
+        return b * half * half * math.copysign(1, y) * math.copysign(1, a)
+    return b * lowered
+
+
+_SMALLEST = sys.float_info.min
+
+add = Exact("+", operator.add, lambda y, a, b: 1.0, lambda y, a, b: 1.0)
+subtract = Exact("-", operator.sub, lambda y, a, b: 1.0, lambda y, a, b: -1.0, notation="−")
+multiply = Exact("*", operator.mul, lambda y, a, b: b, lambda y, a, b: a, notation="×")
+divide = Primitive(
+    "/",
+    operator.truediv,
+    lambda y, a, b: 1 / b,
+    lambda y, a, b: -y / b,
+    textbook=[lambda y, a, b: 1 / b, lambda y, a, b: -a / b**2],
+    domain=Region("a divisor other than 0", lambda a, b: b != 0),
+)
+power = Primitive(
+    "**",
+    _power,
+    _power_rule,
+    lambda y, a, b: y * log(where((a == 0) & (b > 0), 1.0, a)),
+    textbook=[lambda y, a, b: b * a ** (b - 1), lambda y, a, b: a**b * log(a)],
+    domain=Region(
+        "a whole exponent for a negative base, and no negative exponent for 0",
+        lambda a, b: a > 0 or (b >= 0 if a == 0 else b % 1 == 0),
+    ),
+    closed=Region("the exponent is 0", lambda y, a, b: b == 0),
+)
+negative = Primitive("neg", operator.neg, lambda y, x: -1.0, notation="−")
+
+_AT_ZERO = Region("x = 0", lambda y, x, *_: x == 0)
+absolute = Primitive(
+    "abs",
+    math.fabs,
+    lambda y, x: where(x > 0, 1.0, where(x < 0, -1.0, 0.0)),
+    kink=_AT_ZERO,
+)
+
+# Exponentials and logarithms.
+
+exp = Primitive(
+    "exp",
+    math.exp,
+    lambda y, x: y,
+    instead="sigmoid, softplus, softmax and logsumexp never overflow",
+)
+expm1 = Primitive("expm1", math.expm1, lambda y, x: exp(x))
+log = Primitive(
+    "log",
+    math.log,
+    lambda y, x: 1 / x,
+    domain=Region("x > 0", lambda x: x > 0),
+    instead="for the log of a probability, logsumexp, softplus and cross_entropy are stable",
+)
+log1p = Primitive(
+    "log1p", math.log1p, lambda y, x: 1 / (1 + x), domain=Region("x > -1", lambda x: x > -1)
+)
+sqrt = Primitive(
+    "sqrt",
+    math.sqrt,
+    lambda y, x: 0.5 / (y + 0.0),  # adding 0.0 turns -0.0 into 0.0, so the slope there is +inf
+    textbook=[lambda y, x: 1 / (2 * sqrt(x))],
+    domain=Region("x >= 0", lambda x: x >= 0),
+)
+
+# Trigonometry and the error function.
+
+_FINITE = Region("a finite x", lambda x: abs(x) < math.inf)
+sin = Primitive("sin", math.sin, lambda y, x: cos(x), domain=_FINITE)
+cos = Primitive("cos", math.cos, lambda y, x: -sin(x), domain=_FINITE)
+tan = Primitive("tan", math.tan, lambda y, x: 1 + y * y, domain=_FINITE)
+# An op of its own, or the second derivative would pass through 1/x**4 and underflow early.
+_atan_prime = Op("atan'", lambda x: 1 / (1 + x * x), lambda y, x: -2 * (x * y) * y)
+atan = Primitive(
+    "atan", math.atan, lambda y, x: _atan_prime(x), textbook=[lambda y, x: 1 / (1 + x**2)]
+)
+erf = Primitive(
+    "erf",
+    math.erf,
+    lambda y, x: 2 * exp(-(x * x)) / math.sqrt(math.pi),
+)
+erfc = Primitive("erfc", math.erfc, lambda y, x: -erf.partials[0](y, x))
+
+# Activations. The textbook slopes 1 - y*y and y*(1 - y) round to 0 in the tails, so these are
+# computed from exp(-|x|), which keeps its digits and never overflows.
+
+
+def _sigmoid(x: Number) -> Number:
+    small = exp(-abs(x))
+    return where(x < 0, small, 1.0) / (1 + small)
+
+
+def _sigmoid_slope(x: Number) -> Number:
+    small = exp(-abs(x))
+    return small / ((1 + small) * (1 + small))
+
+
+def _normal_cdf(x: Number) -> Number:
+    return 0.5 * erfc(-x / math.sqrt(2))
+
+
+def _normal_density(x: Number) -> Number:
+    return exp(-(x * x) / 2) / math.sqrt(2 * math.pi)
+
+
+# sigmoid(x) * sigmoid(-x) as an op of its own, so that higher derivatives keep their digits too.
+_sigmoid_prime = Op("sigmoid'", _sigmoid_slope, lambda y, x: -y * tanh(x / 2), notation="σ′")
+
+tanh = Primitive(
+    "tanh",
+    math.tanh,
+    lambda y, x: 4 * _sigmoid_prime(2 * x),
+    textbook=[lambda y, x: 1 - tanh(x) ** 2],
+    saturates=True,
+)
+sigmoid = Op(
+    "sigmoid",
+    _sigmoid,
+    lambda y, x: _sigmoid_prime(x),
+    textbook=[lambda y, x: sigmoid(x) * (1 - sigmoid(x))],
+    notation="σ",
+    saturates=True,
+)
+relu = Op(
+    "relu",
+    lambda x: where(x <= 0, 0.0, x),
+    lambda y, x: 1.0,
+    kink=_AT_ZERO,
+    closed=Region("x <= 0", lambda y, x: x <= 0),
+)
+leaky_relu = Op(
+    "leaky_relu",
+    lambda x, slope: where((x > 0) & (slope == slope), x, slope * x),  # NaN is not equal to NaN
+    lambda y, x, slope: where(x <= 0, slope, 1.0),
+    lambda y, x, slope: where(x <= 0, x, 0.0),
+    kink=_AT_ZERO,
+    defaults={"slope": 0.01},
+)
+softplus = Op("softplus", lambda x: relu(x) + log1p(exp(-abs(x))), lambda y, x: sigmoid(x))
+silu = Op("silu", lambda x: x * sigmoid(x), lambda y, x: sigmoid(x) + x * _sigmoid_prime(x))
+gelu = Op(
+    "gelu",
+    lambda x: x * _normal_cdf(x),
+    lambda y, x: _normal_cdf(x) + x * _normal_density(x),
+)

@@ -1,0 +1,1 @@
+"""What any program needs: lazy imports, safe writing, progress bars."""

@@ -1,0 +1,1 @@
+"""Watching a program, and recording the one graph that stands for it."""

@@ -1,0 +1,1 @@
+"""`fit` and `predict`: batches, the loop, the history, and the choice of engine."""

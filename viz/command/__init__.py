@@ -1,0 +1,1 @@
+"""The `chalkgrad` command and its formula reader."""

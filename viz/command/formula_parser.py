@@ -1,0 +1,327 @@
+"""Reading a typed formula. It is parsed and never given to `eval`, so it can only do arithmetic."""
+
+import ast
+import functools
+import itertools
+import math
+import re
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import chalkgrad.engine as engine
+from chalkgrad.engine import Op, Value
+from chalkgrad.engine.ops.catalogue import OPS
+from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM, softmax_entry
+from chalkgrad.engine.stand_ins.reals import Number
+
+from .handwriting import NAME, Mended, visible
+from .pasted import plain
+
+MAX_LENGTH = 10_000
+MAX_NESTING = 100  # of brackets
+MAX_OPERATORS = 2_000
+
+# The two functions whose inputs or results are arranged in lists.
+LIST_CALLS = {"softmax": "softmax([a, b])[0]", "weighted_sum": "weighted_sum([v, w], [x, y], b)"}
+
+_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
+_SYNONYMS = {"ln": "log", "arctan": "atan", "sum": "total", "swish": "silu", "fabs": "abs"}
+_MODULES = ("math", "np", "numpy", "torch", "F")  # in front of a name, these mean nothing more
+_CONSTANTS = {"pi": math.pi, "π": math.pi}
+_DEFINITION = rf"(?m)(^|; ?)({NAME})\(([\w, ]*)\) ?=(?!=)"  # f(x) =
+_LONGEST_QUOTE = 100
+
+
+class FormulaError(ValueError):
+    """A mistake in what was typed, with the way out, in one sentence."""
+
+
+def functions() -> dict[str, Op]:
+    """The ops that a formula can call: those that the engine offers under their own names."""
+    return {name: op for name, op in OPS.items() if vars(engine).get(name) is op or name == "abs"}
+
+
+def _function(name: str) -> Op | None:
+    """The op that a name calls, in any of its spellings."""
+    table = functions()
+    spellings = {op.notation: op for op in table.values()} | table
+    spellings |= {word: table[usual] for word, usual in _SYNONYMS.items()} | {"pow": OPS["**"]}
+    return spellings.get(name) or spellings.get(name.lower())
+
+
+class _Apply(NamedTuple):
+    function: Callable[..., Number]
+    inputs: int
+
+
+# In postfix order: push a number, push what a name holds, or apply a function to the last few.
+Instruction = float | str | _Apply
+
+
+class Statement(NamedTuple):
+    name: str  # empty for the bare expression at the end
+    code: list[Instruction]
+
+    @property
+    def reads(self) -> list[str]:
+        return [step for step in self.code if isinstance(step, str)]
+
+    def run(self, known: Mapping[str, Number]) -> Number:
+        stack: list[Number] = []
+        for step in self.code:
+            if isinstance(step, _Apply):
+                stack[-step.inputs :] = [step.function(*stack[-step.inputs :])]
+            else:
+                stack.append(known[step] if isinstance(step, str) else step)
+        return stack[0]
+
+
+class Formula:
+    """Statements, and a number for each variable in them.
+
+    >>> formula = Formula("z = w·x; z²", "w=3 x=−1/2")
+    >>> formula.point, formula.run(formula.point)[0]
+    ({'w': 3.0, 'x': -0.5}, 2.25)
+    """
+
+    def __init__(self, text: str, values: str) -> None:
+        self.point = _read_values(values)
+        self.statements: list[Statement] = []
+        assigned: set[str] = set()
+        read: dict[str, None] = {}  # the names that must come from outside, in order
+        statements = _parse(text, self.point)
+        for statement in statements:
+            name = statement.name
+            read |= dict.fromkeys(n for n in statement.reads if n not in assigned)
+            if name in self.point and name not in read and name not in assigned:
+                raise FormulaError(f"{name} is set by the formula and given a value too: drop one")
+            is_new = name not in assigned and name not in read
+            if is_new and not statement.reads and statement is not statements[-1]:
+                self.point[name] = statement.run({})  # `x = 2; x**2` makes x a variable
+                read[name] = None
+            else:
+                self.statements.append(statement)
+            assigned.add(name)
+        if lacking := [name for name in read if name not in self.point and name not in _CONSTANTS]:
+            names, example = ", ".join(lacking[:8]), " ".join(f"{n}=1" for n in lacking[:8])
+            product = len(lacking[0]) > 1 and set(lacking[0]) <= {*self.point, "π"}
+            advice = f"write {'*'.join(lacking[0])} for a product" if product else f"add {example}"
+            raise FormulaError(f"no value was given for {names}: {advice}")
+        self.unused = [name for name in self.point if name not in read]
+
+    def run(self, values: Mapping[str, Number]) -> tuple[Number, dict[str, Number]]:
+        """The result, and what each name holds at the end. New nodes are labelled by name."""
+        known = {**_CONSTANTS, **values}
+        for statement in self.statements:
+            result = known[statement.name] = statement.run(known)
+            if isinstance(result, Value) and not result.label:
+                result.label = statement.name or ("" if "f" in known else "f")
+        return result, known
+
+
+def _read_values(text: str) -> dict[str, float]:
+    before, *pieces = re.split(rf"(?<![\w.])({NAME})\s*[=＝]", visible(text))
+    if before.strip():
+        raise FormulaError(
+            f"{_quote(before)} is not a value such as x=2: "
+            "if it is part of the formula, put the whole formula in quotes"
+        )
+    point: dict[str, float] = {}
+    for name, piece in zip(map(plain, pieces[::2]), pieces[1::2], strict=True):
+        if name in point:
+            raise FormulaError(f"{name} is given two values: keep one")
+        point[name] = _read_number(name, piece.strip().rstrip(",;").strip())
+    return point
+
+
+def _read_number(name: str, text: str) -> float:
+    given = _quote(f"{name}={text}")
+    if re.fullmatch(r"[-+]?(inf|infinity|∞|nan)", plain(text), re.IGNORECASE):
+        return float(plain(text).replace("∞", "inf"))
+    if re.search(r"\d,\d", text) and "(" not in text:
+        raise FormulaError(f"{given} has a comma: write decimals with a point, and no separators")
+    try:
+        (statement,) = _parse(text, {})
+        return float(statement.run({**_CONSTANTS, "e": math.e}))
+    except engine.DomainError as error:
+        raise FormulaError(f"in {given}, {error}") from None
+    except (KeyError, ValueError):
+        raise FormulaError(f"{given} needs a number, such as {name}=1.5 or {name}=pi/2") from None
+
+
+def _parse(typed: str, point: Mapping[str, float]) -> list[Statement]:
+    if len(typed) > MAX_LENGTH:
+        raise FormulaError(f"a formula has at most {MAX_LENGTH:,} characters: use Python for more")
+    typed = re.sub("#.*", "", visible(typed)).strip()
+    text = plain(typed)
+    too_deep = FormulaError(
+        f"a formula has at most {MAX_OPERATORS:,} operators, nested {MAX_NESTING} deep: "
+        "use Python for more"
+    )
+    depths = itertools.accumulate((c in "([") - (c in ")]") for c in text)
+    if (
+        max(depths, default=0) > MAX_NESTING
+        or len(re.findall(r"\*\*|[-+*/√]", text)) > MAX_OPERATORS
+    ):
+        raise too_deep
+    if layer := re.search(r"\w⁽\w+⁾", typed):
+        raise FormulaError(
+            f"{layer[0]} may be a layer or a power: write a name such as w2, or w**2"
+        )
+    given = {*point, *re.findall(rf"({NAME}) ?=", text)}
+    _refuse_own_functions(typed, text)
+    text = re.sub(_DEFINITION, r"\1\2 =", plain(_written_out(typed, given)))
+    text = re.sub(r"(?<![\w.])0+(?=\d)", "", text)  # Python refuses 05
+    # A wide "l" hides the keyword from the parser, which then gives the name back as `lambda`.
+    source = re.sub(r"\blambda\b", "ｌambda", text)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            body = ast.parse(source).body
+    except (RecursionError, MemoryError):
+        raise too_deep from None
+    except (SyntaxError, ValueError):
+        raise FormulaError(f"cannot read {_quote(typed)}: {_syntax_advice(typed, text)}") from None
+    if not body:
+        raise FormulaError('the formula is empty: try chalkgrad "x * y" x=2 y=3')
+    compiler = _Compiler(typed, source, given)
+    return [compiler.statement(node, node is body[-1]) for node in body]
+
+
+def _written_out(typed: str, given: set[str]) -> str:
+    """With the brackets and signs that Python needs, unless they would have to be guessed."""
+    is_function = functools.cache(lambda name: _function(name) is not None)
+    mended = Mended(typed, {*given, *_CONSTANTS}, is_function)
+    if not mended.complaints:
+        return mended.text
+    # In a long formula, show the part where the two begin to differ.
+    pairs = itertools.zip_longest(typed, mended.text)
+    same = next((place for place, (a, b) in enumerate(pairs) if a != b), 0)
+    start = max(0, same - 20) if len(mended.text) > _LONGEST_QUOTE else 0
+    wrong, right = (_quote("..." * bool(start) + each[start:]) for each in (typed, mended.text))
+    raise FormulaError(f"in {wrong}, {mended.complaints[0]}: write {right}")
+
+
+def _refuse_own_functions(typed: str, text: str) -> None:
+    """`f(x) = ...` only names a result, so a later `f(3)` has nothing to call."""
+    for found in re.finditer(_DEFINITION, text):
+        name, variables = found[2], found[3].replace(",", " ").split()
+        call = re.search(rf"(?<![\w.]){name} ?\(([^()]*)", text[found.end() :])
+        if call and not _function(name):
+            advice = f"write {name} for its result, and give each variable a value"
+            if alone := re.fullmatch(r"(?s)(.*\S)\s*[;\n]\s*\w+\(([-+\d., ]+)\);?", typed):
+                numbers = alone[2].replace(",", " ").split()
+                values = " ".join(f"{v}={x}" for v, x in zip(variables, numbers, strict=False))
+                advice = f"write {_quote(alone[1])} {values}"
+            raise FormulaError(f"in {_quote(typed)}, {name} cannot be called: {advice}")
+
+
+def _syntax_advice(typed: str, text: str) -> str:
+    if odd := re.search(r"[^\w\s.,;=+\-*/()\[\]]", text):
+        if odd[0] == "|":
+            mended = re.sub(r"\|([^|]+)\|", r"abs(\1)", typed)
+            return f"write {_quote(mended)}" if typed.count("|") == 2 else "write abs(x) for |x|"
+        if odd[0] == "√":
+            return "√ needs brackets round its input, as in √(-x)"
+        if odd[0] in "\\{}$":
+            return "LaTeX is not read, so write it as in Python, such as (a - y)**2 / 2"
+        return f"{odd[0]!r} has no meaning in a formula, so use + - * / ** and round brackets"
+    if typed.count("(") != typed.count(")"):
+        return f"it opens {typed.count('(')} bracket(s) and closes {typed.count(')')}"
+    return "write it as in Python, with ; between statements"
+
+
+def _quote(text: str) -> str:
+    text = "; ".join(filter(None, map(str.strip, text.splitlines())))
+    text = text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "..."
+    return f"'{text}'" if text.isprintable() else repr(text)
+
+
+class _Compiler:
+    """Turns syntax into instructions, and refuses all syntax that is not arithmetic."""
+
+    def __init__(self, typed: str, source: str, given: set[str]) -> None:
+        self.typed, self.source = typed, source
+        self.given = given  # the names that have a value, or are assigned one
+
+    def statement(self, node: ast.stmt, is_last: bool) -> Statement:
+        match node:
+            case ast.Assign([ast.Name(name)], value):
+                return Statement(name, self._code(value))
+            case ast.AugAssign(ast.Name(name) as target, op, value) if type(op) in _OPERATORS:
+                return Statement(name, self._code(ast.BinOp(target, op, value)))
+            case ast.Expr(value) if is_last:
+                return Statement("", self._code(value))
+            case ast.Expr():
+                raise self._error(node, "is never used: name it, as in z = ..., or join it up")
+        raise self._error(node, "is not a statement such as z = w*x; put ; between statements")
+
+    def _code(self, root: ast.expr) -> list[Instruction]:
+        backwards, pending = [], [root]
+        while pending:
+            instruction, inputs = self._read(pending.pop())
+            backwards.append(instruction)
+            pending += inputs
+        return backwards[::-1]
+
+    def _read(self, node: ast.expr) -> tuple[Instruction, list[ast.expr]]:
+        match node:
+            case ast.Constant(int() | float() as number) if not isinstance(number, bool):
+                if abs(number) > 1.7976931348623157e308:
+                    raise self._error(node, "is too large for a float (about 1.8e308)")
+                return float(number), []
+            case ast.Name(name):
+                return name, []
+            case ast.Attribute(ast.Name(module), "pi" | "e" as name) if module in _MODULES:
+                return getattr(math, name), []
+            case ast.BinOp(ast.Name("e"), ast.Pow(), exponent) if "e" not in self.given:
+                return _Apply(OPS["exp"], 1), [exponent]
+            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
+                return _Apply(OPS[_OPERATORS[type(op)]], 2), [left, right]
+            case ast.UnaryOp(ast.USub(), operand):
+                return _Apply(OPS["neg"], 1), [operand]
+            case ast.UnaryOp(ast.UAdd(), operand):
+                return _Apply(lambda x: x, 1), [operand]
+            case ast.Subscript(
+                ast.Call(ast.Name("softmax"), [ast.List(xs)], []), ast.Constant(int(entry))
+            ) if entry < len(xs):
+                return _Apply(softmax_entry(entry), len(xs)), xs
+            case ast.Call(ast.Name("weighted_sum"), [ast.List(ws), ast.List(xs), *bias], []) if (
+                len(ws) == len(xs) > 0 and len(bias) < 2
+            ):
+                return _Apply(WEIGHTED_SUM, 2 * len(xs) + 1), ws + xs + (bias or [ast.Constant(0)])
+            case ast.Call(ast.Name(name)) | ast.Subscript(ast.Call(ast.Name(name))) if (
+                name in LIST_CALLS
+            ):
+                raise self._error(node, f"should have the form {LIST_CALLS[name]}")
+            case ast.Call(ast.Name(name)):
+                return self._call(node, name, node.args)
+            case ast.Call(ast.Attribute(owner, name)):  # np.exp(x), or x.exp()
+                in_module = isinstance(owner, ast.Name) and owner.id in set(_MODULES) - self.given
+                return self._call(node, name, node.args if in_module else [owner, *node.args])
+            case ast.Tuple():
+                raise self._error(node, "has a comma: write decimals with a point, and ; for more")
+            case ast.List() | ast.Subscript():
+                raise self._error(node, "has square brackets: use round ones, and names such as w1")
+        raise self._error(node, "is not allowed: use numbers, names, + - * / ** and functions")
+
+    def _call(self, node: ast.Call, name: str, inputs: list[Any]) -> tuple[_Apply, list[ast.expr]]:
+        op = _function(name)
+        if op is None:
+            raise FormulaError(f"there is no function {_quote(name)}: use {', '.join(functions())}")
+        if op.arity is None and len(inputs) == 1 and isinstance(inputs[0], ast.List | ast.Tuple):
+            inputs = inputs[0].elts
+        named = [keyword.arg for keyword in node.keywords]
+        if named and named != list(op.defaults):
+            raise self._error(node, f"names an input that {name} does not have: drop the name")
+        inputs = [*inputs, *(keyword.value for keyword in node.keywords)]
+        fewest = (op.arity or 1) - len(op.defaults)
+        if not fewest <= len(inputs) <= (op.arity or len(inputs)):
+            raise self._error(node, f"has {len(inputs)} input(s), but {name} takes {fewest}")
+        return _Apply(op, len(inputs)), inputs
+
+    def _error(self, node: ast.AST, complaint: str) -> FormulaError:
+        part = plain(ast.get_source_segment(self.source, node) or "")
+        if part in self.typed:
+            return FormulaError(f"{_quote(part)} {complaint}")
+        return FormulaError(f"a part of {_quote(self.typed)} {complaint}")

@@ -1,0 +1,205 @@
+"""The `chalkgrad` command. Each option imports what it needs, so that the rest start quickly."""
+
+import argparse
+import json
+import math
+import re
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from chalkgrad.engine import Value
+
+from ..style import number
+from .formula_parser import LIST_CALLS, Formula, functions
+from .pasted import plain
+from .terminal import say
+
+FOUND_WRONG, MISTAKE = 1, 2  # exit statuses
+
+_EXAMPLES = """examples:
+  chalkgrad "tanh(w*x + b)" w=-3 x=2 b=6.88 -o neuron.svg
+  chalkgrad "z = w*x + b; a = sigmoid(z); (a - y)**2 / 2" w=0.6 x=1 b=0.9 y=0
+  chalkgrad check engine.py:Value      (test your own class; this runs the file)
+"""
+_PICTURES, _PAGES = (".svg", ".png", ".pdf", ".dot"), (".html", ".htm")
+_OPTION = re.compile(r"-[oh]|--[a-z][-a-z]*(=.*)?|-o.*\.(svg|png|pdf|dot|html?)", re.DOTALL)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        if [word for word in words if word != "--json"][:1] == ["check"]:
+            words.remove("check")
+            return _check_class(words)
+        return _differentiate(words)
+    except (ValueError, OSError, RuntimeError) as mistake:
+        _warn(str(mistake))
+        return MISTAKE
+    except KeyboardInterrupt:
+        return 130
+
+
+def _warn(sentence: str) -> None:
+    say(f"chalkgrad: {sentence}", sys.stderr)
+
+
+def _formula_options() -> _Parser:
+    names = ", ".join([*functions(), *LIST_CALLS.values()])
+    parser = _Parser(
+        prog="chalkgrad",
+        usage="%(prog)s FORMULA [NAME=NUMBER ...] [options]\n       %(prog)s check FILE.py[:CLASS]",
+        description="Print a formula's forward pass, its backward pass, and its gradients.",
+        epilog=f"{_EXAMPLES}\n{textwrap.fill(f'functions: {names}', 79)}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("words", nargs="*", help=argparse.SUPPRESS)
+    files = "save the graph (.svg .png .pdf .dot) or a page that steps through it (.html)"
+    add("-o", "--output", metavar="FILE", action="append", default=[], help=files)
+    paths = "show this gradient as a sum over paths"
+    add("--explain", metavar="NAME", action="append", default=[], help=paths)
+    add("--check", action="store_true", help="compare the gradients with high-precision slopes")
+    add("--json", action="store_true", help="print the value and gradients in full, as JSON")
+    add("--version", action="store_true", help="print the version")
+    return parser
+
+
+def _shield(word: str) -> str:
+    """Keep argparse from taking "-x**2" for an option, and mend an option's pasted dash."""
+    mended = re.sub("^[–—](?=[a-z]{4})", "--", word)
+    mended = re.sub("^[–—]o$", "-o", mended)
+    if re.fullmatch("-o|--(json|check|explain|output|help|version)", mended):
+        return mended
+    return f" {word}" if word.startswith("-") and not _OPTION.fullmatch(word) else word
+
+
+def _differentiate(words: list[str]) -> int:
+    parser = _formula_options()
+    options = parser.parse_intermixed_args([_shield(word) for word in words if word != "--"])
+    if options.version:
+        from importlib.metadata import version
+
+        say(f"chalkgrad {version('chalkgrad')}", sys.stdout)
+        return 0
+    if not options.words:
+        parser.error('give a formula and its values, as in chalkgrad "x * y" x=2 y=3')
+    # The formula is the first word that is more than a plain value.
+    is_value = [bool(re.fullmatch(r"\w+=[-+.\de]+,?", plain(word))) for word in options.words]
+    text = options.words.pop(0 if all(is_value) else is_value.index(False))
+    formula = Formula(text, " ".join(options.words))
+    for path in options.output:
+        if Path(path).suffix.lower() not in _PICTURES + _PAGES:
+            raise ValueError(f"cannot save {path!r}: end it with {', '.join(_PICTURES)} or .html")
+
+    leaves = {name: Value(x, label=name) for name, x in formula.point.items()}
+
+    def run() -> tuple[Value, dict[str, Any]]:
+        result, known = formula.run(leaves)
+        return result if isinstance(result, Value) else Value(result, label="f"), known
+
+    root, known = run()
+    root.backward()
+    explanations = {name: _explain(root, plain(name), known | leaves) for name in options.explain}
+    report = None
+    if options.check:
+        from chalkgrad.engine.check import gradcheck
+
+        if not leaves:
+            raise ValueError("--check needs a formula with a variable in it")
+        report = gradcheck(lambda: run()[0], wrt=leaves.values())
+    for path in options.output:
+        _save(root, path.strip())
+
+    if formula.unused:
+        _warn(f"the formula does not use {', '.join(formula.unused)}")
+    if options.json:
+        say(_as_json(root, leaves, explanations, report), sys.stdout)
+    else:
+        from ..stepper.step_through import step_through
+        from .realigning import respelled
+
+        parts = [step_through(root), _gradients(leaves), *explanations.values()]
+        parts += [] if report is None else [f"Check\n{textwrap.indent(str(report), '  ')}"]
+        parts += ["\n".join(f"Saved {path.strip()}" for path in options.output)]
+        text = "\n\n".join(filter(None, map(str, parts)))
+        say(respelled(text, getattr(sys.stdout, "encoding", None) or "utf-8"), sys.stdout)
+    return FOUND_WRONG if report is not None and report.verdict == "wrong" else 0
+
+
+def _explain(root: Value, name: str, known: Mapping[str, Any]) -> Any:
+    from ..explanation.explain import explain
+
+    nodes = {word: node for word, node in known.items() if word and isinstance(node, Value)}
+    if name not in nodes:
+        raise ValueError(f"cannot explain {name!r}: choose from {', '.join(nodes) or 'no names'}")
+    return explain(root, nodes[name])
+
+
+def _save(root: Value, path: str) -> None:
+    if Path(path).suffix.lower() in _PAGES:
+        from ..stepper.step_through import step_through
+
+        step_through(root).save_as(path)
+    else:
+        from ..drawing.graph_drawing import draw
+
+        draw(root).save_as(path)
+
+
+def _gradients(leaves: Mapping[str, Value]) -> str:
+    width = max(map(len, leaves), default=0)
+    rows = [f"  {name:{width}}  {number(x.grad, 6, signed=True)}" for name, x in leaves.items()]
+    return "\n".join(["Gradients", *rows]) if rows else ""
+
+
+def _as_json(
+    root: Value, leaves: Mapping[str, Value], explanations: Mapping[str, Any], report: Any
+) -> str:
+    def exact(x: float) -> float | str:
+        return x if math.isfinite(x) else json.dumps(x)  # JSON has no such numbers: "Infinity"
+
+    gradients = {name: exact(leaf.grad) for name, leaf in leaves.items()}
+    result: dict[str, Any] = {"value": exact(root.data), "gradients": gradients}
+    for name, why in explanations.items():
+        result.setdefault("explain", {})[name] = {
+            "total": exact(why.total),
+            "path_count": why.path_count,
+            "paths": [
+                {"factors": list(map(exact, path.factors)), "value": exact(path.value)}
+                for path in why.paths
+            ],
+            "remainder": exact(why.remainder),
+        }
+    if report is not None:
+        result["check"] = {"verdict": report.verdict, "message": report.message}
+    return json.dumps(result, allow_nan=False)
+
+
+def _check_class(words: list[str]) -> int:
+    from chalkgrad.engine.check import check_engine
+
+    from .engine_file import load_class
+
+    parser = _Parser(
+        prog="chalkgrad check",
+        description="Test your own micrograd-like class. This runs the file.",
+        epilog="exit status: 0 for no faults, 1 for faults, 2 if the class could not be loaded",
+    )
+    parser.add_argument("target", metavar="FILE.py[:CLASS]", help="CLASS is Value if left out")
+    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    options = parser.parse_args(words)
+    cls, warning = load_class(options.target)
+    if warning:
+        _warn(warning)
+    report = check_engine(cls)
+    say(json.dumps(report.as_dict()) if options.json else str(report), sys.stdout)
+    return 0 if report.ok else FOUND_WRONG

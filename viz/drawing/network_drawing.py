@@ -1,0 +1,264 @@
+"""`draw_network`: numbered units and weighted links, as in a textbook's figures."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from chalkgrad.engine import Value, grad, total
+from chalkgrad.engine.graph.names import counted, shorten
+from chalkgrad.engine.node import has_gradient
+from chalkgrad.nn import MLP, half_squared_error
+from chalkgrad.nn.activations import name_of
+from chalkgrad.nn.notation import ForwardPass
+
+from ..maths.op_formulas import name_formula
+from ..style import check_looks, number, palette, sign_role
+from . import dot_labels as dot
+from .graphviz_output import Drawing
+from .svg_for_browsers import OURS
+
+_MOST_UNITS = 40  # that max_units may ask for
+_SEE_THROUGH = "48"  # an opacity, to go after a colour
+_LABEL_HEIGHT = 17  # points, like every length here
+
+
+class Unit(NamedTuple):
+    number: int
+    place: int  # in its layer, from 0
+    y: float
+
+
+def draw_network(
+    net: MLP,
+    x: Any = None,
+    y: Any = None,
+    *,
+    loss: Callable[[Any, Any], Any] = half_squared_error,
+    highlight: Value | Iterable[Value] | None = None,
+    max_units: int = 8,
+    theme: str | None = None,
+) -> Drawing:
+    """The units and links of an MLP. A link's width and colour show its weight's size and sign.
+
+    x          an input, to show each unit's z, a and δ; or a pass from `net.forward`
+    y          its targets, so that δ is ∂loss/∂z. Without them, δ is ∂(sum of the outputs)/∂z
+    highlight  a weight or bias, or several, whose paths to the outputs are marked
+    max_units  how many units of a layer to draw; the rest are counted
+
+    It changes no `.grad`.
+    """
+    if not isinstance(net, MLP):
+        raise TypeError(
+            f"draw_network takes an MLP, not {type(net).__name__}; draw(value) shows any graph"
+        )
+    if max_units not in range(2, _MOST_UNITS + 1):
+        raise ValueError(f"max_units is a whole number from 2 to {_MOST_UNITS}, not {max_units!r}")
+    if x is None and y is not None:
+        raise ValueError("the targets y need an input x to go with them")
+    check_looks(theme)
+    facts, meaning = ({}, "") if x is None else _unit_facts(net, x, y, loss)
+    return _Figure(net, facts, _sources(net, highlight), max_units, theme).finished(meaning)
+
+
+def _unit_facts(
+    net: MLP, x: Any, y: Any, loss: Callable[[Any, Any], Any]
+) -> tuple[dict[int, dict[str, float]], str]:
+    """Each unit's numbers by their letters, and what δ means."""
+    run = x if isinstance(x, ForwardPass) else net.forward(x)
+    inputs = net.sizes[0]
+    neurons = range(inputs + 1, sum(net.sizes) + 1)
+    sums = [run.z(j) for j in neurons]
+    if y is not None:
+        deltas, meaning = grad(loss(run.outputs, y), sums), "δ = ∂C/∂z"
+    elif any(map(has_gradient, sums)):
+        deltas, meaning = [z.grad for z in sums], "δ = ∂C/∂z"
+    else:
+        what = "output" if len(run.outputs) == 1 else "(sum of the outputs)"
+        deltas, meaning = grad(total(run.outputs), sums), f"δ = ∂{what}/∂z"
+    facts = {j: {"x": run.a(j).data} for j in range(1, inputs + 1)}
+    for j, z, delta in zip(neurons, sums, deltas, strict=True):
+        facts[j] = {"z": z.data, "a": run.a(j).data, "δ": delta}
+    return facts, meaning
+
+
+def _sources(net: MLP, highlight: Any) -> list[tuple[int | None, int]]:
+    """Where each highlighted parameter is: (from unit, to unit), with None for a bias."""
+    if highlight is None:
+        return []
+    wanted = list(highlight) if isinstance(highlight, Iterable) else [highlight]
+    if not all(isinstance(each, Value) for each in wanted):
+        raise TypeError("highlight takes weights or biases, as in highlight=net.weight(1, 3)")
+    chosen, found, places = set(wanted), set(), []
+    first = 1  # the number of the first unit in the layer before
+    for layer, size in zip(net.layers, net.sizes, strict=False):
+        for j, neuron in enumerate(layer.neurons, first + size):
+            for i, parameter in (*enumerate(neuron.w, first), (None, neuron.b)):
+                if parameter in chosen:
+                    found.add(parameter)
+                    places.append((i, j))
+        first += size
+    if missing := [each for each in wanted if each not in found]:
+        raise ValueError(f"highlight has {missing[0]!r}, which is no weight or bias of this net")
+    return places
+
+
+class _Figure:
+    def __init__(
+        self,
+        net: MLP,
+        facts: dict[int, dict[str, float]],
+        sources: list[tuple[int | None, int]],
+        max_units: int,
+        theme: str | None,
+    ) -> None:
+        self.net, self.facts, self.sources, self.colours = net, facts, sources, palette(theme)
+        self.diameter = 94 if facts else 62
+        self.row = self.diameter + (50 if max(net.sizes) <= 3 else 12)
+        self.column = max(self.diameter + 70, min(self.diameter + 190, 760 / len(net.layers)))
+        # Every place is given, so Graphviz has only to draw.
+        self.drawing = Drawing.blank(
+            theme, layout="neato", inputscale="72", outputorder="edgesfirst", pad="0.15"
+        )
+        self.drawing.node_attr.update({"class": OURS, "style": "filled"})
+        starts = itertools.accumulate(net.sizes, initial=1)
+        self.layers = [
+            self._choose_units(start, size, max_units)
+            for start, size in zip(starts, net.sizes, strict=False)
+        ]
+        self.top = max(units[0].y for units in self.layers) + self.diameter / 2
+        self.reached = {j for _, j in sources}  # the units that a marked path goes through
+        for before, units in itertools.pairwise(self.layers):
+            if any(unit.number in self.reached for unit in before):
+                self.reached.update(unit.number for unit in units)
+
+    def _choose_units(self, start: int, size: int, most: int) -> list[Unit]:
+        """The first few, the last, and any with a highlight, with half a row for each gap."""
+        wanted = [j - start for pair in self.sources for j in pair if j and 0 <= j - start < size]
+        places = sorted(list(dict.fromkeys([*wanted, 0, size - 1, *range(min(size, most))]))[:most])
+        rows = [0.0]
+        for above, below in itertools.pairwise(places):
+            rows.append(rows[-1] + (1 if below == above + 1 else 1 + 22 / self.row))
+        return [
+            Unit(start + place, place, (rows[-1] / 2 - row) * self.row)
+            for place, row in zip(places, rows, strict=True)
+        ]
+
+    def finished(self, meaning: str) -> Drawing:
+        links = [list(self._links(layer)) for layer in range(1, len(self.layers))]
+        sizes = [abs(_data(weight)) for each in links for _, _, weight in each]
+        widest = max(filter(math.isfinite, sizes), default=0.0)
+        for layer in range(len(self.layers)):
+            self._draw_units(layer)
+        for layer, each in enumerate(links):
+            self._draw_links(layer, each, widest or 1.0)
+        muted = self.colours["muted"]
+        key = [
+            dot.text("━ positive", 11, self.colours["positive"], "b"),
+            dot.text("━ negative", 11, self.colours["negative"], "b"),
+            dot.text(f"widest link: |w| = {number(widest, 3)}", 11, muted),
+            *[dot.text(meaning, 11, muted)] * bool(meaning),
+        ]
+        middle = self.column * len(links) / 2
+        self._note("key", middle, -self.top - 24, [dot.text("    ", 11).join(key)])
+        return self.drawing
+
+    def _links(self, layer: int) -> Iterable[tuple[Unit, Unit, Any]]:
+        neurons = self.net.layers[layer - 1].neurons
+        for source, unit in itertools.product(self.layers[layer - 1], self.layers[layer]):
+            yield source, unit, neurons[unit.place].w[source.place]
+
+    def _draw_units(self, layer: int) -> None:
+        colours, units, x = self.colours, self.layers[layer], layer * self.column
+        role = "input" if not layer else "output" if layer == len(self.net.layers) else "hidden"
+        neurons = self.net.layers[layer - 1].neurons if layer else []
+        kinds = {shorten(name_of(neuron.activation), 16) for neuron in neurons}
+        kind = f"{kinds.pop()} unit" if len(kinds) == 1 else "unit"
+        heading = [
+            dot.text(f"layer {layer + 1}: {role}", 12, "", "b"),
+            dot.text(counted(self.net.sizes[layer], kind), 11, colours["muted"]),
+        ]
+        self._note(f"layer{layer + 1}", x, self.top + 26, heading)
+        for unit in units:
+            facts = {"b": _data(neurons[unit.place].b)} if layer else {}
+            facts |= self.facts.get(unit.number, {})
+            marked = unit.number in self.reached or any(i == unit.number for i, _ in self.sources)
+            self.drawing.node(
+                f"u{unit.number}",
+                dot.label(
+                    [dot.text(str(unit.number), 14, "", "b"), *map(self._fact, facts.items())],
+                    padding=0,
+                ),
+                shape="circle",
+                fixedsize="shape",
+                width=f"{self.diameter / 72:.3f}",
+                pos=f"{x:.1f},{unit.y:.1f}!",
+                fillcolor=colours[role],
+                color=colours["mark" if marked else "line"],
+                penwidth="2.6" if marked else "1",
+            )
+        for above, below in itertools.pairwise(units):
+            if hidden := below.place - above.place - 1:
+                more = dot.text(f"⋮ {hidden:,} more", 11, colours["muted"])
+                self._note(f"after{above.number}", x, (above.y + below.y) / 2, [more])
+
+    def _fact(self, fact: tuple[str, float]) -> str:
+        letter, x = fact
+        if letter == "δ":
+            return dot.text("δ = ", 10) + dot.signed(x, self.colours, 10, digits=3)
+        return dot.text(f"{letter} = {number(x, 3 if self.facts else 2)}", 10)
+
+    def _draw_links(
+        self, layer: int, links: Sequence[tuple[Unit, Unit, Any]], widest: float
+    ) -> None:
+        along = self._place_for_labels(links)
+        for source, unit, weight in links:
+            size, pair = _data(weight), (source.number, unit.number)
+            faded = self.sources and source.number not in self.reached and pair not in self.sources
+            self.drawing.edge(
+                f"u{source.number}",
+                f"u{unit.number}",
+                color=self.colours["line"] + _SEE_THROUGH
+                if faded
+                else self.colours[sign_role(size)],
+                penwidth=f"{0.4 + 3.2 * min(1, abs(size) / widest):.2f}",
+                arrowhead="normal" if along else "none",
+            )
+            if along:
+                name = getattr(weight, "label", "")
+                words = dot.typeset(name_formula(name), 11) + dot.text(" ", 11) if name else ""
+                self._note(
+                    "w{}-{}".format(*pair),
+                    (layer + along) * self.column,
+                    source.y + along * (unit.y - source.y),
+                    [words + dot.signed(size, self.colours, 11, digits=3)],
+                    outline="mark" if pair in self.sources else "faint",
+                )
+
+    def _place_for_labels(self, links: Sequence[tuple[Unit, Unit, Any]]) -> float:
+        """How far along its link each label goes, or 0 if they would touch wherever they went."""
+        free = 0.5 - (self.diameter / 2 + 48) / self.column  # on each side of the middle
+        for along in (0.5, 0.5 + free, 0.5 - free) if free > 0 else ():
+            heights = sorted(source.y + along * (unit.y - source.y) for source, unit, _ in links)
+            if all(b - a >= _LABEL_HEIGHT + 4 for a, b in itertools.pairwise(heights)):
+                return along
+        return 0.0
+
+    def _note(self, name: str, x: float, y: float, lines: list[str], outline: str = "") -> None:
+        self.drawing.node(
+            name,
+            dot.label(lines, padding=0),
+            shape="box",
+            style="rounded,filled",
+            margin="0.04,0.03",
+            width="0",
+            height="0",
+            pos=f"{x:.1f},{y:.1f}!",
+            fillcolor=self.colours["paper"],
+            color=self.colours[outline or "paper"],
+        )
+
+
+def _data(parameter: Any) -> float:
+    """A parameter may have been frozen into a plain number."""
+    return parameter.data if isinstance(parameter, Value) else float(parameter)

@@ -1,0 +1,111 @@
+"""Finishing Graphviz's SVG for a browser.
+
+Graphviz places each run of text by itself, with the widths of its own fonts, and shifts scripts in
+a way that some browsers ignore. Here each line becomes one centred element for the browser to set.
+"""
+
+import itertools
+import re
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from ..style import PALETTES
+from .dot_labels import SANS, SERIF
+
+OURS = "typeset"  # the class of the nodes to finish. Any that a user adds stay as they are.
+_SHIFTS = {"sub": 3.5, "super": -5.5, None: 0.0}
+_WIDTHS = {**dict.fromkeys("0123456789", 0.556), "(": 0.333, ")": 0.333}  # in ems
+
+
+def finish(source: bytes, follow_theme: bool) -> str:
+    svg = ElementTree.fromstring(source)
+    for element in svg.iter():
+        element.tag = element.tag.rpartition("}")[2]
+        element.tail = None
+        if element.tag != "text":
+            element.text = None
+    for group in list(svg.iter("g")):
+        group[:] = [part for part in group if part.tag != "title"]  # internal names, as tooltips
+        if OURS in group.get("class", "").split():
+            _finish_node(group)
+    svg.attrib.update({"xmlns": "http://www.w3.org/2000/svg", "font-family": SANS})
+    markup = ElementTree.tostring(svg, encoding="unicode")
+    rules = f"svg .letter{{font-family:{SERIF};font-style:italic}}"
+    if follow_theme:
+        rules += f"@media (prefers-color-scheme:dark){{{recolouring(PALETTES['dark'], markup)}}}"
+    return markup.replace(">", f"><style>{rules}</style>", 1)
+
+
+def recolouring(colours: dict[str, str], svg: str) -> str:
+    """Style rules that give a light drawing these colours instead."""
+    return "".join(
+        f'[{part}="{light}"]{{{part}:{colours[role]}}}'
+        for role, light in PALETTES["light"].items()
+        for part in ("fill", "stroke")
+        if f'{part}="{light}"' in svg
+    )
+
+
+def _finish_node(group: Element) -> None:
+    shapes = [part for part in group if part.tag != "text"]
+    runs = [part for part in group if part.tag == "text"]
+    if not shapes:
+        return
+    if shapes[0].tag == "ellipse":
+        centre = float(shapes[0].attrib["cx"])
+    else:
+        outline = shapes[0].get("d") or shapes[0].attrib["points"]
+        numbers = [float(found) for found in re.findall(r"-?[\d.]+", outline)]
+        xs, ys = numbers[::2], numbers[1::2]
+        centre = (min(xs) + max(xs)) / 2
+        # A folded box, which Graphviz outlines twice, becomes a pile of cards.
+        shapes = [_card(shapes[0], xs, ys, 3.5 * depth) for depth in reversed(range(len(shapes)))]
+    lines = itertools.groupby(runs, key=lambda run: run.attrib["y"])
+    group[:] = [*shapes, *(_line(list(line), centre, y) for y, line in lines)]
+
+
+def _card(shape: Element, xs: list[float], ys: list[float], offset: float) -> Element:
+    place = {
+        "x": min(xs) + offset,
+        "y": min(ys) + offset,
+        "width": max(xs) - min(xs),
+        "height": max(ys) - min(ys),
+    }
+    paint = {name: value for name, value in shape.items() if name not in ("d", "points")}
+    return Element("rect", {name: f"{x:.1f}" for name, x in place.items()}, rx="7", **paint)
+
+
+def _line(runs: list[Element], centre: float, y: str) -> Element:
+    line = Element("text", {"text-anchor": "middle", "xml:space": "preserve"}, y=y)
+    line.set("x", f"{centre:.1f}")
+    height = 0.0
+    stretches = [
+        (shift, list(stretch))
+        for shift, stretch in itertools.groupby(runs, key=lambda run: run.get("baseline-shift"))
+    ]
+    below = 0.0  # the width of a subscript that a superscript may stand above
+    for shift, stretch in stretches:
+        spans = [_span(run) for run in stretch]
+        width = sum(map(_width, stretch))
+        if _SHIFTS[shift] != height:
+            spans[0].set("dy", f"{_SHIFTS[shift] - height:g}")
+        if shift == "super" and below:
+            spans[0].set("dx", f"{-min(below, width):.1f}")
+        height, below = _SHIFTS[shift], width if shift == "sub" else 0.0
+        line.extend(spans)
+    return line
+
+
+def _span(run: Element) -> Element:
+    span = Element("tspan", {"font-size": f"{float(run.attrib['font-size']):g}"})
+    span.attrib.update(
+        {name: run.attrib[name] for name in ("fill", "font-weight") if run.get(name)}
+    )
+    if run.get("font-style"):
+        span.set("class", "letter")
+    span.text = (run.text or "").replace("\xa0", " ")
+    return span
+
+
+def _width(run: Element) -> float:
+    return float(run.attrib["font-size"]) * sum(_WIDTHS.get(c, 0.45) for c in run.text or "")

@@ -1,0 +1,1 @@
+"""`explain`: one gradient as a sum over paths."""

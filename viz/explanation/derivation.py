@@ -1,0 +1,305 @@
+"""The chain rule for one gradient, set out as it would be on a blackboard.
+
+From `wrt` there is one way up as far as the first fork. The gradient at that fork, τ, is a sum with
+a term for each node that uses it, and the gradients of those nodes are what backpropagation reuses.
+"""
+
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+from chalkgrad.engine import Symbol, Value
+from chalkgrad.engine.node import record_of
+from chalkgrad.engine.symbol import Label
+
+from ..maths import typesetting as ts
+from ..maths.formula_trees import elided
+from ..maths.op_formulas import product_of, sum_of
+from ..maths.typesetting import Formula, name_formula, number_formula, row, words
+from .chain_notation import MOST_FACTORS, Hop, Notation, Rename
+from .paths import Between, Link, Path
+
+_MOST_TERMS = 4
+_MOST_NAMES = 8
+_MOST_COMPARED = 32  # terms, to see whether one formula stands for them all
+_TAU, _ETA = name_formula("τ"), name_formula("η")
+_TO, _BECOMES = ts.sign("→", r"\to "), ts.sign("←", r"\leftarrow ")
+
+
+class Equation(NamedTuple):
+    """left = the first of `rights`, = the next on a line below, and so on."""
+
+    left: Formula
+    rights: Sequence[Formula]
+    note: Formula | None = None
+    relation: Formula = ts.EQUALS
+
+
+class Section(NamedTuple):
+    title: Formula
+    equations: Sequence[Equation]
+
+
+class PathRow(NamedTuple):
+    route: Formula
+    note: str
+    symbols: Formula
+    numbers: Formula
+    value: float
+
+
+class Working:
+    """`sections` is the derivation, and `rows` has a row for each listed path."""
+
+    def __init__(
+        self,
+        between: Between,
+        paths: Sequence[Path],
+        notation: Notation,
+    ) -> None:
+        self._start, self._root = between.start, between.root
+        self._between, self._notation = between, notation
+        self.subject = self._gradient_of(self._start)
+        self.sections = list(self._sections()) if between.uses(self._start) else []
+        self.rows = [self._row(path) for path in paths if path.edges]
+        # A definition may need a new name in its turn, and so on down the whole graph.
+        if names := [self._definition(node) for node in islice(notation.invented, _MOST_NAMES)]:
+            self.sections.append(Section(words("Names"), names))
+
+    def _sections(self) -> Iterator[Section]:
+        stem, fork = self._stem(self._start)
+        branches = [self._branch(link) for link in self._between.uses(fork)]
+        terms = self._largest(branches)
+        if stem:
+            reused = [h.end for h in stem if self._notation.unit(h.end)]
+            reused = [] if terms else [z for z in reused if z is not self._root][:2]
+            tail = [_TAU] if terms else []
+            rules = self._product(stem, self._notation.rule, tail, reused[-1] if reused else None)
+            lines = [
+                self._product(stem, self._notation.symbol, self._tail(fork)),
+                rules,
+                self._product(stem, _slope, [self._number(fork)] if terms else []),
+                self._number(self._start),
+            ]
+            yield Section(words("The chain rule"), [_equation(self.subject, lines)])
+        if terms:
+            reused = [hop.end for hop in terms if hop.end is not self._root]
+            title = row(
+                words("The paths part at "),
+                self._notation.formula(fork),
+                words(", so their shares add up"),
+            )
+            left, lines = self._gradient_of(fork), self._sum(fork, branches, terms)
+            yield Section(
+                title, [_equation(_TAU, [left, *lines]) if stem else _equation(left, lines)]
+            )
+        if reused:
+            title = words("Backpropagation has computed these already, and reuses them")
+            yield Section(title, [self._reuse(node) for node in dict.fromkeys(reused)])
+        if self._notation.is_parameter(self._start):
+            weight = self._notation.formula(self._start)
+            slope = (
+                ts.bracketed(self._product(stem, self._notation.rule, tail))
+                if stem
+                else self.subject
+            )
+            step = row(weight, ts.MINUS, _ETA, ts.TIMES, slope)
+            yield Section(words("Gradient descent"), [Equation(weight, [step], None, _BECOMES)])
+
+    def _stem(self, node: Value) -> tuple[list[Hop], Value]:
+        """The one way up from a node, and where it ends: at a fork, or else at the root."""
+        links: list[Link] = []
+        while len(uses := self._between.uses(node)) == 1:
+            links += uses
+            node = links[-1].node
+        return self._notation.hops(links), node
+
+    def _branch(self, link: Link) -> Hop:
+        """One use of a fork. Where that is in a neuron's sum, it goes on as far as the z."""
+        links = [link]
+        while links[-1].node in self._notation.inside_sums:
+            links += self._between.uses(links[-1].node)
+        return Hop(links)
+
+    def _largest(self, branches: list[Hop]) -> list[Hop]:
+        sizes = [abs(hop.slope * (self._between.gradient(hop.end) or 0.0)) for hop in branches]
+        places = heapq.nlargest(_MOST_TERMS, range(len(sizes)), key=sizes.__getitem__)
+        return [branches[place] for place in sorted(places)]
+
+    def _sum(self, fork: Value, branches: list[Hop], terms: list[Hop]) -> list[Formula]:
+        numbers = [
+            product_of([ts.held(_slope(hop), ts.PRODUCT), *map(self._number, self._above(hop))])
+            for hop in terms
+        ]
+        more = _more(len(branches) - len(terms))
+        symbols = self._sum_over_examples(branches) or sum_of([*map(self._symbols, terms), *more])
+        lines = [symbols, sum_of(numbers + more), self._number(fork)]
+        over_units = self._sum_over_units(fork, branches, terms)
+        return [over_units, *lines] if over_units else lines
+
+    def _above(self, hop: Hop) -> list[Value]:
+        return [] if hop.end is self._root else [hop.end]
+
+    def _symbols(self, hop: Hop) -> Formula:
+        return product_of([self._notation.rule(hop), *map(self._reused, self._above(hop))])
+
+    def _sum_over_examples(self, branches: list[Hop]) -> Formula | None:
+        """Σ over a batch, if one neuron is at work on it, and then the rest, such as a penalty."""
+        firings = [hop for hop in branches if self._notation.unit(hop.end)]
+        names = {self._notation.unit(hop.end) for hop in firings}
+        if len(names) != 1 or len({self._notation.example([hop.end]) for hop in firings}) < 2:
+            return None
+        if len(forms := set(map(self._symbols, firings[:_MOST_COMPARED]))) > 1:
+            return None
+        rest = [hop for hop in branches if not self._notation.unit(hop.end)]
+        shown = [*map(self._symbols, rest[:2]), *_more(len(rest) - 2)]
+        return sum_of([ts.summation(words("examples"), forms.pop()), *shown])
+
+    def _sum_over_units(self, fork: Value, branches: list[Hop], terms: list[Hop]) -> Formula | None:
+        """Σ over j, if the terms differ only in the number of the unit that each goes through."""
+        labels = [self._notation.unit(hop.end) for hop in branches]
+        units = [label.sub for label in labels if label and isinstance(label.sub, int)]
+        source = self._notation.names.get(fork)
+        if len(set(units)) < len(labels) or not isinstance(source, Symbol):
+            return None
+        sample = [*terms, *branches[:_MOST_COMPARED]]
+        # Weights have running numbers, which only sometimes are those of the units they lead to.
+        for weight_index in ("j", f"{source.sub}→j"):
+            forms = {
+                self._term(hop, _by_index(self._notation.names[hop.end], weight_index))
+                for hop in sample
+            }
+            if len(forms) == 1:
+                units.sort()
+                listed = [name_formula(str(unit)) for unit in units]
+                shown = elided(listed) if units[-1] - units[0] < len(units) else listed
+                members = ts.bracketed(ts.joined(shown, ts.COMMA), "{}")
+                index = row(name_formula("j"), ts.sign("∈", r"\in ", spaced=False), members)
+                return ts.summation(index, forms.pop())
+        return None
+
+    def _term(self, branch: Hop, rename: Rename) -> Formula:
+        """One use of a fork, spelled out as far as the next fork."""
+        stem, end = self._stem(branch.end)
+        return self._product(
+            [branch, *stem],
+            lambda hop: self._notation.rule(hop, rename),
+            self._tail(end, rename),
+            branch.end,
+            rename,
+        )
+
+    def _reuse(self, node: Value) -> Equation:
+        stem, end = self._stem(node)
+        sides = [self._gradient_of(node)] if self._notation.unit(node) else []
+        if any(hop.slope != 1 for hop in stem) or (stem and self._notation.unit(node)):
+            sides.append(self._product(stem, self._notation.rule, self._tail(end)))
+        sides.append(self._number(node))
+        # A neuron's delta is first needed for its own weights and bias.
+        inputs = self._notation.parameters_of(node) or record_of(node).inputs
+        others = [
+            x
+            for x in dict.fromkeys(inputs)
+            if x is not None and x not in self._between.place and x in self._notation.names
+        ]
+        notes = [words(example)] if (example := self._notation.example([node])) else []
+        if others:
+            names = ts.joined(elided([self._notation.formula(x) for x in others]), ts.COMMA)
+            notes.append(row(words("also used for "), names))
+        note = ts.joined(notes, words("; ")) if notes else None
+        return Equation(self._reused(node), [ts.equation(*dict.fromkeys(sides))], note)
+
+    def _definition(self, node: Value) -> Equation:
+        value = number_formula(record_of(node).result)
+        formula = ts.equation(self._notation.definition(node), value)
+        return Equation(self._notation.formula(node), [formula])
+
+    def _row(self, path: Path) -> PathRow:
+        hops = self._notation.hops(list(map(self._between.link, path.edges)))
+        stops = (
+            [self._start, *(hop.end for hop in hops)] if self._notation.is_network else path.nodes
+        )
+        route = [
+            ts.DOTS if node is None else self._notation.formula(node)
+            for node in elided(stops, None, MOST_FACTORS + 1)
+        ]
+        notes = [self._notation.example(path.nodes), "closed" * path.closed]
+        return PathRow(
+            ts.joined(route, _TO),
+            ", ".join(filter(None, notes)),
+            self._product(hops, self._notation.rule),
+            self._product(hops, _slope),
+            path.value,
+        )
+
+    def _product(
+        self,
+        hops: Sequence[Hop],
+        write: Callable[[Hop], Formula],
+        tail: Sequence[Formula] = (),
+        reused: Value | None = None,
+        rename: Rename = lambda name: name,
+    ) -> Formula:
+        """A factor for each hop and then the tail, with those above `reused` marked as its own."""
+        shown = elided(hops, None, MOST_FACTORS)
+        factors = [ts.DOTS if hop is None else write(hop) for hop in shown] + list(tail)
+        for place, hop in enumerate(shown[: len(factors) - 1], 1):
+            if hop is not None and hop.end is reused and reused is not None:
+                above = product_of(factors[place:])
+                factors[place:] = [_marked(ts.held(above, ts.PRODUCT), self._delta(reused, rename))]
+        return product_of(factors)
+
+    def _tail(self, end: Value, rename: Rename = lambda name: name) -> list[Formula]:
+        return [] if end is self._root else [self._notation.derivative(self._root, end, rename)]
+
+    def _gradient_of(self, node: Value) -> Formula:
+        return self._notation.derivative(self._root, node)
+
+    def _delta(self, node: Value, rename: Rename = lambda name: name) -> Formula:
+        label = self._notation.unit(node)
+        return name_formula(rename(label._replace(name="δ"))) if label else self._gradient_of(node)
+
+    def _reused(self, node: Value) -> Formula:
+        return _marked(self._delta(node))
+
+    def _number(self, node: Value) -> Formula:
+        return number_formula(self._between.gradient(node) or 0.0)
+
+
+def _slope(hop: Hop) -> Formula:
+    return number_formula(hop.slope)
+
+
+def _more(hidden: int) -> list[Formula]:
+    return [words(f"{hidden:,} more")] if hidden > 0 else []
+
+
+def _equation(left: Formula, lines: list[Formula]) -> Equation:
+    """Without the lines that say nothing new."""
+    fresh = {line.text: line for line in lines if line.text != left.text}
+    return Equation(left, list(fresh.values()))
+
+
+def _by_index(unit: Label, weight_index: str) -> Rename:
+    """Writes j for the number of this unit."""
+
+    def rename(label: Label) -> Label:
+        if not (isinstance(label, Symbol) and isinstance(unit, Symbol)):
+            return label
+        if label.name == "w" and label.sup == unit.sup and weight_index != "j":
+            return label._replace(sub=weight_index)
+        ours = label.sub == unit.sub and label.sup in (unit.sup, None)
+        return label._replace(sub="j") if ours else label
+
+    return rename
+
+
+def _marked(part: Formula, name: Formula | None = None) -> Formula:
+    """Tinted as reused, and with its name below it."""
+    element, latex = f'<mrow class="reused">{part.element}</mrow>', part.latex
+    if name:
+        element = f"<munder>{element}{name.element}</munder>"
+        latex = rf"\underbrace{{{latex}}}_{{{name.latex}}}"
+    return replace(part, element=element, latex=latex)

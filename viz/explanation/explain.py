@@ -1,0 +1,188 @@
+"""`explain`: one gradient, as a sum over paths of products of local derivatives."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from html import escape
+from typing import Any
+
+from chalkgrad.engine import Value, topological_order
+from chalkgrad.engine.diagnosis.examination import Examination
+from chalkgrad.engine.diagnosis.findings import Findings
+from chalkgrad.engine.graph.names import counted, names_for
+from chalkgrad.engine.graph.neurons import Wiring
+
+from ..drawing.graph_drawing import draw
+from ..drawing.graphviz_output import Drawing, image_tag
+from ..maths import typesetting as ts
+from ..maths.spare_names import columns
+from ..maths.typesetting import Formula, number_formula, row, words
+from ..style import number
+from .chain_notation import Notation
+from .derivation import Working
+from .explanation_page import page
+from .paths import Between
+
+_MOST_NODES_DRAWN = 50_000  # past this, showing an explanation does not wait for its picture
+
+
+def explain(root: Value, wrt: Value, *, top: int = 8) -> "Explanation":
+    """Why the gradient of `root` with respect to `wrt` is what it is. Changes no `.grad`.
+
+    `top` is how many of the largest paths to list.
+
+    >>> x = Value(3)
+    >>> why = explain(x * x + x, x)
+    >>> why.total, why.path_count, [path.value for path in why.paths]
+    (7.0, 3, [3.0, 3.0, 1.0])
+    """
+    if not isinstance(wrt, Value):
+        raise TypeError(
+            f"explain takes the one Value to differentiate by, such as net.weight(1, 3), "
+            f"not {type(wrt).__name__}"
+        )
+    if not hasattr(top, "__index__") or top < 0:
+        raise ValueError(f"top is how many paths to list, a whole number from 0, not {top!r}")
+    return Explanation(root, wrt, top)
+
+
+class Explanation:
+    """Mathematics in a notebook, and text in a terminal.
+
+    total       the gradient, as `backward()` gives it from zeroed gradients
+    path_count  how many paths lead from `wrt` to the root, closed ones included
+    paths       the largest of them, largest first, each with `.nodes`, `.factors` and `.value`
+    remainder   what the other paths add
+    """
+
+    def __init__(self, root: Value, wrt: Value, top: int) -> None:
+        self.root, self.wrt = root, wrt
+        self._order = topological_order(root)
+        self._names = names_for([*self._order, wrt])  # now, while the caller's variables are there
+        self._between = Between(self._order, wrt)
+        self.path_count = self._between.count()
+        self.total = self._between.gradient(wrt) or 0.0
+        self.paths, others_add = self._between.largest(top)
+        listed = sum(path.value for path in self.paths) if math.isfinite(self.total) else 0.0
+        self.remainder = self.total - listed if others_add else 0.0
+
+    @cached_property
+    def findings(self) -> Findings:
+        """What `diagnose` finds that bears on this gradient."""
+        if not self.path_count:
+            return Findings()
+        return Examination(self._order, self._notation.names.get, self.wrt).findings()
+
+    @property
+    def latex(self) -> str:
+        """The working and the paths as an `aligned` environment, with no `$` around it."""
+        return "\\begin{aligned}\n" + " \\\\\n".join(self._latex_lines()) + "\n\\end{aligned}"
+
+    def draw(self, **options: Any) -> Drawing:
+        """The graph with the listed paths marked. Takes the options of `draw`."""
+        self._working  # noqa: B018  (it names some nodes, and the picture must agree)
+        return draw(
+            self.root, **{"highlight": self.paths, "names": self._notation.names, **options}
+        )
+
+    @cached_property
+    def _notation(self) -> Notation:
+        return Notation(Wiring(self.root), self._names, self.wrt)
+
+    @cached_property
+    def _working(self) -> Working:
+        return Working(self._between, self.paths, self._notation)
+
+    def _headline(self) -> Formula:
+        return ts.equation(self._working.subject, number_formula(self.total))
+
+    def _reason(self) -> Formula:
+        root, wrt = map(self._notation.formula, (self.root, self.wrt))
+        if not self.path_count:
+            return row(root, words(" does not depend on "), wrt)
+        if self.root is self.wrt:
+            return words("a value changes exactly as fast as itself")
+        if self._between.gradient(self.wrt) is None:
+            every = "the only path" if self.path_count == 1 else "every path"
+            return words(f"a closed edge stops {every}")
+        if self.path_count == 1:
+            return words("the product along 1 path")
+        return row(words("the sum of "), _paths(self.path_count))
+
+    def _rest(self) -> Formula | None:
+        others = self.path_count - len(self.paths)
+        return _paths(others, "other path") if others else None
+
+    def __repr__(self) -> str:
+        return "\n".join(self._text_lines())
+
+    def _text_lines(self) -> Iterator[str]:
+        yield f"{self._headline()}: {self._reason()}"
+        if self.findings:
+            yield f"\n{self.findings}"
+        for title, equations in self._working.sections:
+            yield f"\n{title}:"
+            for left, rights, note, relation in equations:
+                margin = " " * columns(left.text)
+                for place, right in enumerate(rights):
+                    yield f"  {margin if place else left}{relation}{right}"
+                if note:
+                    yield f"  {margin}   ({note})"
+        rows, rest = self._working.rows, self._rest()
+        values = [number(x, signed=True) for x in (*(r.value for r in rows), self.remainder)]
+        width = max(map(len, values))
+        if rows:
+            yield "\nPaths, largest first:" if self.path_count > 1 else "\nThe path:"
+        for each, value in zip(rows, values, strict=False):
+            yield f"  {value:>{width}}  {each.route}" + (f"  ({each.note})" if each.note else "")
+            if self.path_count > 1:
+                for line in dict.fromkeys([each.symbols.text, each.numbers.text]):
+                    yield f"  {'':{width}}  = {line}"
+        if rows and rest:
+            yield f"  {values[-1]:>{width}}  {rest}"
+
+    def _latex_lines(self) -> Iterator[str]:
+        total = number_formula(self.total)
+        yield rf"{self._working.subject.latex} &= {total.latex} \quad {self._reason().latex}"
+        for _, equations in self._working.sections:
+            for left, rights, _, relation in equations:
+                for place, right in enumerate(rights):
+                    yield f"{'' if place else left.latex} &{relation.latex} {right.latex}"
+        if self.path_count > 1:
+            for place, each in enumerate(self._working.rows, 1):
+                product = ts.equation(each.symbols, number_formula(each.value))
+                yield rf"\text{{path {place}}} &= {product.latex}"
+            if rest := self._rest():
+                yield f"{rest.latex} &= {number_formula(self.remainder).latex}"
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex}$$"
+
+    def _repr_html_(self) -> str:
+        rest = self._rest()
+        return page(
+            self._headline(),
+            self._reason(),
+            self.findings,
+            self._working,
+            (rest, self.remainder) if rest else None,
+            self._picture(),
+        )
+
+    def _picture(self) -> str:
+        """An image, or why there is none: the mathematics should show in any case."""
+        if len(self._order) > _MOST_NODES_DRAWN:
+            return f"This graph has {len(self._order):,} nodes. Call .draw() for its picture."
+        try:
+            return image_tag(self.draw().svg())
+        except (ValueError, RuntimeError) as refusal:  # too tangled to draw, or no Graphviz
+            return escape(f"No picture: {refusal}.")
+
+
+def _paths(count: int, noun: str = "path") -> Formula:
+    """Such as "2 paths" or "1.607e+60 paths". A count can be too long for a float, or for `str`."""
+    if count < 10**9:
+        return words(counted(count, noun))
+    exponent, fraction = divmod(math.log10(count), 1)
+    digits, carry = f"{10**fraction:.3e}".split("e")
+    return row(ts.scientific(f"{digits}e+{int(exponent) + int(carry)}"), words(f" {noun}s"))

@@ -1,0 +1,107 @@
+"""An explanation as HTML for a notebook cell.
+
+An untrusted notebook strips `<style>` and `<math>`. So each formula is there twice: in plain tags,
+and in MathML that stays hidden unless the style sheet has come through.
+"""
+
+import math
+from collections.abc import Iterator
+from importlib.resources import files
+
+from chalkgrad.engine.diagnosis.findings import Findings
+
+from ..maths.typesetting import Formula
+from ..style import PALETTES, number, sign_role
+from .derivation import PathRow, Section, Working
+
+_COLOURS = ("positive", "negative", "mark")
+
+
+def page(
+    headline: Formula,
+    reason: Formula,
+    findings: Findings,
+    working: Working,
+    rest: tuple[Formula, float] | None,
+    picture: str,
+) -> str:
+    parts = [
+        f'<p class="headline"><b>{_math(headline)}</b><span class="plain">: </span>'
+        f'<span class="aside">{reason.html}</span></p>',
+        *(f'<p class="finding"><b>{f.kind}</b> {f.html}</p>' for f in findings),
+        *map(_section, working.sections),
+    ]
+    if working.rows:
+        title = "Paths, largest first" if len(working.rows) > 1 or rest else "The path"
+        parts += [_title(title), _table("paths", _path_rows(working.rows, rest))]
+        parts.append(f'<p class="picture">{picture}</p>')
+    # MathJax would otherwise typeset whatever lies between two labels that hold a $.
+    classes = "chalkgrad-why tex2jax_ignore mathjax_ignore"
+    return f'<div class="{classes}"><style>{_style()}</style>{"".join(parts)}</div>'
+
+
+def _style() -> str:
+    light, dark = (
+        ";".join(f"--{role}:{PALETTES[theme][role]}" for role in _COLOURS)
+        for theme in ("light", "dark")
+    )
+    sheet = files(__package__).joinpath("explanation.css").read_text("utf-8")
+    return " ".join(
+        sheet.replace("--light: colours", light).replace("--dark: colours", dark).split()
+    )
+
+
+def _math(formula: Formula, display: bool = True) -> str:
+    typeset = f'<math displaystyle="{str(display).lower()}">{formula.element}</math>'
+    return (
+        f'<span class="plain">{formula.html}</span>'
+        f'<span class="typeset" hidden style="display:none">{typeset}</span>'
+    )
+
+
+def _title(html: str) -> str:
+    return f'<p class="title"><b>{html}</b></p>'
+
+
+def _cell(html: str, kind: str, align: str = "left") -> str:
+    return f'<td class="{kind}" style="text-align:{align}">{html}</td>'
+
+
+def _table(kind: str, rows: Iterator[str]) -> str:
+    body = "".join(f'<tr style="background-color:transparent">{row}</tr>' for row in rows)
+    return f'<div class="scroll"><table class="{kind}" style="margin-left:0">{body}</table></div>'
+
+
+def _section(section: Section) -> str:
+    rows = (
+        _cell("" if place else _math(left), "left", "right")
+        + _cell(_math(relation), "relation")
+        + _cell(_math(right), "right")
+        + _cell(note.html if note and not place else "", "aside")
+        for left, rights, note, relation in section.equations
+        for place, right in enumerate(rights)
+    )
+    return _title(section.title.html) + _table("working", rows)
+
+
+def _path_rows(rows: list[PathRow], rest: tuple[Formula, float] | None) -> Iterator[str]:
+    values = [row.value for row in rows] + ([rest[1]] if rest else [])
+    largest = max((abs(x) for x in values if math.isfinite(x)), default=0.0)
+
+    def share(value: float) -> str:
+        width = 100 * abs(value) / largest if largest and math.isfinite(value) else 0
+        shown = number(value, signed=True).replace("-", "−", value < 0)
+        bar = f'<div class="bar" style="width:{width:.0f}%"></div>'
+        return _cell(f"<b>{shown}</b>{bar}", f"share {sign_role(value)}")
+
+    for row in rows:
+        note = row.note and f"({row.note})"
+        lines = [f'{_math(row.route, False)} <span class="aside">{note}</span>']
+        if len(values) > 1:
+            products = {each.text: each for each in (row.symbols, row.numbers)}.values()
+            lines.append(
+                " ".join(f'<span class="product">= {_math(p, False)}</span>' for p in products)
+            )
+        yield share(row.value) + _cell("".join(f"<div>{line}</div>" for line in lines), "route")
+    if rest:
+        yield share(rest[1]) + _cell(rest[0].html, "aside")

@@ -1,0 +1,1 @@
+"""Typesetting, and formulas read from the op table."""

@@ -1,0 +1,234 @@
+"""Pieces of mathematics, each written at once as text, HTML, MathML and LaTeX."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from html import escape
+
+from chalkgrad.engine import Symbol
+from chalkgrad.engine.graph.names import shorten
+from chalkgrad.engine.symbol import Label
+
+from ..style import number
+
+# How tightly a formula holds together, which decides where it needs brackets.
+RELATION, SUM, SIGNED, PRODUCT, FRACTION, POWER, ATOM = range(7)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """One formula in four scripts. Whatever came from a label is already escaped in each."""
+
+    text: str
+    html: str  # plain tags only, for pages from which MathML is stripped
+    element: str  # one MathML element
+    latex: str
+    binding: int = ATOM
+
+    @property
+    def mathml(self) -> str:
+        """A whole `<math>` element. To join formulas, use `row` or `equation`."""
+        return f"<math>{self.element}</math>"
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def name_formula(label: Label) -> Formula:
+    """A Symbol is typeset, and a str is shown as typed.
+
+    >>> name_formula(Symbol("w", 4, 2)).latex, name_formula("w_4").text
+    ('w_{4}^{(2)}', 'w_4')
+    """
+    if not isinstance(label, Symbol):
+        return _literal(label)
+    below = None if label.sub is None else _literal(label.sub)
+    above = None if label.sup is None else bracketed(_literal(label.sup))
+    return scripted(_literal(label.name), below, above)
+
+
+def _literal(thing: object) -> Formula:
+    text = shorten(thing)
+    safe = escape(text)
+    if text.isascii() and text.isdigit():
+        return Formula(text, text, f"<mn>{text}</mn>", text)
+    if text.isascii() and text.isalpha() and len(text) == 1:
+        return Formula(text, f"<i>{text}</i>", f"<mi>{text}</mi>", text)
+    if re.fullmatch("[A-Za-z][0-9]+", text):  # such as w1: as typed, but in the face of a variable
+        element = f"<mrow><mi>{text[0]}</mi><mn>{text[1:]}</mn></mrow>"
+        return Formula(text, f"<i>{text}</i>", element, f"{{{text}}}")
+    if command := _greek(text):
+        return Formula(text, f"<i>{text}</i>", f"<mi>{text}</mi>", command)
+    binding = SUM if re.search("[-+*/]", text) else ATOM  # as for the label "x*w + b"
+    return Formula(text, safe, f"<mtext>{safe}</mtext>", _latex_text(text), binding)
+
+
+def _greek(text: str) -> str:
+    name = unicodedata.name(text, "") if len(text) == 1 else ""
+    found = re.fullmatch(r"GREEK SMALL LETTER ((?!OMICRON)\w+)", name)
+    return "{\\" + found[1].lower().replace("lamda", "lambda") + "}" if found else ""
+
+
+# These are set outside \text{}, where LaTeX, MathJax and KaTeX agree on what they mean.
+_LATEX_SIGNS = {
+    **{sign: "\\" + sign for sign in "#$%&_{}"},
+    **{sign: "{" + sign + "}" for sign in "<>|"},
+    "\\": r"{\backslash}",
+    "^": r"{\wedge}",
+    "~": r"{\sim}",
+    "`": r"\grave{}",
+    "′": r"{}^{\prime}",
+    "→": r"{\to}",
+}
+
+
+def _latex_text(text: str) -> str:
+    runs = re.split(f"([{re.escape(''.join(_LATEX_SIGNS))}])", text)
+    pieces = [_LATEX_SIGNS.get(run) or _greek(run) or rf"\text{{{run}}}" for run in runs if run]
+    return pieces[0] if len(pieces) == 1 and text.isalnum() else "{" + "".join(pieces) + "}"
+
+
+def words(text: str) -> Formula:
+    """Upright words of our own, with the spaces around them kept."""
+    safe = escape(text)
+    return Formula(text, safe, f"<mtext>{safe.replace(' ', '&#160;')}</mtext>", _latex_text(text))
+
+
+def number_formula(x: float, digits: int = 4) -> Formula:
+    text = number(x, digits)
+    if x < 0:
+        return replace(row(MINUS_SIGN, number_formula(-x, digits), binding=SIGNED), text=text)
+    if math.isinf(x):
+        return Formula("inf", "∞", "<mn>∞</mn>", r"\infty ")
+    if math.isnan(x):
+        return words("nan")
+    return scientific(text)
+
+
+def scientific(text: str) -> Formula:
+    """A number such as "0.25" or "1.6e+60"."""
+    digits, _, exponent = text.partition("e")
+    plain = Formula(digits, digits, f"<mn>{digits}</mn>", digits)
+    if not exponent:
+        return plain
+    tens = scripted(scientific("10"), above=number_formula(int(exponent), 15))
+    return replace(row(plain, sign("×", r"\times ", False), tens, binding=PRODUCT), text=text)
+
+
+def sign(text: str, latex: str = "", spaced: bool = True) -> Formula:
+    shown = f" {text} " if spaced else text
+    return Formula(shown, escape(shown), f"<mo>{escape(text)}</mo>", latex or text)
+
+
+PLUS, MINUS, EQUALS = sign("+"), sign("−", "-"), sign("=")
+TIMES = Formula(" · ", " · ", '<mo lspace="0.35em" rspace="0.35em">·</mo>', r"\cdot ")
+DOT = Formula("·", "·", '<mo lspace="0.1em" rspace="0.1em">·</mo>', r"\cdot ")
+MINUS_SIGN = Formula("−", "−", '<mo form="prefix" lspace="0" rspace="0">−</mo>', "-")
+COMMA = Formula(", ", ", ", "<mo>,</mo>", ", ")
+DOTS = Formula("…", "…", "<mi>…</mi>", r"\dots ")
+PARTIAL = Formula("∂", "∂", "<mi>∂</mi>", r"\partial ")
+PRIME = Formula("′", "′", '<mo lspace="0" rspace="0">′</mo>', r"{}^{\prime}")
+HALF = Formula("½", "½", "<mfrac><mn>1</mn><mn>2</mn></mfrac>", r"\tfrac{1}{2}", FRACTION)
+
+
+def row(*parts: Formula, binding: int = ATOM) -> Formula:
+    """Formulas side by side."""
+    return Formula(
+        "".join(part.text for part in parts),
+        "".join(part.html for part in parts),
+        f"<mrow>{''.join(part.element for part in parts)}</mrow>",
+        "".join(part.latex for part in parts),
+        binding,
+    )
+
+
+def joined(parts: Iterable[Formula], between: Formula, binding: int = RELATION) -> Formula:
+    spaced = [piece for part in parts for piece in (between, part)][1:]
+    return spaced[0] if len(spaced) == 1 else row(*spaced, binding=binding)
+
+
+def equation(*sides: Formula) -> Formula:
+    return joined(sides, EQUALS)
+
+
+def bracketed(inside: Formula, brackets: str = "()") -> Formula:
+    # Brackets that stretch round a subscript look too large, so only a fraction gets them.
+    tall = r"\frac" in inside.latex
+    style = f'stretchy="{str(tall).lower()}" lspace="0" rspace="0"'
+    sizes = (r"\left", r"\right") if tall else ("", "")
+    left, right = (
+        Formula(mark, mark, f"<mo {style}>{mark}</mo>", size + _LATEX_BRACES.get(mark, mark))
+        for mark, size in zip(brackets, sizes, strict=True)
+    )
+    return row(left, inside, right)
+
+
+_LATEX_BRACES = {"{": r"\{", "}": r"\}"}
+
+
+def held(part: Formula, binding: int) -> Formula:
+    """In brackets, unless it already holds together this tightly."""
+    return part if part.binding >= binding else bracketed(part)
+
+
+def scripted(base: Formula, below: Formula | None = None, above: Formula | None = None) -> Formula:
+    text, html, element, latex, tag = base.text, base.html, base.element, base.latex, "m"
+    for script, mark, kind in ((below, "_", "sub"), (above, "^", "sup")):
+        if script is not None:
+            text += mark + (f"{{{script.text}}}" if "→" in script.text else script.text)
+            html += f"<{kind}>{script.html}</{kind}>"
+            element += script.element
+            latex += f"{mark}{{{script.latex}}}"
+            tag += kind
+    return base if tag == "m" else Formula(text, html, f"<{tag}>{element}</{tag}>", latex)
+
+
+def raised(base: Formula, exponent: Formula) -> Formula:
+    base = bracketed(base) if base.element.startswith(("<msup", "<msubsup")) else held(base, ATOM)
+    text = base.text + {"2": "²", "3": "³"}.get(exponent.text, "^" + held(exponent, ATOM).text)
+    return replace(scripted(base, above=exponent), text=text, binding=POWER)
+
+
+def fraction(top: Formula, bottom: Formula) -> Formula:
+    binding = SIGNED if top.binding == SIGNED else FRACTION
+    inline = row(held(top, SIGNED), sign("/", spaced=False), held(bottom, POWER), binding=binding)
+    return replace(
+        inline,
+        element=f"<mfrac>{top.element}{bottom.element}</mfrac>",
+        latex=rf"\frac{{{top.latex}}}{{{bottom.latex}}}",
+    )
+
+
+def root(inside: Formula) -> Formula:
+    inline = row(sign("√", spaced=False), held(inside, ATOM), binding=POWER)
+    return replace(
+        inline, element=f"<msqrt>{inside.element}</msqrt>", latex=rf"\sqrt{{{inside.latex}}}"
+    )
+
+
+def call(function: Formula, arguments: Iterable[Formula]) -> Formula:
+    return row(function, bracketed(joined(arguments, COMMA)))
+
+
+def derivative_formula(top: Label | Formula, bottom: Label | Formula) -> Formula:
+    """
+    >>> print(derivative_formula("C", Symbol("w", 1)))
+    ∂C/∂w_1
+    """
+    upper, lower = (
+        row(PARTIAL, held(side if isinstance(side, Formula) else name_formula(side), ATOM))
+        for side in (top, bottom)
+    )
+    return fraction(upper, lower)
+
+
+def summation(index: Formula, term: Formula) -> Formula:
+    sigma = Formula(
+        f"Σ_{{{index.text}}} ",
+        f"Σ<sub>{index.html}</sub> ",
+        f"<munder><mo>∑</mo>{index.element}</munder>",
+        rf"\sum_{{{index.latex}}}",
+    )
+    return row(sigma, held(term, PRODUCT), binding=SUM)

@@ -1,0 +1,1 @@
+"""`step_through`: both passes, one move at a time."""

@@ -1,0 +1,79 @@
+"""The two passes as aligned text."""
+
+from collections.abc import Sequence
+
+from chalkgrad.engine.graph.neurons import is_leaf
+
+from ..maths.op_formulas import forward_formula, name_formula
+from ..maths.spare_names import columns
+from ..style import number
+from .moves import Move, Passes, box_words
+
+_DIGITS = 6
+_WIDEST_COLUMN = 40  # one long formula must not push every other row across the screen
+
+
+def passes_as_text(passes: Passes) -> str:
+    heading = ["", "", "", "upstream", "×", "local", "=", "share", " total", " rule"]
+    rows = [_backward_row(move, passes) for move in passes.moves]
+    findings = [f"  {finding}" for finding in passes.findings]
+    return "\n".join(
+        [
+            "Forward pass",
+            *_aligned(_forward_rows(passes), "<<<"),
+            "",
+            f"Backward pass, from {passes.gradient_of(passes.diagram.wiring.root)} = 1",
+            *_aligned([heading, *rows] if rows else [], "<<<><><>><"),
+            *(["", "Findings", *findings] if findings else []),
+        ]
+    )
+
+
+def _forward_rows(passes: Passes) -> list[list[str]]:
+    given, computed = [], []
+    for box in passes.diagram.boxes:
+        node = box.outputs[0]
+        value = number(passes.values[node], _DIGITS) if box.name else passes.value_of(box)
+        if box.folded:
+            computed.append(
+                [box_words(box).text, box.contents and f": {box.contents}", f"= {value}"]
+            )
+        elif is_leaf(node):
+            given.append([name_formula(box.name).text, f"= {value}"])
+        else:
+            formula = forward_formula(node, passes.diagram.name_of)
+            computed.append([name_formula(box.name).text, f"= {formula}", f"= {value}"])
+    return given + computed
+
+
+def _backward_row(move: Move, passes: Passes) -> list[str]:
+    step = move.step
+    upstream, local, share, total = (
+        number(x, _DIGITS) for x in (step.upstream, step.local, step.share, step.total)
+    )
+    rule = " {} = {}".format(*passes.rule_of(step))
+    if step.closed or not step.reached:
+        rule += "; this edge is closed" if step.closed else "; no open path leads here"
+    if move.edges > 1:
+        rule += f"; the largest of {move.edges:,} shares"
+    giver, taker = box_words(move.giver).text, box_words(move.taker).text
+    taker = "inside" if move.giver is move.taker else taker
+    return [giver, "→", taker + " ", upstream, "×", local, "=", share, " " + total, rule]
+
+
+def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
+    """Rows in columns, each set to the left (<) or to the right (>). A last cell may overhang."""
+    widths = [0] * len(sides)
+    for row in rows:
+        for place, cell in enumerate(row[:-1]):
+            if columns(cell) <= _WIDEST_COLUMN:
+                widths[place] = max(widths[place], columns(cell))
+    lines = []
+    for row in rows:
+        gaps = [" " * (width - columns(cell)) for cell, width in zip(row, widths, strict=False)]
+        cells = [
+            cell + gap if side == "<" else gap + cell
+            for cell, gap, side in zip(row, gaps, sides, strict=False)
+        ]
+        lines.append("  " + " ".join(cells).rstrip())
+    return lines
