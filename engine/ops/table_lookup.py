@@ -1,0 +1,77 @@
+"""`lookup`: `table[i]` for an index that comes from the data, in a form that can be recorded."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ..stand_ins.reals import Number, StandIn, as_float, is_real, where
+from ..value import Value
+from .definition import ListOp, Region
+
+
+class BadIndexError(IndexError, ValueError):
+    """An index that is not the number of any of a table's entries."""
+
+
+def lookup(table: Any, i: Any) -> Any:
+    """`table[i]`, where the table holds Values, numbers or rows of them.
+
+    It adds no node. Unlike `table[int(i)]`, it lets a model run as native code.
+
+    >>> lookup([[1, 2], [3, 4]], 1.0)
+    [3, 4]
+    """
+    if not hasattr(table, "__len__") or isinstance(table, (dict, set, str)):
+        raise TypeError(f"lookup needs a list or an array as its table, not {type(table).__name__}")
+    if isinstance(i, Value):
+        from ..recording.traps import _is_recording
+
+        if _is_recording():
+            return _as_nodes(table, i)
+        i = i.data
+    return table[_place(as_float(i, "lookup's index"), len(table))]
+
+
+def _place(index: float, count: int) -> int:
+    if not (0 <= index < count and index == int(index)):
+        raise BadIndexError(
+            f"the table has {count:,} entries, so an index is a whole number from 0 to "
+            f"{count - 1:,}, not {index:.15g}"
+        )
+    return int(index)
+
+
+def _as_nodes(table: Any, i: Value) -> Any:
+    """The next example's index will differ, so each number of the row gets a node that chooses."""
+    first = table[0]
+    if isinstance(first, StandIn) or is_real(first):
+        return LOOKUP.apply((i, *table))
+    if len({len(row) for row in table}) > 1:
+        raise TypeError("the rows of lookup's table have different lengths")
+    row = [_as_nodes(column, i) for column in zip(*table, strict=True)]
+    if hasattr(first, "dtype"):
+        import numpy as np
+
+        return np.array(row, dtype=object)
+    return type(first)(row)
+
+
+def _choose(xs: Sequence[Number]) -> Number:
+    if type(xs[0]) is float:
+        return xs[1 + _place(xs[0], len(xs) - 1)]
+    chosen = math.nan
+    for place, entry in enumerate(xs[1:]):
+        chosen = where(xs[0] == place, entry, chosen)
+    return chosen
+
+
+# Its inputs are the index, then one column of the table. Only a recording has such nodes.
+LOOKUP = ListOp(
+    "lookup",
+    _choose,
+    lambda y, xs: [0.0] + [1.0] * (len(xs) - 1),
+    domain=Region("an index that is in the table", lambda xs: xs[0] in range(len(xs) - 1)),
+    closed=Region(
+        "an entry is not chosen", lambda y, xs: [True, *(xs[0] != k for k in range(len(xs) - 1))]
+    ),
+)
