@@ -28,8 +28,6 @@ SYMMETRY = Job(
 JOBS = [  # each with its goal, as a ratio to the fastest peer
     (SYMMETRY, 2),
     (Job([2, 16, 16, 1], "relu", "hinge", 100, None, 20_000, 0.05), 2),
-    # A satisfied hinge spares us the backward pass, on nearly every step. A squared error does not.
-    (Job([2, 16, 16, 1], "relu", "hinge", 100, 1, 1_000_000, 0.01), 2),
     (Job([2, 16, 16, 1], "relu", "half_squared_error", 100, 1, 1_000_000, 0.01), 2),
     (Job([4, 12, 12, 3], "gelu", "cross_entropy", 150, 16, 20_000, 0.01, adam=True), 2),
     (Job([10, 30, 5], "softplus", "binary_cross_entropy", 500, 50, 10_000, 0.01, adam=True), 2),

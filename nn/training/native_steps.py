@@ -141,15 +141,15 @@ class NativeSteps:
 
     def _compile(self, graph: Graph) -> None:
         from chalkgrad.engine.native.run.training_loop import (
-            DescentProgram,
             Rule,  # which loads LLVM
+            TrainingLoop,
         )
 
         optimizer, X, Y = self._optimizer, self._eager.X, self._eager.Y
         rule = Rule(
             optimizer.coefficients, optimizer.update, len(optimizer.settings()), optimizer.MEMORY
         )
-        self._program = DescentProgram(
+        self._program = TrainingLoop(
             graph, X.width, len(optimizer.params), self._batch_size, self._eager.mean, rule
         )
         self._rows_per_call = self._program.examples_per_call(self._batch_size)

@@ -52,11 +52,11 @@ def predict(model: Any, X: Any, native: bool | None = None) -> Floats:
 
 
 def _compile(model: Any, X: Examples, samples: Floats, trial: Sequence[Value]) -> Any:
-    from chalkgrad.engine.native.run.executables import TableProgram  # which loads LLVM
+    from chalkgrad.engine.native.run.executables import TableExecutable  # which loads LLVM
 
     parameters = model.parameters() if hasattr(model, "parameters") else []
     graph = record(lambda x: _flat(model(X.arrange(x))), samples.tolist(), [model], parameters)
-    program = TableProgram(graph)
+    program = TableExecutable(graph)
     if not agree(program.run(samples[:1])[0], [output.data for output in trial]):
         raise disagreement([model])
     return program

@@ -35,8 +35,6 @@ class Passes:
         self.team = Team(module, self.layout)
         self._wanted = self.stages.downstream_of(wanted)
         self._kernels: dict[Pattern, Kernels] = {}
-        # With one example, a cell that is 1 when the output passes no gradient back, if it can be.
-        self.gate: int | None = None
         self._write_product = functools.cache(lambda write, shape: write(module, cpu, shape))
         self._shared = self._passes(self.stages.shared, 1)
         self._each = self._passes(self.stages.each, self.layout.tile)
@@ -160,11 +158,9 @@ class Passes:
         if pattern not in self._kernels:
             lanes, to_gradient = self.cpu.lanes, self.layout.to_gradient
             self._kernels[pattern] = write_kernels(self.module, pattern, lanes, to_gradient)
-        forward, backward, kept_cells, gate = self._kernels[pattern]
+        forward, backward, kept_cells = self._kernels[pattern]
         table = self.module.table(addresses[stored].ravel().tolist())
         kept = self.layout.reserve(kept_cells)
-        if gate is not None and tile == 1 and fusion.groups[-1].results == self.stages.outputs:
-            self.gate = kept + gate
         kernels = [forward, backward] if any(column.wanted for column in columns) else [forward]
         return [(kernel, (0, table, kept)) for kernel in kernels]
 

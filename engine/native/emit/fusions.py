@@ -48,7 +48,6 @@ class Kernels(NamedTuple):
     forward: str
     backward: str
     kept_cells: int
-    gate: int | None  # a kept number that is 1 when no gradient can get past the last result
 
 
 class _Note(NamedTuple):
@@ -77,17 +76,7 @@ def write_kernels(module: Module, pattern: Pattern, lanes: int, to_gradient: int
     for spot in _spots(backward, pattern, lanes, to_gradient):
         _backward(spot, edges, to_gradient)
     kept_cells = kept * pattern.count * pattern.tile
-    gate = _gate(edges, pattern.lines[-1].result)
-    return Kernels(module.define(forward), module.define(backward), kept_cells, gate)
-
-
-def _gate(edges: dict[int, list[_Edge]], result: int) -> int | None:
-    """Follow the one way back from a result, as far as an edge that can close."""
-    while len(edges.get(result, [])) == 1:
-        [(result, _, closed)] = edges[result]
-        if closed is not None and closed.source == "kept":
-            return int(closed.which)
-    return None
+    return Kernels(module.define(forward), module.define(backward), kept_cells)
 
 
 class _Spot:

@@ -26,7 +26,7 @@ _SECONDS_PER_CALL = 0.1
 NOTHING = range(0)
 
 
-class Program:
+class Executable:
     """A subclass writes its own functions round the passes, and then calls `link`."""
 
     def __init__(self, graph: Graph, batch_size: int, trained: range, wanted: range) -> None:
@@ -69,7 +69,7 @@ class Program:
         return 1 + int(_SECONDS_PER_CALL / (2e-10 * weights + 3e-9 * (operands + updated)))
 
 
-class PointProgram(Program):
+class PointExecutable(Executable):
     """One output and its gradient, at one point."""
 
     def __init__(self, graph: Graph) -> None:
@@ -106,7 +106,7 @@ class PointProgram(Program):
         return (value, gradient) if math.isfinite(sum(gradient, value)) else None
 
 
-class TableProgram(Program):
+class TableExecutable(Executable):
     """The outputs for each row of an array."""
 
     BATCH_SIZE = 64

@@ -26,9 +26,9 @@ class Point:
         if not is_installed():
             tell(f"jit is running on the slower eager engine; for native speed, {HOW_TO_INSTALL}")
             return
-        from .executables import PointProgram
+        from .executables import PointExecutable
 
-        self._program = PointProgram(self._graph)
+        self._program = PointExecutable(self._graph)
         # In a chaotic system rounding alone makes a difference, but then so does a nudge.
         nudged = [x + 64 * math.ulp(x) for x in first]
         eager = self._replay(first, True)

@@ -16,7 +16,7 @@ from ..emit.loads_and_stores import Pointer, Tally
 from ..emit.tiles import load_tile
 from ..emit.vector import Vector, collecting
 from ..plan.memory_layout import Layout, Zone
-from .executables import ADDRESS, COUNT, Floats, Program
+from .executables import ADDRESS, COUNT, Executable, Floats
 
 Indices = NDArray[np.int64]
 
@@ -37,7 +37,7 @@ class State(NamedTuple):
     steps: int
 
 
-class DescentProgram(Program):
+class TrainingLoop(Executable):
     """The graph's inputs are x and then y, and its first `trained` captured Values are updated."""
 
     def __init__(
@@ -52,12 +52,9 @@ class DescentProgram(Program):
         self.order = self.captured[:trained] - zone.start  # each parameter's place in a row
         self._loss, self._steps = layout.reserve(1), layout.reserve(1)
         self._settings = layout.reserve(rule.settings)
-        self._moving = layout.reserve(1)  # 0 once a step with no gradient has changed nothing
         self._write_gradient(x_width)
         try:
-            self._write_update(rule, coasting=False)
-            if self.passes.gate is not None:
-                self._write_update(rule, coasting=True)
+            self._write_update(rule)
         except Exception as error:
             raise failure("compiling the optimiser", error, rule.update) from error
         self._write_train(mean)
@@ -76,7 +73,7 @@ class DescentProgram(Program):
     def restore(self, state: State) -> None:
         for start, row in zip(self._rows, state.rows, strict=True):
             self.memory[start : start + self._trained] = row
-        self.memory[[self._steps, self._moving]] = state.steps, 1.0
+        self.memory[self._steps] = state.steps
         self.memory[[Layout.TROUBLE, self._loss]] = 0.0
         self._weight_gradients()[:] = 0.0
 
@@ -140,15 +137,11 @@ class DescentProgram(Program):
                 losses.add(where(in_use, loss.load(lanes), 0.0))
                 loss.at(self.layout.to_gradient).store(where(in_use, share, 0.0))
             losses.pour_into(memory.at(self._loss))
-            if passes.gate is not None:
-                with f.when(_is_set(memory.at(passes.gate))):
-                    f.leave("ret void")
             passes.backward(memory)
         passes.backward_shared(memory)
         passes.module.define(f, "gradient")
 
-    def _write_update(self, rule: Rule, coasting: bool) -> None:
-        """Coasting is a step with no gradient. If one changes nothing, neither will the next."""
+    def _write_update(self, rule: Rule) -> None:
         lanes, team = self.passes.cpu.lanes, self.passes.team
         f, memory = self.begin()
         step = memory.at(self._steps).load() + 1
@@ -160,18 +153,11 @@ class DescentProgram(Program):
         trouble.watch(suspects)
         trouble.report(memory.at(Layout.TROUBLE))
         first = self.layout.reserve(len(coefficients))
-        moving, change = memory.at(self._moving), Tally(f, 1)
         for i, coefficient in enumerate(coefficients):
-            change.add(abs(coefficient - memory.at(first + i).load()))
             memory.at(first + i).store(coefficient)
-        if coasting:
-            change.report(moving)
-            with f.when((moving.load() == 0).anywhere()):
-                f.leave("ret void")
-        moving.store(step.lift(0.0 if coasting else 1.0))
 
         def piece(memory: Pointer, start: Integer, count: int) -> None:
-            trouble, change = Tally(memory.f, lanes), Tally(memory.f, lanes)
+            trouble = Tally(memory.f, lanes)
             spread = [memory.at(first + i).broadcast(lanes) for i in range(len(coefficients))]
             for offset, width in memory.f.blocks(count, lanes):
                 places = [memory.at(start).at(offset).at(row) for row in self._rows]
@@ -181,16 +167,13 @@ class DescentProgram(Program):
                 results = rule.update(weight, gradient.load(width), remembered, fitted)
                 results = [weight.lift(result) for result in results]
                 for place, result in zip(places, results, strict=True):
-                    if coasting:
-                        change.add(abs(result - place.load(width)))
                     place.store(result)
                 gradient.store(weight.lift(0.0))
                 trouble.watch(results)
             trouble.report(memory.at(Layout.TROUBLE))
-            change.report(memory.at(self._moving))
 
         team.share_if_at_hand(memory, self._trained, lanes, piece, self._trained)
-        self.passes.module.define(f, "coast" if coasting else "update")
+        self.passes.module.define(f, "update")
 
     def _write_train(self, mean: bool) -> None:
         parameters = "ptr %x, ptr %y, ptr %rows, ptr %starts, ptr %counts, ptr %losses, i64 %steps"
@@ -210,10 +193,7 @@ class DescentProgram(Program):
                 f"call void @gradient({memory}, ptr %x, ptr %y, {Pointer(f, '%rows').at(start)}, "
                 f"i64 {count}, double {share}, i64 {load})"
             )
-            update = "@update"
-            if (gate := self.passes.gate) is not None:
-                update = f.get(f"select i1 {_is_set(memory.at(gate))}, ptr @coast, ptr @update")
-            f.do(f"call void {update}({memory})")
+            f.do(f"call void @update({memory})")
             loss = memory.at(self._loss).load()
             Pointer(f, "%losses").at(step).store(loss)
             memory.at(self._loss).store(loss.lift(0.0))
@@ -221,7 +201,3 @@ class DescentProgram(Program):
                 f.leave(f"ret i64 {step}")
         f.do("ret i64 %steps")
         self.passes.module.define(f, "train")
-
-
-def _is_set(cell: Pointer) -> str:
-    return str((cell.load() > 0).anywhere())

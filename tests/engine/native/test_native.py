@@ -100,29 +100,6 @@ def test_online_steps_on_which_the_hinge_is_satisfied(optimizer):
     assert_paths_agree(lambda: MLP(6, [9, 1], seed=0), x, y, optimizer, **choices)
 
 
-def test_weights_at_rest_move_when_the_coefficients_do():
-    class LateDecay(SGD):
-        @staticmethod
-        def coefficients(settings, step):
-            return settings[0], 0.0, 0.25 * relu(step - 4)
-
-    w = Value(8.0)
-    choices = {"loss": hinge, "steps": 6, "batch_size": 1, "native": True}
-    fit(lambda x: w * x[0], [[1], [2]], [1, 1], optimizer=LateDecay([w], 0.1), **choices)
-    assert w.data == 8 * 0.75 * 0.5
-
-
-def test_a_penalty_is_felt_while_the_hinge_is_satisfied():
-    w = Value(8.0)
-
-    def loss(score, target):
-        return hinge(score, target) + w * w
-
-    choices = {"loss": loss, "steps": 2, "batch_size": 1, "native": True}
-    fit(lambda x: w * x[0], [[1], [2]], [1, 1], optimizer=SGD([w], 0.25), **choices)
-    assert w.data == 2
-
-
 class ByHand(Module):
     def __init__(self):
         self.w, self.b, self.v = values(7, 6), values(7), values(3, 7, seed=1)

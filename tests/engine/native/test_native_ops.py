@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from chalkgrad.engine import DomainError, Value, grad, maximum, relu, sqrt
-from chalkgrad.engine.native.run.executables import PointProgram, TableProgram
+from chalkgrad.engine.native.run.executables import PointExecutable, TableExecutable
 from chalkgrad.engine.ops.catalogue import METHODS, OPS
 from chalkgrad.engine.ops.definition import Primitive
 from chalkgrad.engine.recording.recorder import record
@@ -42,7 +42,7 @@ def eagerly(f, point):
 
 def assert_alike(f, points, tolerance):
     """Machine code must give up exactly where the eager engine raises or is not finite."""
-    program = PointProgram(graph_of(f, len(points[0])))
+    program = PointExecutable(graph_of(f, len(points[0])))
     for point in points:
         expected, found = eagerly(f, point), program.run(point, True)
         if found is not None:
@@ -62,7 +62,7 @@ def test_values_and_slopes_keep_their_digits(name):
 def test_whole_vectors_against_the_math_module(name):
     points = [x for x in POINTS if math.isfinite(eagerly(METHODS[name], [x])[0])]
     points = [x for x in points if math.isfinite(x)]
-    found = TableProgram(graph_of(METHODS[name])).run(np.array(points)[:, None])[:, 0]
+    found = TableExecutable(graph_of(METHODS[name])).run(np.array(points)[:, None])[:, 0]
     np.testing.assert_allclose(found, list(map(getattr(math, name), points)), 1e-15, 1e-322)
 
 
@@ -82,12 +82,12 @@ def test_constant_exponents(exponent):
 
 @pytest.mark.parametrize("f", [lambda x: sqrt(relu(x)), lambda x: sqrt(maximum(x, 0))])
 def test_a_closed_edge_stops_an_inf_natively(f):
-    assert PointProgram(graph_of(f)).run([-1.0], True) == (0.0, [0.0])
+    assert PointExecutable(graph_of(f)).run([-1.0], True) == (0.0, [0.0])
 
 
 def test_a_new_primitive_needs_no_other_edit():
     sinh = Primitive("sinh", math.sinh, lambda y, x: sqrt(1 + y * y))
-    assert PointProgram(graph_of(sinh)).run([1.0], True) == (
+    assert PointExecutable(graph_of(sinh)).run([1.0], True) == (
         pytest.approx(math.sinh(1)),
         [pytest.approx(math.cosh(1))],
     )
