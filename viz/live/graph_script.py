@@ -1,0 +1,111 @@
+"""A graph for a web page: its nodes as integers, and two small functions for each kind of node.
+
+One long function for the whole graph would be simpler, but browsers do not optimise long ones.
+`page/graph.js` runs what is written here.
+"""
+
+import json
+from collections.abc import Collection, Sequence
+from importlib import resources
+from typing import Any, NamedTuple
+
+from chalkgrad.engine.ops.definition import Op
+
+from .translation import Statements, TranslationError, literal, text_of, translating
+
+
+def page_files(*names: str) -> str:
+    folder = resources.files(__package__) / "page"
+    return "".join((folder / name).read_text("utf-8") for name in names)
+
+
+RUNTIME = page_files("reals.js", "graph.js")
+
+
+class _Role(NamedTuple):
+    """What a node is to those that use it."""
+
+    shared: bool  # one number serves a whole batch, as a weight does
+    wanted: bool  # its gradient is needed
+
+
+def graph_script(
+    ops: Sequence[Any],
+    operands: Sequence[Sequence[int]],
+    numbers: Sequence[float],
+    inputs: Collection[int] = (),
+    wanted: Collection[int] | None = None,
+) -> str:
+    """What `new Graph(...)` takes, from three lists by node number. A leaf's op is None.
+
+    `inputs` are the leaves that differ from one example of a batch to the next, and `wanted` those
+    whose gradients are needed, if not all.
+    """
+    roles: list[_Role] = []
+    kinds: dict[tuple[Op, tuple[_Role, ...]], int] = {}
+    code: list[int] = []
+    for node, (op, sources) in enumerate(zip(ops, operands, strict=True)):
+        if op is None:
+            roles.append(_Role(node not in inputs, wanted is None or node in wanted))
+            code.append(-1 if roles[-1].shared else -2)
+        elif isinstance(op, Op):
+            given = tuple(roles[source] for source in sources)
+            roles.append(_Role(False, any(role.wanted for role in given)))
+            # Distances back repeat from one neuron to the next, and so compress well.
+            code += kinds.setdefault((op, given), len(kinds)), *(node - x for x in sources)
+        else:
+            raise TranslationError(f"{op.name} has no formula for its slopes: write it as an Op")
+    functions = ",".join(_kind(*kind) for kind in kinds)
+    leaves = ",".join(literal(float(x)) for op, x in zip(ops, numbers, strict=True) if op is None)
+    return f"{{kinds:[{functions}],code:{json.dumps(code).replace(' ', '')},leaves:[{leaves}]}}"
+
+
+def _kind(op: Op, roles: Sequence[_Role]) -> str:
+    with translating(f"the op {op.name}"):
+        return f"[{len(roles)},{_forward(op, roles)},{_backward(op, roles)}]"
+
+
+def _names(roles: Sequence[_Role]) -> list[str]:
+    return [f"x{place}" for place in range(len(roles))]
+
+
+def _over_batch(roles: Sequence[_Role], before: str, each: str, after: str = "") -> str:
+    """A function that does `each` for example e, with the operands' numbers in x0, x1, ...
+
+    v holds the values and g the gradients. From at[p] on are the places of the node and then of
+    its operands.
+    """
+    places = "".join(f",i{k}=at[p+{k + 1}]" for k in range(len(roles)))
+    once = "".join(f",x{k}=v[i{k}]" for k, role in enumerate(roles) if role.shared)
+    reads = "".join(f"const x{k}=v[i{k}+e];" for k, role in enumerate(roles) if not role.shared)
+    loop = f"for(let e=0;e<count;e++){{{reads}{each}}}"
+    return f"(v,g,at,p,count,fail)=>{{const i=at[p]{places}{once};{before}{loop}{after}}}"
+
+
+def _forward(op: Op, roles: Sequence[_Role]) -> str:
+    body, names = Statements(checked=True), _names(roles)
+    first, *_ = xs = body.given(names)
+    y = text_of(first._apply(op, xs))
+    ending = f"v[i+e]=trouble?fail(trouble,e,[{','.join(names)}]):{y}"
+    return _over_batch(roles, "", "let trouble=0;" + body.before(ending))
+
+
+def _backward(op: Op, roles: Sequence[_Role]) -> str:
+    """The chain rule. A gradient starts as -0, which no share is, to mean "not reached"."""
+    wanted = [place for place, role in enumerate(roles) if role.wanted]
+    if not wanted:
+        return "null"
+    body = Statements()
+    y, *xs = body.given(["y", *_names(roles)])
+    closed, shares = op.closed_at(y, xs), ""
+    for k, slope in zip(wanted, op.partials_at(y, xs, wanted), strict=True):
+        shares += "" if closed[k] is False else f"if(!{text_of(closed[k])})"
+        shares += f"s{k}" if roles[k].shared else f"g[i{k}+e]"
+        shares += f"+=up*{text_of(slope)}+0;"
+    summed = [k for k in wanted if roles[k].shared]
+    return _over_batch(
+        roles,
+        "".join(f"let s{k}=-0;" for k in summed),
+        "const y=v[i+e],up=g[i+e];if(up===0&&1/up<0)continue;" + body.before(shares),
+        "".join(f"g[i{k}]+=s{k};" for k in summed),
+    )
