@@ -9,6 +9,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from ..plan.memory_layout import Layout
@@ -16,6 +17,7 @@ from .ir import Function, Integer, Module
 from .loads_and_stores import Pointer
 
 _MOST_THREADS = 4
+_CONTROL_GROUP = Path("/sys/fs/cgroup")
 _PIECES = 12
 _FEWEST_CELLS = 2**13
 
@@ -25,8 +27,19 @@ Piece = Callable[[Pointer, Integer, int], None]
 def thread_count() -> int:
     """joblib and Dask set OMP_NUM_THREADS, so that their workers do not crowd one another."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores or 1, _MOST_THREADS, int(limit) if limit.isdigit() else _MOST_THREADS)
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()  # the rest are for nesting
+    limit = int(asked) if asked.isdecimal() else _MOST_THREADS
+    return max(1, min(cores or 1, _MOST_THREADS, limit, *_cpu_quotas()))
+
+
+def _cpu_quotas() -> Iterator[int]:
+    """How many cores' worth of time a container allows. It may show far more cores than that."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with contextlib.suppress(OSError, ValueError):  # no such file, or a quota of "max"
+            text = " ".join((_CONTROL_GROUP / name).read_text() for name in names)
+            quota, period = map(int, text.split())
+            if quota > 0:
+                yield quota // period
 
 
 class Team:

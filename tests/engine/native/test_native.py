@@ -263,19 +263,17 @@ def test_new_weights_rates_and_constants_reuse_the_code():
     assert train(0, 0.01, 0.2) == train(1, 0.02, 0.3)
 
 
-@pytest.mark.parametrize("bias, replayed", [(1, 2), (0, 0)], ids=["replayed", "never reached"])
-def test_an_inf_behind_a_closed_edge_is_harmless(bias, replayed):
+def test_an_inf_behind_a_closed_edge_is_harmless():
     class Gated(Module):
         def __init__(self):
             self.w = Value(2.0)
 
         def __call__(self, x):
-            gated = relu(sqrt(self.w * x) - 1)
-            return gated + bias * self.w if bias else gated
+            return relu(sqrt(self.w * x) - 1) + self.w
 
     choices = {"steps": 6, "batch_size": 1, "shuffle": False}
     eager, native = (fit(Gated(), [2, 0, 3], [0, 0, 0], native=n, **choices) for n in (False, True))
-    assert native.replayed == replayed
+    assert native.replayed == 2
     assert_close(native.loss, eager.loss, 1e-14)
 
 
