@@ -1,22 +1,34 @@
 """Networks made of Values, neuron by neuron, and the means to train them."""
 
 from . import datasets
+from .embedding import Embedding
 from .initialisers import he, normal, uniform, xavier
-from .losses import binary_cross_entropy, cross_entropy, half_squared_error, hinge
+from .losses import (
+    IGNORE,
+    binary_cross_entropy,
+    cross_entropy,
+    half_squared_error,
+    hinge,
+    sequence_cross_entropy,
+)
 from .module import Module
 from .network import MLP, Layer, Neuron
-from .optimizers import SGD, Adam, DivergenceError
+from .optimizers import SGD, Adam, DivergenceError, Rprop
+from .padding import pad
 from .training.fitting import History, fit
 
 __all__ = [
+    "IGNORE",
     "MLP",
     "SGD",
     "Adam",
     "DivergenceError",
+    "Embedding",
     "History",
     "Layer",
     "Module",
     "Neuron",
+    "Rprop",
     "binary_cross_entropy",
     "cross_entropy",
     "datasets",
@@ -25,6 +37,8 @@ __all__ = [
     "he",
     "hinge",
     "normal",
+    "pad",
+    "sequence_cross_entropy",
     "uniform",
     "xavier",
 ]

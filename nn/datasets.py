@@ -1,13 +1,19 @@
-"""The small problems of Rumelhart, Hinton and Williams (1986). Each function gives `X, Y`.
+"""The small problems of Rumelhart, Hinton and Williams (1986), and two spirals.
 
-Both are float arrays of zeros and ones, with a row for each case.
+Each function gives `X, Y`, which are float arrays with a row for each case.
 """
 
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from chalkgrad.engine.stand_ins.reals import as_float
+
+from . import initialisers
+
+MOST_POINTS = 2**20
 MOST_BITS = 20
 MOST_UNITS = 4096
 
@@ -63,6 +69,25 @@ def encoder(units: int = 8) -> tuple[Any, Any]:
     everyone = range(_checked(units, "units", MOST_UNITS))
     patterns = [_marking(everyone, [unit]) for unit in everyone]
     return _arrays(patterns, patterns)
+
+
+def spirals(points: int = 200, noise: float = 0.1, seed: Any = 0) -> tuple[Any, Any]:
+    """Points on two interleaved spirals, labelled 0 and 1 by turns.
+
+    Each arm makes over a turn, out to a radius of 3, and lies 1 from the other.
+    `noise` is the standard deviation of what is added to each coordinate.
+    """
+    rng, spread = initialisers.generator(seed), as_float(noise, "noise")
+    if not 0 <= spread < math.inf:
+        raise ValueError(f"noise must be finite and not negative, but is {spread}")
+    X, Y = [], []
+    for point in range(_checked(points, "points", MOST_POINTS)):
+        place, arm = divmod(point, 2)
+        radius = 0.25 + 2.75 * place / max(1, (points - 1) // 2)
+        angle = math.pi * (radius + arm)
+        X.append([radius * wave(angle) + rng.gauss(0, spread) for wave in (math.cos, math.sin)])
+        Y.append([arm])
+    return _arrays(X, Y)
 
 
 def family_trees() -> tuple[Any, Any]:

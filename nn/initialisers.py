@@ -41,6 +41,12 @@ def zeros(rng: random.Random, nin: int, nout: int) -> tuple[list[float], float]:
     return [0.0] * nin, 0.0
 
 
+def checked(init: Any) -> Init:
+    if not callable(init) or init in (uniform, normal, xavier, he):
+        raise TypeError("init must be one of uniform(limit), normal(std), xavier() and he()")
+    return init  # type: ignore[no-any-return]
+
+
 def generator(seed: Any) -> Any:
     """No seed means Python's global generator, so that `random.seed` works as in micrograd."""
     if seed is None or seed is random:

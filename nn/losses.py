@@ -1,14 +1,17 @@
 """Losses for one example: `loss(outputs, targets)`, each a single number or a list."""
 
 import math
+import reprlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from chalkgrad.engine import Op, minimum, relu, total
+from chalkgrad.engine import Op, maximum, minimum, relu, total
 from chalkgrad.engine.ops.definition import ListOp, Region
 from chalkgrad.engine.ops.list_ops import BINARY_CROSS_ENTROPY, CROSS_ENTROPY, HALF_SQUARED_ERROR
 from chalkgrad.engine.recording.traps import is_plain_when_eager
 from chalkgrad.engine.stand_ins.reals import Number, StandIn, as_float, is_real, where
+
+IGNORE = -100  # as a target: this position is padding
 
 
 def half_squared_error(outputs: Any, targets: Any) -> Number:
@@ -32,6 +35,34 @@ def cross_entropy(outputs: Any, targets: Any) -> Number:
         targets = _one_hot(targets[0], len(logits))
     logits, targets = _paired(logits, targets)
     return _SHARES.guard(CROSS_ENTROPY.apply((*logits, *targets)), targets)
+
+
+def sequence_cross_entropy(outputs: Any, targets: Any) -> Number:
+    """The mean cross-entropy of the positions whose target is not `IGNORE`, or 0 if none is left.
+
+    `outputs` has a list of logits for each position, and `targets` a class index.
+
+    >>> sequence_cross_entropy([[0, 0], [5, 1]], [1, IGNORE]) == math.log(2)
+    True
+    """
+    indices = _listed(targets, "target")
+    positions = list(outputs) if isinstance(outputs, Iterable) else [outputs]
+    if len(positions) != len(indices) or not all(isinstance(p, Iterable) for p in positions):
+        raise ValueError(
+            f"sequence_cross_entropy needs a list of logits for each of its {len(indices)} "
+            f"target(s), but got {reprlib.repr(outputs)}"
+        )
+    terms, counted = [], []
+    for logits, index in zip(positions, indices, strict=True):
+        if _is_recorded_data(index):  # whether it is padding will differ from row to row
+            logits = _listed(logits, "output")
+            shares, ignored = _one_hot(index, len(logits)), _IS_CLASS(index, IGNORE)
+            terms.append(_SHARES.guard(CROSS_ENTROPY.apply((*logits, *shares)), [*shares, ignored]))
+            counted.append(1 - ignored)
+        elif index != IGNORE:
+            terms.append(cross_entropy(logits, index))
+            counted.append(1.0)
+    return _summed(terms) / maximum([total(counted), 1.0]) if terms else 0.0
 
 
 def binary_cross_entropy(outputs: Any, targets: Any) -> Number:
@@ -109,8 +140,12 @@ def _paired(outputs: Any, targets: Any) -> tuple[list[Number], list[Number]]:
     return outputs, targets
 
 
+def _is_recorded_data(number: Number) -> bool:
+    return isinstance(number, StandIn) and is_plain_when_eager(number)
+
+
 def _one_hot(index: Number, classes: int) -> list[Number]:
-    if isinstance(index, StandIn) and is_plain_when_eager(index):
+    if _is_recorded_data(index):
         return [_IS_CLASS(index, place) for place in range(classes)]
     row = [1.0 if index == place else 0.0 for place in range(classes)]
     if 1.0 not in row:

@@ -28,6 +28,7 @@ class Neuron(Module):
         nonlin: bool = True,
         *,
         activation: Activation = "relu",
+        bias: bool = True,
         init: Init | None = None,
         seed: Any = None,
         _layer_size: int | None = None,
@@ -36,12 +37,12 @@ class Neuron(Module):
             raise TypeError(f"nonlin is True or False; did you mean activation={nonlin!r}?")
         if not nonlin and activation not in ("relu", "linear", None):
             raise ValueError("nonlin=False makes a linear unit, so leave out activation=")
-        draw = init or initialisers.as_in_micrograd
-        if not callable(draw) or draw in _UNCALLED:
-            raise TypeError("init must be one of uniform(limit), normal(std), xavier() and he()")
-        weights, bias = draw(initialisers.generator(seed), as_count(nin, "nin"), _layer_size or 1)
+        if bias not in (True, False) or isinstance(bias, float):
+            raise TypeError(f"bias is True or False, not {bias!r}; set .b.data to give it a number")
+        draw = initialisers.checked(init or initialisers.as_in_micrograd)
+        weights, start = draw(initialisers.generator(seed), as_count(nin, "nin"), _layer_size or 1)
         self.w = [Value(weight) for weight in weights]
-        self.b = Value(bias)
+        self.b: Any = Value(start) if bias else 0.0  # a plain number is never trained
         self.activation = activation if nonlin else None
         self.z_label, self.a_label = Symbol("z"), Symbol("a")
         if _layer_size is None:  # or else its layer does the labelling
@@ -97,13 +98,16 @@ class Layer(Module):
         nonlin: bool = True,
         *,
         activation: Activation = "relu",
+        bias: bool = True,
         init: Init | None = None,
         seed: Any = None,
         _in_net: bool = False,
     ) -> None:
         rng = initialisers.generator(seed)
         self.neurons = [
-            Neuron(nin, nonlin, activation=activation, init=init, seed=rng, _layer_size=nout)
+            Neuron(
+                nin, nonlin, activation=activation, bias=bias, init=init, seed=rng, _layer_size=nout
+            )
             for _ in range(as_count(nout, "nout"))
         ]
         if not _in_net:
@@ -117,11 +121,11 @@ class Layer(Module):
 
     def weights(self) -> tuple[Any, Any]:
         """A copy of W, with a row for each neuron, and of b, as arrays."""
-        return self._arrays(lambda parameter: parameter.data)
+        return self._arrays(saving.number_of)
 
     def gradients(self) -> tuple[Any, Any]:
         """The gradients of W and b, in the same shapes."""
-        return self._arrays(lambda parameter: parameter.grad)
+        return self._arrays(lambda parameter: getattr(parameter, "grad", 0.0))
 
     def _arrays(self, read: Callable[[Value], float]) -> tuple[Any, Any]:
         W = notation.as_array([[read(w) for w in neuron.w] for neuron in self.neurons])
@@ -207,7 +211,7 @@ class MLP(Module):
 
     def bias(self, j: int) -> Value:
         """The bias of unit j."""
-        return self.unit(j).b
+        return self.unit(j).b  # type: ignore[no-any-return]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the net as readable JSON, exact to the bit. A failure leaves any old file whole."""
@@ -251,11 +255,3 @@ class MLP(Module):
 
     def __repr__(self) -> str:
         return f"MLP of [{', '.join(map(repr, self.layers))}]"
-
-
-_UNCALLED: tuple[Any, ...] = (
-    initialisers.uniform,
-    initialisers.normal,
-    initialisers.xavier,
-    initialisers.he,
-)

@@ -18,7 +18,8 @@ def label_neuron(neuron: Any) -> None:
     """Labels for a neuron on its own."""
     for number, weight in enumerate(neuron.w, 1):
         weight.label = Symbol("w", number)
-    neuron.b.label = Symbol("b")
+    if isinstance(neuron.b, Value):
+        neuron.b.label = Symbol("b")
 
 
 def label_layers(layers: Sequence[Sequence[Any]], numbered: bool) -> None:
@@ -31,7 +32,8 @@ def label_layers(layers: Sequence[Sequence[Any]], numbered: bool) -> None:
             # Weights count by source, then by destination.
             for source, weight in enumerate(neuron.w):
                 weight.label = Symbol("w", weights + source * len(neurons) + place, above)
-            neuron.b.label = Symbol("b", biases + place, above)
+            if isinstance(neuron.b, Value):
+                neuron.b.label = Symbol("b", biases + place, above)
             neuron.z_label = Symbol("z", units + place, above)
             neuron.a_label = Symbol("a", units + place, above)
         weights += len(neurons) * len(neurons[0].w)

@@ -1,13 +1,16 @@
 """Rules that turn gradients into new weights."""
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from chalkgrad.engine import DomainError, Value, sqrt
-from chalkgrad.engine.stand_ins.reals import Number, as_float
+from chalkgrad.engine.graph.names import counted
+from chalkgrad.engine.stand_ins.reals import Number, as_float, where
 
 Numbers = Sequence[Number]
+Rate = float | Callable[[int], float]  # or a schedule: a function of the updates made so far
 
 
 class DivergenceError(DomainError):
@@ -24,11 +27,12 @@ def despite_interrupt(write: Callable[..., None], *arguments: Any) -> None:
 
 
 class Optimizer:
-    """What SGD and Adam share. Their formulas run on floats here, and on vectors in native code."""
+    """What all optimisers share. Their formulas run on floats here, and on vectors natively."""
 
     MEMORY = 0  # how many numbers are remembered for each parameter
+    NEEDS_LARGEST_GRADIENT = False  # True puts the step's largest |gradient| after the coefficients
 
-    def __init__(self, params: Iterable[Value], lr: float) -> None:
+    def __init__(self, params: Iterable[Value], lr: Rate) -> None:
         if not isinstance(params, Iterable):
             raise TypeError("an optimiser takes a list of Values, such as net.parameters()")
         given = list(params)
@@ -43,9 +47,55 @@ class Optimizer:
         self.memory: list[Numbers] = [(0.0,) * self.MEMORY] * len(self.params)
         self.settings()
 
+    @property
+    def lr(self) -> float:
+        """The rate of the next step. It can be set to a number or to a schedule."""
+        given = vars(self)["lr"]
+        return given(self.step_count) if callable(given) else given  # type: ignore[no-any-return]
+
+    @lr.setter
+    def lr(self, rate: Rate) -> None:
+        vars(self)["lr"] = rate
+
+    @property
+    def schedule(self) -> Callable[[int], float] | None:
+        """The function that `lr` follows, if it follows one."""
+        return given if callable(given := vars(self).get("lr")) else None
+
     def settings(self) -> tuple[float, ...]:
         """The present settings, checked, since they may be changed between steps."""
         raise NotImplementedError
+
+    def settings_ahead(self, count: int) -> Any:
+        """An array with the settings of each of the next steps, for code that takes many at once.
+
+        It ends before a step whose settings are at fault, so that the error comes in its turn.
+        """
+        import numpy as np  # here, so that a program that needs no arrays starts quickly
+
+        now, first = self.step_count, self.settings()
+        is_built_in = type(self) in (SGD, Adam, Rprop) and "settings" not in vars(self)
+        rows = np.broadcast_to(np.array(first, float), (count, len(first)))
+        if not is_built_in:  # any of its settings may follow the step count
+            found = [first]
+            try:
+                with contextlib.suppress(Exception):
+                    for self.step_count in range(now + 1, now + count):
+                        found.append(self.settings())
+            finally:
+                self.step_count = now
+            return np.array(found, float)
+        if schedule := self.schedule:
+            rates = [first[0]]
+            with contextlib.suppress(Exception):
+                for rate in map(schedule, range(now + 1, now + count)):
+                    is_plain = type(rate) is float and 0 <= rate < math.inf
+                    rates.append(rate if is_plain else _setting(rate, "lr"))
+            return np.column_stack([rates, rows[: len(rates), 1:]])
+        return rows
+
+    def _rate(self) -> float:
+        return _setting(self.lr, f"lr({self.step_count})" if self.schedule else "lr")
 
     @staticmethod
     def coefficients(settings: Numbers, step: Number) -> Numbers:
@@ -60,6 +110,8 @@ class Optimizer:
     def step(self) -> None:
         """Update every parameter, or, if that would make one inf or NaN, none."""
         coefficients = self.coefficients(self.settings(), self.step_count + 1)
+        if self.NEEDS_LARGEST_GRADIENT:
+            coefficients = (*coefficients, max(abs(p.grad) for p in self.params))
         updates = [
             self.update(p.data, p.grad, memory, coefficients)
             for p, memory in zip(self.params, self.memory, strict=True)
@@ -85,6 +137,10 @@ class Optimizer:
         for p in self.params:
             p.grad = 0.0
 
+    def __repr__(self) -> str:
+        rate = "a schedule" if self.schedule else vars(self).get("lr")
+        return f"{type(self).__name__}({counted(len(self.params), 'parameter')}, lr={rate})"
+
 
 class SGD(Optimizer):
     """Gradient descent with the 1986 paper's momentum, and its decay after each update.
@@ -99,14 +155,14 @@ class SGD(Optimizer):
     MEMORY = 1
 
     def __init__(
-        self, params: Iterable[Value], lr: float, momentum: float = 0, decay: float = 0
+        self, params: Iterable[Value], lr: Rate, momentum: float = 0, decay: float = 0
     ) -> None:
         self.momentum, self.decay = momentum, decay
         super().__init__(params, lr)
 
     def settings(self) -> tuple[float, ...]:
         return (
-            _setting(self.lr, "lr"),
+            self._rate(),
             _setting(self.momentum, "momentum", below=1),
             _setting(self.decay, "decay", below=1),
         )
@@ -126,7 +182,7 @@ class Adam(Optimizer):
     def __init__(
         self,
         params: Iterable[Value],
-        lr: float = 0.001,
+        lr: Rate = 0.001,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
     ) -> None:
@@ -146,7 +202,7 @@ class Adam(Optimizer):
         beta1, beta2 = (_setting(beta, "each of betas", below=1) for beta in self.betas)
         if self.eps == 0:
             raise ValueError("eps must be above 0, or a gradient of 0 would divide 0 by 0")
-        return _setting(self.lr, "lr"), beta1, beta2, _setting(self.eps, "eps")
+        return self._rate(), beta1, beta2, _setting(self.eps, "eps")
 
     @staticmethod
     def coefficients(settings: Numbers, step: Number) -> Numbers:
@@ -160,6 +216,52 @@ class Adam(Optimizer):
         mean = beta1 * memory[0] + (1 - beta1) * gradient
         square = beta2 * memory[1] + (1 - beta2) * gradient * gradient
         return w - rate * mean / (sqrt(square) * correction + eps), mean, square
+
+
+class Rprop(Optimizer):
+    """Riedmiller and Braun's rule (1993), for whole batches. It follows the gradient's sign alone.
+
+    Each weight has a stride of its own, which grows while its gradient keeps its sign and halves
+    when that flips. So the scale of the data hardly matters. Strides are in units of `lr`.
+
+    >>> w = Value(1)
+    >>> (1000 * w * w).backward()
+    >>> Rprop([w]).step()
+    >>> w.data
+    0.99
+    """
+
+    MEMORY = 3
+    NEEDS_LARGEST_GRADIENT = True
+
+    def __init__(self, params: Iterable[Value], lr: Rate = 0.01) -> None:
+        super().__init__(params, lr)
+
+    def settings(self) -> tuple[float, ...]:
+        return (self._rate(),)
+
+    @staticmethod
+    def update(w: Number, gradient: Number, memory: Numbers, coefficients: Numbers) -> Numbers:
+        lr, largest = coefficients
+        last_sign, stride, yardstick = memory
+        # Terms that should cancel leave a rounding error, whose sign means nothing. It is known
+        # by being tiny beside the largest gradient, or beside the last such if all are tiny now.
+        yardstick = where(yardstick == 0, 0.01, yardstick)
+        yardstick = where(largest > _ROUNDING * yardstick, largest, yardstick)
+        noise = _ROUNDING * yardstick
+        sign = where(gradient > noise, 1.0, where(gradient < -noise, -1.0, 0.0))
+
+        agreement = sign * last_sign
+        stride = where(stride == 0, 1.0, stride)
+        may_grow = (agreement > 0) & (lr * stride < 1 + abs(w))
+        stride = stride * where(may_grow, 1.2, where(agreement < 0, 0.5, 1.0))
+        stride = where(stride < _SHORTEST_STRIDE, _SHORTEST_STRIDE, stride)
+        sign = where(agreement < 0, 0.0, sign)  # after a flip, rest for a step (Igel and Hüsken)
+        return w - lr * stride * sign + 0 * gradient, sign, stride, yardstick  # 0 * inf is NaN
+
+
+_ROUNDING = 1e-12
+_SHORTEST_STRIDE = 1e-20
 
 
 def _setting(number: float, name: str, below: float = math.inf) -> float:

@@ -36,11 +36,11 @@ def layer_data(neurons: Sequence[Any], purpose: str) -> LayerData:
             f"{purpose} cannot name the activation {name}, which is not one of chalkgrad's: "
             'use a built-in one, such as activation="tanh", or pickle the net'
         )
-    weights = [[_number(w) for w in neuron.w] for neuron in neurons]
-    return LayerData(name, weights, [_number(neuron.b) for neuron in neurons])
+    weights = [[number_of(w) for w in neuron.w] for neuron in neurons]
+    return LayerData(name, weights, [number_of(neuron.b) for neuron in neurons])
 
 
-def _number(parameter: Value | float) -> float:
+def number_of(parameter: Value | float) -> float:
     return parameter.data if isinstance(parameter, Value) else float(parameter)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from chalkgrad.engine import DomainError, Value, topological_order
 from chalkgrad.engine.node import NO_PASS_YET, record_of
 from chalkgrad.engine.ops.errors import call_text
+from chalkgrad.engine.ops.table_lookup import BadIndexError
 from chalkgrad.engine.stand_ins.reals import is_real
 
 from ..optimizers import DivergenceError, Optimizer
@@ -24,6 +25,8 @@ class EagerSteps:
     Y: Examples
     mean: bool  # of the batch's losses, and not their sum
     parameters: Sequence[Value]  # the model's and the optimiser's
+    ahead: Value | None = None  # the next step's first loss, if it has been computed already
+    reaches_a_weight = True
 
     def cost(self, x: Any, y: Any) -> Value:
         """The loss on one example."""
@@ -48,12 +51,16 @@ class EagerSteps:
         summed = 0.0
         self.optimizer.zero_grad()
         for row in map(int, rows):
-            cost = self.checked_cost(row)
+            cost, self.ahead = self.checked_cost(row) if self.ahead is None else self.ahead, None
             (cost * share).backward()  # leaves add up, so one example's graph at a time is enough
             summed += cost.data
             heartbeat()
         self.optimizer.step()
         return [summed]
+
+    def gradients(self) -> Sequence[float]:
+        """The last step's, in the order of the optimiser's parameters."""
+        return [p.grad for p in self.optimizer.params]
 
     def publish(self) -> None:
         """Leave the model ready to be looked at: its Values trained, and with no old gradients."""
@@ -91,7 +98,7 @@ class EagerSteps:
 
 def name_the_row(error: Exception, row: int) -> None:
     """Say in the error itself which example raised it."""
-    if type(error) in (ValueError, TypeError, DomainError) and len(error.args) == 1:
+    if type(error) in (ValueError, TypeError, DomainError, BadIndexError) and len(error.args) == 1:
         error.args = (f"row {row}: {error.args[0]}",)
     else:
         error.add_note(f"while working on row {row}")

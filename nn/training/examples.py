@@ -23,7 +23,7 @@ class Examples:
     """
 
     def __init__(self, data: Any, name: str) -> None:
-        self.name = name
+        self.name, self.ragged = name, False
         self.array = _as_array(data, name)
         self.row_shape = self.array.shape[1:]
         self.width = math.prod(self.row_shape)
