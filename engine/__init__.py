@@ -11,10 +11,9 @@ from .ops.list_ops import maximum as maximum
 from .ops.list_ops import minimum as minimum
 from .ops.list_ops import total as total
 from .ops.scalar_ops import *  # noqa: F403  (so that a new row in the table needs no line here)
+from .ops.table_lookup import lookup as lookup
 from .plumbing.lazy import on_first_use
 from .stand_ins.reals import DomainError as DomainError
-from .stepping import Step as Step
-from .stepping import steps as steps
 from .symbol import Symbol as Symbol
 from .value import Value as Value
 
@@ -28,6 +27,8 @@ _HOMES = {
     "jacobian": "calculus.derivatives",
     "jit": "native.run.jit_function",
     "jvp": "calculus.derivatives",
+    "Step": "stepping",
+    "steps": "stepping",
 }
 
 if TYPE_CHECKING:
@@ -39,8 +40,10 @@ if TYPE_CHECKING:
     from .diagnosis.examination import Finding as Finding
     from .diagnosis.examination import diagnose as diagnose
     from .native.run.jit_function import jit as jit
+    from .stepping import Step as Step
+    from .stepping import steps as steps
 else:
     __all__, __getattr__, __dir__ = on_first_use(__name__, _HOMES)
     __all__ += [name for name, thing in list(globals().items()) if isinstance(thing, Op)]
-    __all__ += ["DomainError", "Op", "Step", "Symbol", "Value"]
-    __all__ += ["softmax", "steps", "topological_order", "weighted_sum"]
+    __all__ += ["DomainError", "Op", "Symbol", "Value"]
+    __all__ += ["lookup", "softmax", "topological_order", "weighted_sum"]

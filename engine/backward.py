@@ -1,22 +1,21 @@
 """Backpropagation: sort the graph, then apply the chain rule from the root to the leaves."""
 
-import threading
 from collections.abc import Iterable
 from typing import Any
 
 from .compat.closure import Closure
 from .node import UNREACHED, N, Node
+from .plumbing.hooks import before_pass
 
-_SORTING = threading.RLock()  # a sort marks the nodes, so two threads must take turns
 
-
-def backward(root: Node) -> None:
-    """Set `.grad` on every node that this one depends on. Leaves add to what they had."""
-    order = sort_unmarked(root, object())
+def backward(root: Node, upstream: float) -> None:
+    for listener in before_pass:
+        listener()
+    order = sort(root, {None})
     for node in order:
-        if node._rule is not None:
+        if node._rule is not None:  # a leaf adds to what it had, and the rest start afresh
             node._gradient = UNREACHED
-    root._gradient += 1.0
+    root._gradient += upstream
     pass_back(reversed(order))
 
 
@@ -30,27 +29,57 @@ def pass_back(nodes: Iterable[Node]) -> None:
         op, upstream = node._rule, node._gradient
         if op is None or upstream is UNREACHED:
             continue
-        first, second = node._first, node._second
-        first_slope, second_slope = op.slopes
-        if first is not None:
-            local = first_slope(node._y, node._a, node._b)
-            if local is not None:
-                first._gradient += upstream * local
-        if second is not None:
-            second._gradient += upstream * second_slope(node._y, node._a, node._b)
-        elif first is None:
+        if node._list is not None:
             _pass_back_to_list(node)
+            continue
+        left_partial, right_partial = op.slopes  # for a product, b and a: see the op table
+        left, right = node._left, node._right
+        if left is not None:
+            slope = left_partial(node._result, node._left_data, node._right_data)
+            if slope is not None:
+                left._gradient += upstream * slope
+        if right is not None:
+            slope = right_partial(node._result, node._left_data, node._right_data)
+            right._gradient += upstream * slope
 
 
 def _pass_back_to_list(node: Node) -> None:
     """The same for a node with a whole list of inputs, such as a neuron's weighted sum."""
-    op, upstream, numbers, inputs = node._rule, node._gradient, node._a, node._b
+    op, upstream, (inputs, numbers) = node._rule, node._gradient, node._list
     if type(op) is Closure:  # a rule written in micrograd's way adds the shares itself
         op.run()
         return
-    for source, local in zip(inputs, op.slopes_at(node._y, numbers)):  # noqa: B905
-        if source is not None and local is not None:
-            source._gradient += upstream * local
+    for source, slope in zip(inputs, op.slopes_at(node._result, numbers)):  # noqa: B905
+        if source is not None and slope is not None:
+            source._gradient += upstream * slope
+
+
+def sort(root: N, seen: set[Any]) -> list[N]:
+    """The nodes under the root, each after its inputs, but for those that are already `seen`.
+
+    Go down into any input that has not been seen. A node with no such input is next in order.
+    The way back up is kept in a list, as Python's own call stack would overflow on a deep graph.
+    `seen` starts with None in it, so that a plain number counts as an input that is done.
+    """
+    order: list[N] = []
+    way_back: list[Any] = [None]
+    node: Any = root
+    while node is not None:
+        if node._left not in seen:
+            way_back.append(node)
+            node = node._left
+        elif node._right not in seen:
+            way_back.append(node)
+            node = node._right
+        elif node._list is not None and not seen.issuperset(node._list[0]):
+            way_back += node, *[source for source in node._list[0][::-1] if source not in seen]
+            node = way_back.pop()
+        else:
+            if node not in seen:  # a list may hold the same node twice
+                seen.add(node)
+                order.append(node)
+            node = way_back.pop()
+    return order
 
 
 def topological_order(root: N) -> list[N]:
@@ -63,37 +92,4 @@ def topological_order(root: N) -> list[N]:
     """
     if not isinstance(root, Node):
         raise TypeError(f"a graph starts from one Value, such as a loss, not {type(root).__name__}")
-    return sort_unmarked(root, object())
-
-
-def sort_unmarked(root: N, done: object) -> list[N]:
-    """Go down into any input not yet marked `done`. A node with no such input is next in order.
-
-    The way back up is kept in a list, as Python's own call stack would overflow on a deep graph.
-    """
-    order: list[N] = []
-    waiting: list[Any] = [None]
-    node: Any = root
-    with _SORTING:
-        while node is not None:
-            first, second = node._first, node._second
-            if first is not None and first._mark is not done:
-                waiting.append(node)
-                node = first
-            elif second is not None and second._mark is not done:
-                waiting.append(node)
-                node = second
-            elif first is None and type(node._b) is tuple and (left := _unmarked(node, done)):
-                waiting += node, *reversed(left)
-                node = waiting.pop()
-            else:
-                if node._mark is not done:  # a list may hold the same node twice
-                    node._mark = done
-                    order.append(node)
-                node = waiting.pop()
-    return order
-
-
-def _unmarked(node: Node, done: object) -> list[Node]:
-    inputs = () if node._mark is done else node._b
-    return [source for source in inputs if source is not None and source._mark is not done]
+    return sort(root, {None})

@@ -1,7 +1,6 @@
-"""What one node of the graph stores. The reading path: this file, `backward.py`, `value.py`."""
+"""What one node of the graph stores. The reading path: `value.py`, this file, `backward.py`."""
 
-from collections.abc import Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from .stand_ins.reals import StandIn, as_float
 from .symbol import Label
@@ -18,32 +17,24 @@ class Node(StandIn):
     visits every container, and on a large graph that costs more than the arithmetic.
     """
 
-    __slots__ = (  # noqa: RUF023
-        "_number",  # .data
-        "_gradient",  # .grad
-        "label",
-        "_rule",  # the Op that made this node, or None for a leaf
-        "_first",  # its input nodes, with None for a plain number or for no second input
-        "_second",
-        "_a",  # the numbers that went in and came out. They are kept because .data can be
-        "_b",  # changed, and the backward pass must differentiate what was really computed.
-        "_y",
-        "_mark",  # of the last sort that came by
-        "__dict__",
-        "__weakref__",
-    )
-    # An op on a list has no _first or _second: its numbers are in _a and a tuple of inputs in _b.
-
-    _number: float
-    _gradient: float
+    _number: float  # .data
+    _gradient: float  # .grad
     label: Label
-    _rule: Any
-    _first: Any
-    _second: Any
-    _a: Any
-    _b: Any
-    _y: float
-    _mark: object
+    _rule: Any  # the Op that made this node, or None for a leaf
+    _left: Any  # the node of its first input, or None if that was a plain number
+    _right: Any  # likewise its second input, if it has one
+    _list: Any  # (input nodes, their numbers) for an op on a whole list, and otherwise None
+
+    # The numbers that went in and came out. They are kept because .data can be changed later,
+    # and the backward pass must differentiate what was really computed.
+    _left_data: Any
+    _right_data: Any
+    _result: float
+
+    __slots__ = (
+        *("_number", "_gradient", "label", "_rule", "_left", "_right", "_list"),
+        *("_left_data", "_right_data", "_result", "__dict__", "__weakref__"),
+    )
 
     @property
     def data(self) -> float:
@@ -65,33 +56,3 @@ class Node(StandIn):
 
 
 N = TypeVar("N", bound=Node)
-
-
-class Record(NamedTuple, Generic[N]):
-    """How a node was made, in the same shape for every kind of op."""
-
-    op: Any  # an Op, a Closure, or None for a leaf
-    inputs: Sequence[N | None]  # None marks a plain number
-    operands: Sequence[float]  # the inputs' numbers in the forward pass
-    result: float
-
-
-def record_of(node: N) -> Record[N]:
-    op = node._rule
-    if op is None:
-        return Record(None, (), (), node._number)
-    if type(node._b) is tuple:
-        return Record(op, node._b, node._a, node._y)
-    if node._b is None:
-        return Record(op, (node._first,), (node._a,), node._y)
-    return Record(op, (node._first, node._second), (float(node._a), float(node._b)), node._y)
-
-
-def inputs_of(node: N) -> Sequence[N | None]:
-    """The inputs alone, for a quick walk over a graph. Any entry may be None."""
-    return node._b if type(node._b) is tuple else (node._first, node._second)
-
-
-def has_gradient(node: Node) -> bool:
-    """Whether a backward pass, or the user, has ever set this node's gradient."""
-    return node._gradient is not NO_PASS_YET

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from chalkgrad.engine import Symbol, Value
-from chalkgrad.engine.node import has_gradient
+from chalkgrad.engine.graph.view import has_gradient
 
 if TYPE_CHECKING:
     from numpy import float64

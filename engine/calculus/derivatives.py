@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any
 
-from ..backward import pass_back, sort_unmarked, topological_order
-from ..node import UNREACHED, inputs_of
+from ..graph.view import GraphView, gradients_of, inputs_of, nodes_under, record_of
 from ..stand_ins.reals import Number, as_float, is_real
 from ..value import Value
-from .forward_mode import gradient_rates, links_under, sweep
+from .forward_mode import gradient_rates, rates_back, rates_forward
 from .gradient_graph import Made, Recorded, as_value, local_graphs
 
 HIGHEST_ORDER = 50
@@ -28,54 +27,32 @@ def grad(y: Any, xs: Value | Iterable[Value], create_graph: bool = False) -> lis
     >>> slope.data, grad(slope, [x])
     (12.0, [12.0])
     """
-    variables, order = _variables(xs), topological_order(_output(y))
+    variables, root = _variables(xs), _output(y)
     if not create_graph:
-        return _gradient(order, variables)
-    graphs = _gradient_graphs(order, variables)
+        return gradients_of(root, variables)
+    graphs = _gradient_graphs(GraphView(root), variables)
     if any(math.isnan(graph.data) for graph in graphs):
         # An infinite slope may have met the 0 of x**0, which backward() counts as closed.
-        for place, number in enumerate(_gradient(order, variables)):
+        for place, number in enumerate(gradients_of(root, variables)):
             if math.isnan(graphs[place].data) and not math.isnan(number):
                 graphs[place] = Value(number)
     return graphs
 
 
-def _gradient(order: list[Value], variables: list[Value]) -> list[float]:
-    """An ordinary backward pass, after which every gradient is put back as it was."""
-    touched = order + variables
-    held = [node._gradient for node in touched]
-    try:
-        for node in touched:
-            node._gradient = UNREACHED
-        order[-1]._gradient = 1.0
-        pass_back(reversed(order))
-        return [x._gradient + 0.0 for x in variables]
-    finally:
-        for node, gradient in zip(touched, held, strict=True):
-            node._gradient = gradient
-
-
-def _gradient_graphs(order: list[Value], variables: list[Value]) -> list[Value]:
+def _gradient_graphs(graph: GraphView, variables: list[Value]) -> list[Value]:
     """The backward pass again, with graphs in place of numbers."""
-    moving = _depending_on(variables, order)
+    places = [graph.number.get(x) for x in variables]
+    moving = {graph.nodes[n] for n in graph.downstream(n for n in places if n is not None)}
     made: Made = {}
-    totals: dict[Value, Number] = {order[-1]: 1.0}
-    for node in reversed(order):
-        if node in totals:
-            for source, local in local_graphs(node, moving, made):
-                share = totals[node] * local
-                totals[source] = totals[source] + share if source in totals else share
-    graphs = [as_value(totals.get(x, 0.0)) for x in variables]
+
+    def slopes_of(node: int) -> list[Number | None]:
+        partials = local_graphs(graph.nodes[node], moving, made)
+        return [partials.get(position) for position in range(len(graph.operands[node]))]
+
+    totals = graph.walk_back(slopes_of)
+    graphs = [as_value(0.0 if n is None or totals[n] is None else totals[n]) for n in places]
     made.clear()  # its entries point back at it
     return graphs
-
-
-def _depending_on(variables: Iterable[Value], order: list[Value]) -> set[Value]:
-    found = set(variables)
-    for node in order:
-        if not found.isdisjoint(inputs_of(node)):
-            found.add(node)
-    return found
 
 
 def derivative(f: Callable[[Any], Any], order: int = 1) -> Callable[[Any], Any]:
@@ -100,7 +77,7 @@ def derivative(f: Callable[[Any], Any], order: int = 1) -> Callable[[Any], Any]:
             y = _output(f(x))
         finally:
             _outer_variables.reset(token)
-        nested = bool(outer) and not set(outer).isdisjoint(topological_order(y))
+        nested = bool(outer) and not set(outer).isdisjoint(nodes_under([y]))
         if isinstance(point, Value) or nested:
             return _differentiate(y, x, order)
         return grad(_differentiate(y, x, order - 1), [x])[0] if order else y.data
@@ -111,14 +88,15 @@ def derivative(f: Callable[[Any], Any], order: int = 1) -> Callable[[Any], Any]:
 def _differentiate(y: Value, x: Value, times: int) -> Value:
     """Forward mode on graphs. Each node's derivative is made once and serves every later order."""
     made: Made = {}
-    slopes: dict[Value, Number] = {x: 1.0}
-    done = object()
-    result: Number = Recorded(y, y._y if y._rule else y._number, made)
+    slopes: dict[Any, Number] = {x: 1.0}
+    seen: set[Value] = set()
+    result: Number = Recorded(y, record_of(y).result, made)
     for _ in range(times):
         if type(result) is not Recorded or result.node is None:
             return Value(0.0)
-        for node in sort_unmarked(result.node, done):
-            shares = [local * slopes[source] for source, local in local_graphs(node, slopes, made)]
+        for node in nodes_under([result.node], seen):
+            inputs, partials = inputs_of(node), local_graphs(node, slopes, made)
+            shares = [partial * slopes[inputs[position]] for position, partial in partials.items()]
             if shares:
                 slopes[node] = functools.reduce(operator.add, shares)
         result = slopes.get(result.node, 0.0)
@@ -139,7 +117,7 @@ def jvp(ys: Any, xs: Value | Iterable[Value], dxs: Any) -> list[float]:
     if len(speeds) != len(variables):
         raise ValueError(f"jvp needs one dx for each x, not {len(speeds)} for {len(variables)}")
     seeds = [(x, 0, speed) for x, speed in zip(variables, speeds, strict=True) if speed != 0]
-    return [row.get(0, 0.0) for row in sweep(links_under(outputs), seeds, outputs)]
+    return [row.get(0, 0.0) for row in rates_forward(outputs, seeds)]
 
 
 def jacobian(ys: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
@@ -150,13 +128,12 @@ def jacobian(ys: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
     [[3.0, 2.0], [1.0, 1.0]]
     """
     outputs, variables = _outputs(ys), _variables(xs)
-    links, columns = links_under(outputs), range(len(variables))
+    columns = range(len(variables))
     # One sweep carries all the columns forward, or all the rows back: whichever are fewer.
     if len(variables) <= len(outputs):
-        rows = sweep(links, [(x, column, 1.0) for column, x in enumerate(variables)], outputs)
+        rows = rates_forward(outputs, [(x, column, 1.0) for column, x in enumerate(variables)])
         return [[row.get(column, 0.0) for column in columns] for row in rows]
-    links = [(node, source, slope) for source, node, slope in reversed(links)]
-    found = sweep(links, [(y, row, 1.0) for row, y in enumerate(outputs)], variables)
+    found = rates_back(outputs, variables)
     return [[column.get(row, 0.0) for column in found] for row in range(len(outputs))]
 
 
@@ -168,7 +145,7 @@ def hessian(y: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
     [[6.0, 4.0], [4.0, 0.0]]
     """
     variables = _variables(xs)
-    rows, each = gradient_rates(topological_order(_output(y)), variables), range(len(variables))
+    rows, each = gradient_rates(_output(y), variables), range(len(variables))
     # One half serves for both, which could otherwise differ in the last digit.
     return [[rows[i].get(j, 0.0) if i <= j else rows[j].get(i, 0.0) for j in each] for i in each]
 

@@ -1,16 +1,15 @@
 """Many derivatives in one walk over the graph: forward mode, Jacobians and Hessians."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ..backward import sort_unmarked
+from ..graph.view import GraphView, Slopes
 from ..ops.definition import Op
 from ..ops.list_ops import total
 from ..ops.scalar_ops import add, multiply, negative, subtract
 from ..stand_ins.arithmetic import Known
 from ..stand_ins.ieee import ieee_value
 from ..stand_ins.reals import Number
-from ..stepping import edges
 from ..value import Value
 from .second_partials import partials_on
 
@@ -18,69 +17,101 @@ from .second_partials import partials_on
 # so that an infinite slope further on cannot turn it into NaN.
 Rates = dict[int, float]
 Seed = tuple[Value, int, float]  # where it starts, its number, its size
-Link = tuple[Value, Value, float]  # from, to, slope
 
 _LINEAR = {add, subtract, negative, total}
 
 
-def links_under(outputs: list[Value]) -> list[Link]:
-    """Every open edge under the outputs, each after those that lead into it."""
-    done = object()
-    return [
-        (source, node, slope)
-        for node in dict.fromkeys(node for y in outputs for node in sort_unmarked(y, done))
-        for _, source, slope in edges(node)
-        if slope is not None
-    ]
-
-
-def sweep(links: list[Link], seeds: Iterable[Seed], ends: list[Value]) -> list[Rates]:
-    """Carry the seeds along the links, and give what arrives at each end."""
-    rates = _planted(seeds)
-    last_use = {link[0]: link for link in links}  # after which a node's rates can be forgotten
-    for end in ends:
-        last_use.pop(end, None)
-    for link in links:
-        start, finish, slope = link
-        if start in rates:
-            arriving = rates.pop(start) if last_use.get(start) is link else rates[start]
-            rates[finish] = _plus(rates.get(finish), arriving, slope)
+def rates_forward(outputs: list[Value], seeds: Iterable[Seed]) -> list[Rates]:
+    """Carry the seeds up the graph, and give what arrives at each output."""
+    graph = GraphView(*outputs)
+    rates, ends = _planted(graph, seeds), [graph.number[y] for y in outputs]
+    last_user = {source: node for node, sources in enumerate(graph.operands) for source in sources}
+    last_user |= dict.fromkeys(ends, len(graph))
+    for node, _ in _carry_forward(graph, rates):
+        for source in graph.operands[node]:
+            if last_user[source] == node:
+                rates.pop(source, None)
     return [rates.get(end, {}) for end in ends]
 
 
-def gradient_rates(order: list[Value], variables: list[Value]) -> list[Rates]:
-    """How each variable's gradient changes with each variable: forward mode over reverse.
+def rates_back(outputs: list[Value], variables: list[Value]) -> list[Rates]:
+    """Carry a seed back from each output, and give what arrives at each variable."""
+    graph = GraphView(*outputs)
+    seeds = _planted(graph, [(y, row, 1.0) for row, y in enumerate(outputs)])
+    return _arrivals(graph, graph.slopes, {n: _Share(0.0, r) for n, r in seeds.items()}, variables)
 
-    A share is upstream x local, so by the product rule its rates have two terms.
-    """
-    rates = _planted((x, column, 1.0) for column, x in enumerate(variables))
-    moving = []
-    for node in order:
-        inward = [edge for edge in edges(node) if edge[1] in rates]
-        for _, source, slope in inward:
-            if slope is not None:
-                rates[node] = _plus(rates.get(node), rates[source], slope)
-        if inward:
-            moving.append((node, inward))
+
+def gradient_rates(root: Value, variables: list[Value]) -> list[Rates]:
+    """How each variable's gradient changes with each variable: forward mode over reverse."""
+    graph = GraphView(root)
+    rates = _planted(graph, [(x, column, 1.0) for column, x in enumerate(variables)])
+    slopes = dict(_carry_forward(graph, rates))
+    moving: dict[Any, Rates] = {graph.nodes[node]: each for node, each in rates.items()}
 
     def lift(node: Any, number: float) -> _Dual:
-        return _Dual(number, rates.get(node))
+        return _Dual(number, moving.get(node))
 
-    gradients = {order[-1]: 1.0}
-    bends: dict[Value, Rates] = {}
-    for node, inward in reversed(moving):
-        upstream, bend = gradients.get(node), bends.get(node)
-        for _, source, slope in inward:
-            if slope is not None and upstream is not None:
-                gradients[source] = gradients.get(source, 0.0) + upstream * slope
-            if slope is not None and bend:
-                bends[source] = _plus(bends.get(source), bend, slope)
-        is_linear = node._rule in _LINEAR or (node._rule is multiply and len(inward) == 1)
-        if upstream is not None and not is_linear:
-            for source, local in partials_on(lift, node, rates):
-                if type(local) is _Dual and local.rates:
-                    bends[source] = _plus(bends.get(source), local.rates, upstream)
-    return [bends.get(x, {}) for x in variables]
+    def slopes_of(node: int) -> Slopes:
+        op, sources = graph.ops[node], graph.operands[node]
+        if node not in slopes:
+            return [None] * len(sources)
+        if op in _LINEAR or (op is multiply and not all(map(rates.__contains__, sources))):
+            return slopes[node]
+        bending = list(slopes[node])
+        for position, partial in partials_on(lift, graph.nodes[node], moving).items():
+            if type(partial) is _Dual and partial.rates:
+                bending[position] = _Dual(bending[position] or 0.0, partial.rates)
+        return bending
+
+    return _arrivals(graph, slopes_of, {len(graph) - 1: _Share(1.0, None)}, variables)
+
+
+def _carry_forward(graph: GraphView, rates: dict[int, Rates]) -> Iterator[tuple[int, Slopes]]:
+    """Fill in the rates of each node that a moving one feeds, and yield it with its slopes."""
+    for node, sources in enumerate(graph.operands):
+        if not rates.keys().isdisjoint(sources):
+            slopes = graph.slopes(node)
+            for source, slope in zip(sources, slopes):  # noqa: B905
+                if slope is not None and source in rates:
+                    rates[node] = _plus(rates.get(node), rates[source], slope)
+            yield node, slopes
+
+
+def _arrivals(
+    graph: GraphView,
+    slopes_of: Callable[[int], Slopes],
+    seeds: dict[int, "_Share"],
+    variables: list[Value],
+) -> list[Rates]:
+    places = [graph.number.get(x) for x in variables]
+    totals = graph.walk_back(slopes_of, seeds, keep=set(places))
+    return [(n is not None and totals[n] and totals[n].rates) or {} for n in places]
+
+
+class _Share:
+    """A gradient on its way back, with its own rates of change."""
+
+    __slots__ = ("number", "rates")
+
+    def __init__(self, number: float, rates: Rates | None) -> None:
+        self.number, self.rates = number, rates
+
+    def __mul__(self, slope: Any) -> "_Share":
+        """Both factors may be changing, so by the product rule the rates have two terms."""
+        local = slope.number if type(slope) is _Dual else slope
+        rates = _plus(None, self.rates, local) if self.rates else None
+        if type(slope) is _Dual:
+            rates = _plus(rates, slope.rates, self.number)  # type: ignore[arg-type]
+        return _Share(self.number * local, rates)
+
+    def __radd__(self, zero: int) -> "_Share":
+        return self
+
+    def __iadd__(self, other: "_Share") -> "_Share":
+        self.number += other.number
+        if other.rates:
+            self.rates = _plus(self.rates, other.rates, 1.0) if self.rates else other.rates
+        return self
 
 
 class _Dual(Known):
@@ -103,10 +134,11 @@ class _Dual(Known):
         return result
 
 
-def _planted(seeds: Iterable[Seed]) -> dict[Value, Rates]:
-    rates: dict[Value, Rates] = {}
-    for node, number, size in seeds:
-        rates[node] = _plus(rates.get(node), {number: size}, 1.0)
+def _planted(graph: GraphView, seeds: Iterable[Seed]) -> dict[int, Rates]:
+    rates: dict[int, Rates] = {}
+    for value, number, size in seeds:
+        if (node := graph.number.get(value)) is not None:
+            rates[node] = _plus(rates.get(node), {number: size}, 1.0)
     return rates
 
 

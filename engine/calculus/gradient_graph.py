@@ -7,13 +7,13 @@ but from the numbers of the recorded forward pass, and under IEEE rules.
 from collections.abc import Container, Sequence
 from typing import Any
 
-from ..node import record_of
+from ..graph.view import record_of
 from ..ops.definition import Op
 from ..ops.scalar_ops import add, multiply, power
 from ..stand_ins.arithmetic import Known
 from ..stand_ins.ieee import ieee_value
 from ..stand_ins.reals import Number
-from ..value import Value, new_node, record
+from ..value import Value, node_from
 from .second_partials import partials_on
 
 # The nodes made so far, by op and operands. Making each only once is what keeps a tenth
@@ -45,12 +45,12 @@ class Recorded(Known):
         key = (op, *inputs, *numbers)
         if key not in self.made:
             y = ieee_value(op, numbers)
-            self.made[key] = Recorded(record(op, y, inputs, numbers), y, self.made)
+            self.made[key] = Recorded(node_from(op, y, inputs, numbers), y, self.made)
         return self.made[key]
 
 
-def local_graphs(node: Value, wanted: Container[Value], made: Made) -> list[tuple[Value, Number]]:
-    """Each wanted input on an open edge, with its partial: a Recorded or a plain number."""
+def local_graphs(node: Value, wanted: Container[Value], made: Made) -> dict[int, Number]:
+    """By position, the partial for each wanted input on an open edge, as a graph."""
     return partials_on(lambda source, number: Recorded(source, number, made), node, wanted)
 
 
@@ -63,4 +63,4 @@ def as_value(derivative: Number) -> Value:
         return Value(number)
     op, inputs, operands, _ = record_of(node)
     is_new = (op, *inputs, *operands) in derivative.made
-    return node if is_new else new_node(multiply, number, node, number, None, 1.0)
+    return node if is_new else node_from(multiply, number, (node, None), (number, 1.0))

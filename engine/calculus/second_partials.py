@@ -4,7 +4,7 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from ..compat.closure import Closure
-from ..node import record_of
+from ..graph.view import record_of
 from ..ops.scalar_ops import power
 from ..stand_ins.arithmetic import Known
 from ..stand_ins.reals import Number
@@ -13,25 +13,23 @@ from ..value import Value
 
 def partials_on(
     lift: Callable[[Value | None, float], Known], node: Value, wanted: Container[Any]
-) -> list[tuple[Value, Number]]:
-    """Each wanted input on an open edge, with its partial computed on `lift`ed numbers."""
+) -> dict[int, Number]:
+    """By position, the partial for each wanted input on an open edge, on `lift`ed numbers."""
     op, inputs, operands, result = record_of(node)
-    sources = {
-        i: source for i, source in enumerate(inputs) if source is not None and source in wanted
-    }
-    if not sources:
-        return []
+    positions = [i for i, source in enumerate(inputs) if source is not None and source in wanted]
+    if not positions:
+        return {}
     if type(op) is Closure:
         raise op.refusal("a higher derivative")
     # The slope of a**b in a is 0 at b = 0, but it changes with b, so it is still needed.
     if op.closed and not (op is power and inputs[1] is not None and operands[0] != 0):
         closed = op.closed_at(result, operands)
-        sources = {i: source for i, source in sources.items() if not closed[i]}
+        positions = [i for i in positions if not closed[i]]
     try:
-        partials = op.partials_at(lift(node, result), list(map(lift, inputs, operands)), [*sources])
+        partials = op.partials_at(lift(node, result), list(map(lift, inputs, operands)), positions)
     except (TypeError, AttributeError) as error:
         raise TypeError(
             f"a higher derivative differentiates the partials of {op.name}, so they must use "
             "chalkgrad's functions (exp, sin, ...) and not those of math or NumPy"
         ) from error
-    return list(zip(sources.values(), partials, strict=True))
+    return dict(zip(positions, partials, strict=True))

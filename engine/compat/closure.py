@@ -1,8 +1,10 @@
-"""Nodes made in micrograd's way: `Value(t, (x,), "name")`, with a `_backward` closure."""
+"""Nodes made by hand: in micrograd's way, with a `_backward` closure, or in microgpt's."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from ..node import Node
+from ..stand_ins.reals import as_float
 
 
 def _no_rule() -> None:
@@ -20,14 +22,15 @@ class Closure:
 
     def probe(self, node: Node) -> list[float]:
         """The local slope for each input: what it gains from an upstream gradient of 1."""
-        touched = (node, *node._b)
+        inputs = node._list[0]
+        touched = (node, *inputs)
         held = [each._gradient for each in touched]
         try:
-            for source in node._b:
+            for source in inputs:
                 source._gradient = 0.0
             node._gradient = 1.0
             self.run()
-            return [source._gradient for source in node._b]
+            return [source._gradient for source in inputs]
         finally:
             for each, gradient in zip(touched, held, strict=True):
                 each._gradient = gradient
@@ -36,8 +39,27 @@ class Closure:
         """The error for whatever needs the formula."""
         return TypeError(
             f"{purpose} needs each node's formula, but the node {self.name!r} has only a _backward "
-            "closure: define it with Op(name, forward, partial) instead"
+            "closure or slopes given as numbers: define it with Op(name, forward, partial) instead"
         )
+
+
+def attach_by_hand(node: Node, children: Iterable[Node], rule: Any) -> None:
+    """For `Value(t, (x,), "name")`, and for `Value(t, (x,), (slope,))`."""
+    children = tuple(children)
+    if isinstance(rule, str) or not isinstance(rule, Iterable):
+        attach(node, children, Closure(rule))
+        return
+    slopes = [as_float(slope, "each local slope") for slope in rule]
+    if len(slopes) != len(children):
+        raise ValueError(
+            f"a Value needs one local slope for each child, not {len(slopes)} for {len(children)}"
+        )
+
+    def pass_back() -> None:
+        for child, slope in zip(children, slopes, strict=True):
+            child._gradient += node._gradient * slope
+
+    attach(node, children, Closure("f", pass_back))
 
 
 def attach(node: Node, children: Iterable[Node], rule: Closure) -> None:
@@ -49,5 +71,6 @@ def attach(node: Node, children: Iterable[Node], rule: Closure) -> None:
                 f"_children must be Values, not {type(child).__name__}; "
                 'to name a Value, write Value(2.0, label="x")'
             )
-    node._rule, node._first, node._second = rule, None, None
-    node._a, node._b, node._y = [child._number for child in inputs], inputs, node._number
+    node._rule, node._result = rule, node._number
+    node._left = node._right = node._left_data = node._right_data = None
+    node._list = inputs, [child._number for child in inputs]

@@ -7,8 +7,8 @@ from typing import Any
 from ..backward import topological_order
 from ..compat.closure import Closure
 from ..graph.names import counted, variables_holding_values
-from ..node import has_gradient, inputs_of, record_of
-from ..stepping import Step, walk_back
+from ..graph.view import GraphView, changed_leaves, has_gradient, inputs_of, record_of
+from ..stepping import Step, take_steps
 from ..value import Value
 from .findings import Finding as Finding
 from .findings import Findings, Wording, finding
@@ -30,25 +30,6 @@ def diagnose(root: Value) -> Findings:
     ).findings()
 
 
-def changed_leaves(order: Iterable[Value]) -> dict[Value, float]:
-    """The leaves whose `.data` is not what the forward pass read, each with what it read."""
-    was: dict[Value, float] = {}
-    for node in order:
-        if node._rule is None:
-            continue
-        read = (
-            zip(node._b, node._a, strict=True)
-            if type(node._b) is tuple
-            else ((node._first, node._a), (node._second, node._b))
-        )
-        for leaf, then in read:
-            if leaf is None or leaf._rule is not None or then == leaf._number:
-                continue
-            if not (math.isnan(then) and math.isnan(leaf._number)):
-                was.setdefault(leaf, float(then))
-    return was
-
-
 class Examination:
     """One backward pass, watched. With `wrt`, only for what bears on that node's gradient.
 
@@ -64,12 +45,12 @@ class Examination:
     ) -> None:
         self.order, self.wrt, self.words = order, wrt, Wording(name_of)
         self.leaves = [node for node in order if node._rule is None] if wrt is None else [wrt]
-        self.totals: dict[Value, float] = {}
         self.closed: list[Step] = []
         self.flat: list[Step] = []
         self.passing: list[Step] = []  # the other edges of gates
         self.spoilt_by: dict[Value, Step] = {}  # where each non-finite gradient began
-        for step in walk_back(order, self.totals):
+
+        def look(step: Step) -> None:
             if watch:
                 watch(step)
             op = step.node._rule
@@ -81,6 +62,9 @@ class Examination:
                 self.passing.append(step)
             if not math.isfinite(step.total) and step.input not in self.spoilt_by:
                 self.spoilt_by[step.input] = self.spoilt_by.get(step.node, step)
+
+        totals = zip(order, take_steps(GraphView(order[-1]), look), strict=True)
+        self.totals = {node: total for node, total in totals if total is not None}
         # A unit is in no trouble while it passes a gradient for some example.
         stopped = {step.node._rule for step in self.closed + self.flat}
         self.units = Units(order if stopped else ())
@@ -186,7 +170,7 @@ class Examination:
         # A gradient can go wrong by itself, far from any value that has.
         inherited = [leaf for leaf in spoilt if _has_bad_number(self.spoilt_by[leaf].node)]
         own = [leaf for leaf in spoilt if not _has_bad_number(self.spoilt_by[leaf].node)]
-        bad = [n for n in self.order if not math.isfinite(n._number if n._rule is None else n._y)]
+        bad = [n for n in self.order if not math.isfinite(record_of(n).result)]
         causes = self._below([self.spoilt_by[leaf].node for leaf in inherited], set())
         first = next((node for node in bad if node in causes or not inherited), None)
         if first is None:  # as when a leaf has been given a finite number since

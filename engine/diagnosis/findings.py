@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from ..graph.names import counted, shorten
-from ..node import record_of
+from ..graph.view import record_of
 from ..ops.errors import call_text
 from ..symbol import Symbol
 from ..value import Value

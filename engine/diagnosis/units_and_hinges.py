@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
 from .. import ops
-from ..node import inputs_of, record_of
+from ..graph.view import inputs_of, record_of
 from ..ops.list_ops import WEIGHTED_SUM, maximum, total
 from ..value import Value
 

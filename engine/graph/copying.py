@@ -10,7 +10,7 @@ import threading
 import weakref
 from typing import Any, Self
 
-from ..backward import sort_unmarked
+from ..backward import sort
 from ..compat.closure import Closure
 from ..node import NO_PASS_YET, UNREACHED, Node
 
@@ -18,13 +18,13 @@ _current = threading.local()
 
 
 class _Listed:
-    """Holds the mark for nodes that the running pickle has listed, so that each is listed once.
+    """Holds the nodes that the running pickle has listed, so that each is listed once.
 
     It goes into the pickle, so the pickler's memo keeps it alive for exactly as long as needed.
     """
 
     def __init__(self) -> None:
-        self.mark = object()
+        self.seen: set[Node | None] = {None}
         self.claimed = False
         _current.listed = weakref.ref(self)
 
@@ -47,14 +47,15 @@ class Copyable(Node):
             raise self._rule.refusal("copying or pickling")
         zero = "no pass" if self._gradient is NO_PASS_YET else None
         gradient = "unreached" if self._gradient is UNREACHED else zero or self._gradient
-        made = (self._rule, self._first, self._second, self._a, self._b, self._y)
-        return self._number, gradient, self.label, *made, _extras(self)
+        made = (self._rule, self._left, self._right, self._list)
+        numbers = (self._left_data, self._right_data, self._result)
+        return self._number, gradient, self.label, *made, *numbers, _extras(self)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._number, gradient, self.label, *made, extras = state[-10:]
-        self._rule, self._first, self._second, self._a, self._b, self._y = made
+        self._number, gradient, self.label, *made, extras = state[-11:]
+        self._rule, self._left, self._right, self._list = made[:4]
+        self._left_data, self._right_data, self._result = made[4:]
         self._gradient = _ZEROS[gradient] if type(gradient) is str else gradient
-        self._mark = None
         if extras:
             vars(self).update(extras)
 
@@ -62,7 +63,7 @@ class Copyable(Node):
         state = self.__getstate__()
         if self._rule is not None:
             listed = _Listed.current()
-            state = (listed, sort_unmarked(self, listed.mark)[:-1] or None, *state)
+            state = (listed, sort(self, listed.seen)[:-1] or None, *state)
         return _blank, (type(self),), state
 
     def __copy__(self) -> Self:
@@ -71,14 +72,14 @@ class Copyable(Node):
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        done = memo.setdefault(id(_Listed), object())  # shared by the whole of one deep copy
-        fresh = [node for node in sort_unmarked(self, done) if id(node) not in memo]
+        seen = memo.setdefault(id(_Listed), {None})  # shared by the whole of one deep copy
+        fresh = [node for node in sort(self, seen) if id(node) not in memo]
         for node in fresh:
             twin = memo[id(node)] = node.__copy__()
-            if type(node._b) is tuple:
-                twin._b = tuple([memo.get(id(source)) for source in node._b])
-            else:
-                twin._first, twin._second = memo.get(id(node._first)), memo.get(id(node._second))
+            twin._left, twin._right = memo.get(id(node._left)), memo.get(id(node._right))
+            if node._list is not None:
+                inputs, numbers = node._list
+                twin._list = tuple([memo.get(id(source)) for source in inputs]), numbers
         for node in fresh:  # last, because a user's own attributes may point anywhere
             if extras := _extras(node):
                 vars(memo[id(node)]).update(copy.deepcopy(extras, memo))

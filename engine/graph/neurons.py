@@ -12,10 +12,10 @@ from typing import Any
 
 from .. import ops
 from ..backward import topological_order
-from ..node import inputs_of, record_of
 from ..ops.list_ops import WEIGHTED_SUM, total
 from ..symbol import Symbol
 from ..value import Value
+from .view import inputs_of, record_of
 
 Operand = Value | float
 
@@ -30,7 +30,7 @@ class Wiring:
         self.only_user: dict[Value, Value | None] = {}  # None if several edges leave the node
         for node in self.order:
             sources: Any = inputs_of(node)
-            if type(node._b) is tuple or sources[0] is None or sources[1] is None:
+            if node._list is not None or sources[0] is None or sources[1] is None:
                 sources = tuple([x for x in sources if x is not None])
             self.inputs[node] = sources
             for source in sources:

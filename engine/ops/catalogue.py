@@ -1,19 +1,19 @@
 """The op table as a whole, for everything that loops over it."""
 
-from . import list_ops
-from . import scalar_ops as ops
+from . import list_ops, scalar_ops
 from .definition import Op
 
 # By name. The first entry of a softmax stands for all of them.
 OPS: dict[str, Op] = {
     op.name: op
-    for op in (*vars(ops).values(), *vars(list_ops).values(), list_ops.softmax_entry(0))
+    for op in (*vars(scalar_ops).values(), *vars(list_ops).values(), list_ops.softmax_entry(0))
     if isinstance(op, Op)
 }
 
-# The ops that are called by name on a single input, and so are methods of Value too.
+# The scalar ops that are called by name, and so are methods of Value too.
+NAMED: dict[str, Op] = {name: op for name, op in OPS.items() if vars(scalar_ops).get(name) is op}
+
+# Those of them that need a single input, and so can be activations.
 METHODS: dict[str, Op] = {
-    name: op
-    for name, op in vars(ops).items()
-    if isinstance(op, Op) and name == op.name and op.arity == 1 + len(op.defaults)
+    name: op for name, op in NAMED.items() if op.arity == 1 + len(op.defaults)
 }

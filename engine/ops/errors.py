@@ -3,15 +3,30 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+_MOST_SHOWN = 3  # operands
 _STAR_ARGS = 0x04  # inspect.CO_VARARGS, without the cost of importing inspect
 
 
-def call_text(name: str, operands: Sequence[str]) -> str:
-    """An op with its operands, as Python would have it.
+def call_in_words(
+    name: str,
+    numbers: Sequence[float],
+    inputs: Sequence[Any],
+    name_of: Callable[[Any], Any],
+    figure: Callable[[float], str],
+) -> str:
+    """An op with its operands, as Python would have it. See `describe`, which does this for a node.
 
-    >>> call_text("log", ["p = -1"]), call_text("/", ["1", "x = 0"])
-    ('log(p = -1)', '1 / (x = 0)')
+    >>> call_in_words("/", [1, 0], [None, "x"], str, str)
+    '1 / (x = 0)'
     """
+    shown = []
+    for node, number in zip(inputs[:_MOST_SHOWN], numbers, strict=False):
+        label = None if node is None else name_of(node)
+        shown.append(f"{label} = {figure(number)}" if label else figure(number))
+    return call_text(name or "node", shown + ["…"] * (len(inputs) > _MOST_SHOWN))
+
+
+def call_text(name: str, operands: Sequence[str]) -> str:
     if len(operands) == 2 and not name[:1].isalpha():
         return f" {name} ".join(f"({x})" if x[0] == "-" or " " in x else x for x in operands)
     return f"{name}({', '.join(operands)})"
@@ -19,15 +34,14 @@ def call_text(name: str, operands: Sequence[str]) -> str:
 
 def no_result(op: Any, trouble: Exception, xs: Sequence[float], inputs: Sequence[Any]) -> str:
     """The message of a DomainError, which names each operand by its node's label."""
-    labels = [getattr(node, "label", "") for node in inputs] or [""] * len(xs)
-    shown = [f"{label} = {x!r}" if label else repr(x) for label, x in zip(labels, xs, strict=True)]
+    call = call_in_words(op.name, xs, inputs or [None] * len(xs), lambda node: node.label, repr)
     if isinstance(trouble, OverflowError):
         cause = "is too large for a float"
     elif op.domain:
         cause = f"is undefined: {op.name} needs {op.domain.words}"
     else:
         cause = f"is undefined ({trouble})"
-    return f"{call_text(op.name, shown)} {cause}" + (f"; {op.instead}" if op.instead else "")
+    return f"{call} {cause}" + (f"; {op.instead}" if op.instead else "")
 
 
 def check_formulas(name: Any, forward: Any, partials: Sequence[Callable[..., Any]]) -> None:

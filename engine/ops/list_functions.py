@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..stand_ins.reals import Number, StandIn, is_real
-from ..value import Value, new_node, record, split
+from ..value import Value, node_from
 from .list_ops import WEIGHTED_SUM, probabilities, softmax_entry
+from .value_methods import split
 
 
 def weighted_sum(weights: Iterable[Any], inputs: Iterable[Any], bias: Any = 0) -> Number:
@@ -62,7 +63,7 @@ class Inputs(Sequence[Any]):
             result = weighted_sum(weights, self, bias)
             return result if isinstance(result, Value) else Value(result)
         nodes = (*weights, *self.nodes, bias)
-        return new_node(WEIGHTED_SUM, WEIGHTED_SUM.forward(numbers), None, numbers, None, nodes)
+        return node_from(WEIGHTED_SUM, WEIGHTED_SUM.forward(numbers), nodes, numbers)
 
 
 def softmax(xs: Iterable[Any]) -> list[Number]:
@@ -80,4 +81,4 @@ def softmax(xs: Iterable[Any]) -> list[Number]:
     shares = probabilities(numbers)
     if all(node is None for node in inputs):
         return shares
-    return [record(softmax_entry(i), share, inputs, numbers) for i, share in enumerate(shares)]
+    return [node_from(softmax_entry(i), share, inputs, numbers) for i, share in enumerate(shares)]

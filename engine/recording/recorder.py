@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from ..backward import sort_unmarked
 from ..compat.closure import Closure
-from ..node import inputs_of, record_of
+from ..graph.view import inputs_of, nodes_under, record_of
 from ..stand_ins.reals import as_float
 from ..value import Value
 from .draws import Generators
@@ -75,10 +74,7 @@ def record(
 def _run(program: Program, inputs: list[Value], parameters: Sequence[Value]) -> _Run:
     results = program(list(inputs))
     outputs = [r if isinstance(r, Value) else Value(as_float(r, "each result")) for r in results]
-    done = object()
-    for leaf in (*inputs, *parameters):
-        leaf._mark = done
-    return _Run(inputs, outputs, [node for out in outputs for node in sort_unmarked(out, done)])
+    return _Run(inputs, outputs, nodes_under(outputs, {*inputs, *parameters}))
 
 
 def _flatten(

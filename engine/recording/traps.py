@@ -2,7 +2,7 @@
 
 The engine's own ops read `_number`. Comparisons, `bool`, printing and users' code all go through
 `.data`, so a trap there catches every branch on a value. Whatever takes a derivative chooses its
-way by the numbers too, and gives itself away by reading a node's recorded result, `_y`.
+way by the numbers too, and gives itself away by reading a node's recorded result, `_result`.
 """
 
 import contextlib
@@ -13,7 +13,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..node import Node, inputs_of
+from ..graph.view import inputs_of
+from ..node import Node
 from ..ops.definition import Op, Region
 from ..value import Value
 from .refusal import RecordingError, is_users, place_of_call
@@ -90,15 +91,22 @@ def _any_plain(*things: Any) -> bool:
     return any(map(is_plain_when_eager, things))
 
 
+def _looked_up(value: Value) -> bool:
+    is_sorting = sys._getframe(2).f_globals.get("__name__", "").startswith("chalkgrad.engine.")
+    return not is_sorting and is_plain_when_eager(value)
+
+
 _detach = Value.detach
 _TRAPS: dict[tuple[Any, str], Any] = {
     (Value, "data"): _attribute("data", BRANCHES),
     (Value, "grad"): _attribute("grad", "the code reads a Value's .grad"),
-    (Value, "_y"): _attribute("_y", "the code takes a derivative or reads its own graph", True),
+    (Value, "_result"): _attribute(
+        "_result", "the code takes a derivative or reads its own graph", True
+    ),
     (Value, "detach"): lambda value: _DETACHED(value) if _is_recording() else _detach(value),
     # Values go by identity in these two, where the numbers that they stand for would not.
     (Value, "__eq__"): _trapped(Value.__eq__, BRANCHES, _any_plain),
-    (Value, "__hash__"): _trapped(Value.__hash__, "the code looks up an input", _any_plain),
+    (Value, "__hash__"): _trapped(Value.__hash__, "the code looks up an input", _looked_up),
     # A generator made on the spot gets its seed in one of these ways, NumPy's too.
     (random, "_urandom"): _trapped(os.urandom, DRAWS),
     (random.Random, "seed"): _trapped(

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from chalkgrad.engine import DomainError, Value, topological_order
-from chalkgrad.engine.node import NO_PASS_YET, record_of
+from chalkgrad.engine.graph.view import record_of
+from chalkgrad.engine.node import NO_PASS_YET
 from chalkgrad.engine.ops.errors import call_text
 from chalkgrad.engine.ops.table_lookup import BadIndexError
 from chalkgrad.engine.stand_ins.reals import is_real

@@ -5,10 +5,9 @@ from itertools import repeat
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from chalkgrad.engine import DomainError, Value
-from chalkgrad.engine.backward import sort_unmarked
+from chalkgrad.engine.graph.view import inputs_of, nodes_under
 from chalkgrad.engine.native import RecordingError
 from chalkgrad.engine.native.availability import HOW_TO_INSTALL, is_installed, tell
-from chalkgrad.engine.node import inputs_of
 from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM, total
 from chalkgrad.engine.recording.draws import Generators
 
@@ -84,8 +83,7 @@ def _repays_compiling(examples: float, results: Sequence[Value]) -> bool:
     eager, native = _EAGER_PER_EXAMPLE, _NATIVE_START
     depths: dict[Any, int] = {}
     kinds = set()  # like nodes share their code
-    done = object()
-    for node in (node for result in results for node in sort_unmarked(result, done) if node._rule):
+    for node in (node for node in nodes_under(results) if node._rule):
         inputs = inputs_of(node)
         depths[node] = 1 + max(map(depths.get, inputs, repeat(0)), default=0)
         kinds.add((node._rule, depths[node], 2 if node._rule in _SUMS else len(inputs)))

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from chalkgrad.engine import Op, Value
-from chalkgrad.engine.diagnosis.examination import changed_leaves
 from chalkgrad.engine.graph.names import names_for
 from chalkgrad.engine.graph.neurons import Wiring, is_leaf, is_sum
-from chalkgrad.engine.node import UNREACHED, has_gradient, record_of
+from chalkgrad.engine.graph.view import changed_leaves, has_gradient, record_of
+from chalkgrad.engine.node import UNREACHED
 from chalkgrad.engine.symbol import Label
 
 from ..explanation.paths import Path

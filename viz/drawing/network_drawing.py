@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from chalkgrad.engine import Value, grad, total
 from chalkgrad.engine.graph.names import counted, shorten
-from chalkgrad.engine.node import has_gradient
+from chalkgrad.engine.graph.view import has_gradient
 from chalkgrad.nn import MLP, half_squared_error
 from chalkgrad.nn.activations import name_of
 from chalkgrad.nn.notation import ForwardPass

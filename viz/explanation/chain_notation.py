@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from chalkgrad.engine import Symbol, Value, ops
 from chalkgrad.engine.graph.neurons import Wiring, find_neurons, is_sum, unit_names
-from chalkgrad.engine.node import record_of
+from chalkgrad.engine.graph.view import record_of
 from chalkgrad.engine.ops import list_ops
 from chalkgrad.engine.symbol import Label
 

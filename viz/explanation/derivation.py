@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from chalkgrad.engine import Symbol, Value
-from chalkgrad.engine.node import record_of
+from chalkgrad.engine.graph.view import record_of
 from chalkgrad.engine.symbol import Label
 
 from ..maths import typesetting as ts

@@ -9,8 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from chalkgrad.engine import Value
-from chalkgrad.engine.node import inputs_of
-from chalkgrad.engine.stepping import edges
+from chalkgrad.engine.graph.view import inputs_of, slopes_of
 
 # Stand-ins for the logarithms that no float holds, in the order in which they overrule each other.
 _LOG_OF_ZERO, _LOG_OF_INFINITY, _LOG_OF_CLOSED = -1e12, 1e19, -1e26
@@ -56,8 +55,8 @@ class Between:
         self._bounds = [0, 0]  # the edges into node n are from _bounds[n] up to _bounds[n + 1]
         for node in order:
             if not place.keys().isdisjoint(inputs_of(node)):
-                for position, source, slope in edges(node):
-                    if (tail := place.get(source)) is not None:
+                for position, (source, slope) in enumerate(zip(inputs_of(node), slopes_of(node))):  # noqa: B905
+                    if source is not None and (tail := place.get(source)) is not None:
                         self._tails.append(tail)
                         self._heads.append(len(place))
                         self._positions.append(position)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from chalkgrad.engine import Op, Value, ops
-from chalkgrad.engine.node import record_of
+from chalkgrad.engine.graph.view import record_of
 from chalkgrad.engine.ops.definition import ListOp
 from chalkgrad.engine.ops.list_ops import (
     CROSS_ENTROPY,

@@ -7,7 +7,7 @@ from typing import Any
 from chalkgrad.engine import Step, Value
 from chalkgrad.engine.graph.names import counted
 from chalkgrad.engine.graph.neurons import is_leaf
-from chalkgrad.engine.node import record_of
+from chalkgrad.engine.graph.view import record_of
 
 from ..drawing.boxes import Box, edge_name
 from ..maths import typesetting as ts

@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from chalkgrad.engine import Finding, Step, Value
-from chalkgrad.engine.diagnosis.examination import Examination, changed_leaves
+from chalkgrad.engine.diagnosis.examination import Examination
 from chalkgrad.engine.graph.neurons import is_sum
+from chalkgrad.engine.graph.view import changed_leaves, record_of
 
 from ..drawing.boxes import Box, Diagram
 from ..maths.op_formulas import Formula, derivative_formula, local_formula, name_formula
@@ -65,7 +66,7 @@ class Passes:
     def over(cls, diagram: Diagram) -> "Passes":
         order = diagram.wiring.order
         # As recorded, whatever has happened to .data since.
-        values = {node: node._number if node._rule is None else node._y for node in order}
+        values = {node: record_of(node).result for node in order}
         log = StepLog()
         examination = Examination(order, diagram.name_of, watch=log.add)
         findings = examination.findings()

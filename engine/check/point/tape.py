@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from chalkgrad.engine.backward import topological_order
 from chalkgrad.engine.compat.closure import Closure
-from chalkgrad.engine.node import record_of
+from chalkgrad.engine.graph.view import record_of
 from chalkgrad.engine.ops.errors import call_text
 from chalkgrad.engine.stand_ins.reals import is_real
 from chalkgrad.engine.value import Value

@@ -9,7 +9,7 @@ import weakref
 import pytest
 
 from chalkgrad.engine import Op, Value, grad, softmax, topological_order
-from chalkgrad.engine.node import has_gradient
+from chalkgrad.engine.graph.view import has_gradient
 from chalkgrad.nn import MLP, SGD, half_squared_error
 
 COPIERS = [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))]

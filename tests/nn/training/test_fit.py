@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 
 from chalkgrad.engine import DomainError, Value, exp
-from chalkgrad.engine.node import has_gradient
+from chalkgrad.engine.graph.view import has_gradient
 from chalkgrad.engine.plumbing import progress
 from chalkgrad.nn import (
     MLP,

@@ -27,7 +27,7 @@ from chalkgrad.engine import (
     total,
 )
 from chalkgrad.engine.check import assert_gradients, gradcheck
-from chalkgrad.engine.node import has_gradient
+from chalkgrad.engine.graph.view import has_gradient
 from chalkgrad.engine.ops.catalogue import OPS
 from chalkgrad.nn import MLP, cross_entropy, half_squared_error
 

@@ -1,0 +1,7 @@
+"""Where `chalkgrad.nn` listens for the slips of a hand-written training loop."""
+
+from collections.abc import Callable
+from typing import Any
+
+before_pass: list[Callable[[], None]] = []  # called as each backward() starts
+on_leaf_rebound: list[Callable[[Any], None]] = []  # given the leaf `p` of `p -= number`, or of +=
