@@ -10,7 +10,7 @@ from .trials import Trial
 class Failure(NamedTuple):
     trial: Trial
     cause: str  # the rest of a sentence that begins with the method's name
-    then: str = "y.backward()"  # what the witness does once it has y
+    then: str = "y.backward()"  # what the program does once it has y
 
 
 def assign_blame(
@@ -23,7 +23,7 @@ def assign_blame(
         if failures[victim].trial.value_is_wrong and not failures[culprit].trial.value_is_wrong:
             return False  # no mistake in a gradient can spoil a value
         if culprit in ("backward", "__eq__", "__init__"):
-            return bool(uses.get(victim))  # an op made of several nodes needs a sound pass
+            return bool(uses.get(victim))  # an op made of several nodes needs a right `backward`
         if victim in uses.get(culprit, ()) and order.index(victim) < order.index(culprit):
             return False  # two ops that call each other: the first takes the blame
         return culprit in uses.get(victim, ())
@@ -34,9 +34,9 @@ def assign_blame(
         trial, cause, then = failures[name]
         spoiled = [other for other in order if other not in roots and explains(name, other)]
         # Several ops that raise on one and the same line share a helper, such as `__init__`.
-        fellows = [other for other in roots if failures[other].trial.place == trial.place]
-        if trial.place and trial.value is None and len(fellows) > 1:
-            name, spoiled = trial.place.function, [*fellows, *(set(order) - set(roots))]
+        sharing = [other for other in roots if failures[other].trial.place == trial.place]
+        if trial.place and trial.value is None and len(sharing) > 1:
+            name, spoiled = trial.place.function, [*sharing, *(set(order) - set(roots))]
         message = f"`{name}` {cause.rstrip('.')}{'' if cause.endswith('?') else '.'}"
         message += f" For {program(trial)}, {outcome(trial)}."
         spoils = tuple(other for other in order if other in spoiled and other != name)

@@ -7,7 +7,9 @@ from chalkgrad.engine.stand_ins.ieee import ieee_call, ieee_value
 
 from ..python_operators import OPERATORS
 from .operations import Operation
-from .trials import Endless, Misbehaviour, Trial, matches
+from .trials import Endless, Misbehaviour, Spelling, Trial, matches
+
+SAMPLE = 2.5  # the number in the leaf that `other_name` is shown
 
 
 def absent_method(trial: Trial) -> str:
@@ -19,6 +21,30 @@ def absent_method(trial: Trial) -> str:
     if not found or "NoneType" in text:
         return ""
     return OPERATORS[found[1]].method(reflected=found[2] in ("int", "float"))
+
+
+def other_name(leaf: object, spelling: Spelling) -> dict[str, str]:
+    """If the class lacks one of the three names, the method to blame and what to do."""
+    members = {name: getattr(leaf, name, None) for name in dir(leaf) if not name.startswith("_")}
+    numbers = {name: x for name, x in members.items() if isinstance(x, (int, float))}
+    guesses = {
+        "data": [name for name, x in numbers.items() if x == SAMPLE],
+        "grad": [name for name, x in numbers.items() if x == 0 and not isinstance(x, bool)],
+        "backward": [n for n in members if callable(members[n]) and re.search("back|prop|grad", n)],
+    }
+    absent = {usual: name for usual, name in spelling._asdict().items() if not hasattr(leaf, name)}
+    if not absent:
+        return {}
+    theirs = {usual: [*guesses[usual], "NAME"][0] for usual in absent}
+    keywords = ", ".join(f'{usual}="{name}"' for usual, name in theirs.items())
+    options = " ".join(f"--{usual} {name}" for usual, name in theirs.items())
+    advice = (
+        f"If you call it something else, write check_engine({type(leaf).__name__}, {keywords}), "
+        f"or add {options} to the command"
+    )
+    if unset := [f"`.{name}`" for usual, name in absent.items() if usual != "backward"]:
+        return {"__init__": f"does not set {' or '.join(unset)}. {advice}"}
+    return {"backward": f"is missing: each node needs a `.backward()`. {advice}"}
 
 
 def error_cause(name: str, trial: Trial) -> str:

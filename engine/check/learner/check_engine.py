@@ -1,19 +1,19 @@
 """`check_engine`: find the bugs in somebody's own micrograd-like class, and say whose they are.
 
-Each op is tried alone, then fed by another op, then feeding another, then beside another use of
-its input. A stage leans only on what has passed the stages before it, so a failure points at one
-method. Whole graphs come last, when nothing is left to blame but `backward` itself.
+Each op is tried alone, then after another op, then before one, then beside another use of its
+input. A stage uses only the ops that passed the stages before it, so a failure points at one
+method. Whole graphs come last, when only `backward` itself can be wrong.
 
 Read on in this order:
 
-    engine_operations  which ops the class has, how each is written, and where to try it
-    engine_trials      one small program, run on the class beside the right answer
-    engine_stages      the stages, which turn trials into failures
-    engine_graphs      the last stage, on whole graphs
-    engine_causes      a guess at the mistake behind a failure
-    engine_blame       one fault for each bug, however many ops it spoils
-    engine_limits      what a teaching engine may fairly fail at
-    engine_report      the result, and its wording
+    operations      which ops the class has, how each is written, and where to try it
+    trials          one small program, run on the class beside the right answer
+    trial_sequence  the stages for one op. A new kind of bug in an op gets its program here,
+    whole_graphs    and a new kind of bug in `backward` gets its program here
+    causes          a guess at the mistake, from the wrong numbers or the error
+    blame           one fault for each bug, however many ops it spoils
+    fair_limits     what a teaching engine may fairly fail at
+    engine_report   the result, and its wording
 """
 
 from typing import Any
@@ -23,11 +23,15 @@ from .engine_report import EngineReport
 from .fair_limits import exponent_limit, other_limits
 from .operations import find_operations
 from .trial_sequence import Stages
-from .trials import Bench
+from .trials import Bench, Spelling
 
 
-def check_engine(cls: Any) -> EngineReport:
+def check_engine(
+    cls: Any, *, data: str = "data", grad: str = "grad", backward: str = "backward"
+) -> EngineReport:
     """Test a class that has `cls(number)`, `.data`, `.grad`, `.backward()` and some ops.
+
+    If your class has other names for those, give them, as in `backward="backprop"`.
 
     >>> from chalkgrad.engine import Value
     >>> check_engine(Value).ok
@@ -38,7 +42,11 @@ def check_engine(cls: Any) -> EngineReport:
             "check_engine takes the class itself, as in check_engine(Value), "
             f"not an instance of {type(cls).__name__}"
         )
-    bench = Bench(cls)
+    spelling = Spelling(data, grad, backward)
+    for usual, name in spelling._asdict().items():
+        if not (isinstance(name, str) and name.isidentifier()):
+            raise ValueError(f"{usual} is the bare name that your class uses for it, not {name!r}")
+    bench = Bench(cls, spelling)
     operations, missing, limits = find_operations(bench)
     for place, operation in enumerate(operations):
         if operation.name == "__pow__" and (limit := exponent_limit(bench)):
@@ -47,9 +55,10 @@ def check_engine(cls: Any) -> EngineReport:
     stages = Stages(bench, operations)
     stages.run()
     failures = stages.failures
-    faults = assign_blame(failures, stages.uses, cls.__name__)
-    sound = stages.sound() if stages.finished else []
-    if sound and stages.lacked_helpers:
+    faults = [f.spelled(spelling) for f in assign_blame(failures, stages.uses, cls.__name__)]
+    passed = stages.passed() if stages.finished else []
+    if passed and stages.lacked_helpers:
         limits.append("Without a working `+` or `*`, the ops were not tested in every combination.")
-    limits += other_limits(bench, sound, graphs_work="backward" not in failures)
-    return EngineReport(cls.__name__, faults, [o.name for o in sound], missing, limits)
+    limits += other_limits(bench, passed, graphs_work="backward" not in failures)
+    limits = list(map(spelling.of, limits))
+    return EngineReport(cls.__name__, faults, [o.name for o in passed], missing, limits)

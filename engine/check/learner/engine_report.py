@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..point.report import figure
-from .trials import Endless, Misbehaviour, Trial
+from .trials import Endless, Misbehaviour, Spelling, Trial
 
 _DIGITS = 9
 
@@ -17,6 +17,10 @@ class Fault(NamedTuple):
     witness: str  # one line of Python that shows it
     message: str  # the likely cause, what the witness gives and what is right
     spoils: tuple[str, ...] = ()  # other ops that fail because they are built on this one
+
+    def spelled(self, spelling: Spelling) -> "Fault":
+        op = spelling.backward if self.op == "backward" else self.op
+        return Fault(op, spelling.of(self.witness), spelling.of(self.message), self.spoils)
 
     def __str__(self) -> str:
         also = f" It also spoils {', '.join(self.spoils)}." if self.spoils else ""

@@ -10,7 +10,9 @@ from .operations import Operation
 from .trials import Bench, Case, Trial
 
 _DEPTH = 2000
-_DIAMONDS = 40
+# Enough to run a pass that walks every path out of lines, and no more: a label that is joined
+# from its operands' labels doubles in length each time too.
+_DOUBLINGS = 17
 
 
 def exponent_limit(bench: Bench) -> str | None:
@@ -21,13 +23,13 @@ def exponent_limit(bench: Bench) -> str | None:
     return None
 
 
-def other_limits(bench: Bench, sound: Sequence[Operation], graphs_work: bool) -> Iterator[str]:
+def other_limits(bench: Bench, passed: Sequence[Operation], graphs_work: bool) -> Iterator[str]:
     for title, cases in (("Overflow", _far_out), ("A singular point", _singular)):
-        for operation in sound:
-            trials = filter(None, map(bench.truth, cases(operation)))
+        for operation in passed:
+            trials = filter(None, map(bench.right_answer, cases(operation)))
             if trial := next((t for t in trials if _falls_short(bench.run(t), title)), None):
                 yield f"{title}: for {program(trial)}, {outcome(trial)}."
-    sign = next((o.op.name for o in sound if o.name in ("__add__", "__mul__")), None)
+    sign = next((o.op.name for o in passed if o.name in ("__add__", "__mul__")), None)
     if sign is None or not graphs_work:
         return
     twice = _try(bench, Case.of(f"((x {sign} 2) {sign} 3)", {"x": 1.0}), "y.backward(); " * 2)
@@ -35,9 +37,9 @@ def other_limits(bench: Bench, sound: Sequence[Operation], graphs_work: bool) ->
     if twice.error or twice.gradients["x"] not in (once, 2 * once):
         twice.right_gradients["x"] *= 2
         yield f"A second backward pass: for {program(twice)}, after both, {outcome(twice)}."
-    ladder = Case(f"y = x\nfor _ in range({_DIAMONDS}): y = y {sign} y", {"x": 1.0})
+    ladder = Case(f"y = x\nfor _ in range({_DOUBLINGS}): y = y {sign} y", {"x": 1.0})
     if _try(bench, ladder).error:
-        yield f"Time: backward walks every path, so {_DIAMONDS} rounds of `y = y {sign} y` hang it."
+        yield f"Time: backward walks every path, so each round of `y = y {sign} y` doubles it."
     deep = _try(bench, Case(f"y = x\nfor _ in range({_DEPTH}): y = y {sign} 1", {"x": 1.0}))
     if deep.failed:
         event = "raises RecursionError" if isinstance(deep.error, RecursionError) else "fails"
@@ -45,7 +47,7 @@ def other_limits(bench: Bench, sound: Sequence[Operation], graphs_work: bool) ->
 
 
 def _try(bench: Bench, case: Case, then: str = "y.backward()") -> Trial:
-    return bench.run(bench.truth(case) or Trial(case), max_depth=4 * _DEPTH, then=then)
+    return bench.run(bench.right_answer(case) or Trial(case), max_depth=4 * _DEPTH, then=then)
 
 
 def _far_out(operation: Operation) -> list[Case]:

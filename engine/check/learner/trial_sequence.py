@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 from .blame import Failure
 from .causes import (
+    SAMPLE,
     absent_method,
     error_cause,
     gradient_cause,
     looks_assigned,
+    other_name,
     ran_again,
     value_cause,
 )
@@ -34,31 +36,42 @@ class Stages:
         self.failures: dict[str, Failure] = {}
         self.uses: dict[str, set[str]] = {o.name: set() for o in operations}
         self.finished = False  # whether it got through the stages
-        self.lacked_helpers = False  # whether a stage had no sound op to build its programs with
+        self.lacked_helpers = False  # whether a stage had no right op to build its programs with
         self._unreliable: set[str] = set()  # ops that fail even as the last step of a program
         self._leaf = Trial(Case("y = x", {"x": 1.0}), 1.0, {"x": 1.0})
 
     def run(self) -> None:
-        stages = (self._basics, self._alone, self._twins, self._fed, self._feeding, self._shared)
-        for stage in stages:
+        for stage in (
+            self._a_leaf,
+            self._each_op_alone,
+            self._equal_numbers,
+            self._after_another_op,
+            self._before_another_op,
+            self._an_input_used_twice,
+        ):
             stage()
             if not self.failures.keys() <= self.uses.keys():
                 return  # the class as a whole is at fault, which would spoil every later stage
         self.finished = True
-        self.failures |= graph_failures(self.bench, self.sound())
+        self.failures |= graph_failures(self.bench, self.passed())
 
-    def sound(self) -> list[Operation]:
+    def passed(self) -> list[Operation]:
         return [o for o in self.operations if o.name not in self.failures]
 
     # The stages.
 
-    def _basics(self) -> None:
+    def _a_leaf(self) -> None:
         bench = self.bench
+        misnamed = {}
         with bench.watching(Trial(self._leaf.case)):
-            leaf = bench.cls(1.0)
-            leaf.backward()
-            bench.gradients_are_nodes = isinstance(leaf.grad, bench.cls)
+            leaf = bench.cls(SAMPLE)
+            misnamed = other_name(leaf, bench.spelling)
+            getattr(leaf, bench.spelling.backward)()
+            bench.gradients_are_nodes = isinstance(getattr(leaf, bench.spelling.grad), bench.cls)
         bench.run(self._leaf)
+        if misnamed:
+            self.failures = {name: Failure(self._leaf, why) for name, why in misnamed.items()}
+            return
         leaves = (Trial(Case("y = x", {"x": x}), x, {"x": 0.0}) for x in _LEAVES)
         if fresh := next((t for t in leaves if bench.run(t, then="pass").failed), None):
             cause = "should take one number, keep it in `.data`, and start `.grad` at 0"
@@ -69,7 +82,7 @@ class Stages:
             trial = self.bench.trials([Case.of("x + x", {"x": 1.0})])[0]
             self.failures["__add__"] = Failure(trial, "is missing, and so is every other op")
 
-    def _alone(self) -> None:
+    def _each_op_alone(self) -> None:
         wrong_gradients = {}
         for operation in self.operations:
             name = operation.name
@@ -100,7 +113,7 @@ class Stages:
             cause = "does not apply each node's rule: add upstream × local to each input's gradient"
         self._record(wrong_gradients, cause, certain=self._leaf.failed)
 
-    def _twins(self) -> None:
+    def _equal_numbers(self) -> None:
         """Nodes that hold equal numbers are still different nodes."""
         feed, join = self._helper(_FEEDERS), self._helper(_JOINERS)
         if feed and join:
@@ -110,13 +123,13 @@ class Stages:
                 cause = "makes two nodes with equal data count as one, so `backward` skips one"
                 self.failures["__eq__"] = Failure(equal, cause)
 
-    def _fed(self) -> None:
+    def _after_another_op(self) -> None:
         """The pass must go on through an op to the node that feeds it."""
         if not (feed := self._helper(_FEEDERS)):
             return
         found: dict[str, Failure] = {}
-        erratic: dict[str, Trial] = {}
-        for operation in self.sound():
+        sometimes_lost: dict[str, Trial] = {}
+        for operation in self.passed():
             samples = list(operation.samples())
             for form, leaf in itertools.product(operation.forms, "xz"):
                 written = [
@@ -128,21 +141,23 @@ class Stages:
                 # Anything but a lost gradient is the feeder's doing, and a later stage finds it.
                 lost = [t for t in trials if t.gradients.get(leaf) == 0]
                 if lost and len(lost) < len(trials) and not self.uses[operation.name]:
-                    erratic.setdefault(operation.name, lost[0])
+                    sometimes_lost.setdefault(operation.name, lost[0])
                 if lost:
                     cause = (
                         "cuts the graph: list each operand among the result's children, "
                         "and attach the rule to the result, not to an operand"
                     )
                     found.setdefault(operation.name, Failure(lost[0], cause))
-        if len(erratic) > 1:  # lost at some points and not at others, so by the luck of the order
-            self.failures["backward"] = Failure(next(iter(erratic.values())), BAD_ORDER)
+        if (
+            len(sometimes_lost) > 1
+        ):  # lost at some points and not at others, so by the luck of the order
+            self.failures["backward"] = Failure(next(iter(sometimes_lost.values())), BAD_ORDER)
             return
         self._unreliable |= found.keys()
         cause = "stops after the root, or runs the rules from the leaves up: go from the root down"
         self._record(found, cause, certain=len(self._independent()) > 1)
 
-    def _feeding(self) -> None:
+    def _before_another_op(self) -> None:
         """An op must multiply by the gradient that reaches it."""
         if not (scale := self._helper(_SCALERS)):
             return
@@ -155,7 +170,7 @@ class Stages:
         cause = "does not multiply its whole local derivative by the upstream gradient, `out.grad`"
         self._record(self._first_failures(cases, cause), cause.replace("its whole", "each"))
 
-    def _shared(self) -> None:
+    def _an_input_used_twice(self) -> None:
         """An op must add to a gradient that is already there, and keep its uses apart."""
         if not (join := self._helper(_JOINERS)):
             return
@@ -202,14 +217,14 @@ class Stages:
         self, cases: Callable[[Operation], Iterable[Case]], cause: str
     ) -> dict[str, Failure]:
         found = {}
-        for operation in self.sound():
+        for operation in self.passed():
             if bad := next((t for t in self.bench.trials(cases(operation)) if t.failed), None):
                 name = operation.name
                 found[name] = Failure(bad, error_cause(name, bad) if bad.error else cause)
         return found
 
     def _independent(self) -> list[str]:
-        return [o.name for o in self.sound() if not self.uses[o.name]]
+        return [o.name for o in self.passed() if not self.uses[o.name]]
 
     def _record(self, found: dict[str, Failure], cause: str, certain: bool = False) -> None:
         """If every op fails, and none has a rule of its own to be wrong, the pass is at fault."""

@@ -6,6 +6,7 @@ import dis
 import functools
 import io
 import math
+import re
 import sys
 import sysconfig
 import traceback
@@ -58,6 +59,18 @@ class Case(NamedTuple):
         return Case(f"y = {_without_spare_brackets(expression)}", point, operands)
 
 
+class Spelling(NamedTuple):
+    """What the class calls its number, its gradient and its backward pass."""
+
+    data: str
+    grad: str
+    backward: str
+
+    def of(self, text: str) -> str:
+        """A program or a message that has the usual names, with these in their place."""
+        return re.sub(r"(?<=[.`])(data|grad|backward)\b", lambda m: getattr(self, m[0]), text)
+
+
 class Place(NamedTuple):
     function: str
     line: int | None
@@ -100,15 +113,17 @@ class Endless(BaseException):  # so that an `except Exception` in the class cann
     """The class ran out of lines or of depth."""
 
 
-class _Truth(Arithmetic):
+class _RightValue(Arithmetic):
     """Our own Value, with the methods that the class under test has."""
 
     def __init__(self, node: Value, methods: Mapping[str, Op]) -> None:
         self.node = node
         self.methods = methods
 
-    def _apply(self, op: Op, operands: Sequence[Any]) -> "_Truth":
-        return _Truth(op(*(x.node if isinstance(x, _Truth) else x for x in operands)), self.methods)
+    def _apply(self, op: Op, operands: Sequence[Any]) -> "_RightValue":
+        return _RightValue(
+            op(*(x.node if isinstance(x, _RightValue) else x for x in operands)), self.methods
+        )
 
     def __getattr__(self, name: str) -> Any:
         return lambda *rest: self._apply(self.methods[name], (self, *rest))
@@ -117,8 +132,8 @@ class _Truth(Arithmetic):
 class Bench:
     """Runs cases on one class. Whatever the class raises, prints or loops on stays in here."""
 
-    def __init__(self, cls: Any) -> None:
-        self.cls = cls
+    def __init__(self, cls: Any, spelling: Spelling) -> None:
+        self.cls, self.spelling = cls, spelling
         self.methods: dict[str, Op] = {}  # what each of its named methods should compute
         self.gradients_are_nodes = False  # as in an engine built for higher derivatives
         members: Iterator[Any] = (getattr(cls, name, None) for name in dir(cls))
@@ -126,10 +141,10 @@ class Bench:
         # Kept alive so that new nodes get new addresses, and so new places in a set.
         self._graphs: list[object] = []
 
-    def truth(self, case: Case) -> Trial | None:
+    def right_answer(self, case: Case) -> Trial | None:
         """A trial with only the right answers filled in, or None where there are none."""
         leaves = {name: Value(x) for name, x in case.point.items()}
-        names = {name: _Truth(leaf, self.methods) for name, leaf in leaves.items()}
+        names = {name: _RightValue(leaf, self.methods) for name, leaf in leaves.items()}
         try:
             exec(_compiled(case.source), {}, names)
         except FLOAT_TROUBLE:
@@ -140,23 +155,26 @@ class Bench:
 
     def run(self, trial: Trial, max_depth: float = _MAX_DEPTH, then: str = "y.backward()") -> Trial:
         """Fill in what the class does."""
+        passes = _compiled(self.spelling.of(then))
         with self.watching(trial, max_depth) as called:
             leaves = {name: self.cls(x) for name, x in trial.case.point.items()}
-            held = {name: self._number(leaf.data, ".data") for name, leaf in leaves.items()}
+            held = {name: self._data(leaf) for name, leaf in leaves.items()}
             names = dict(leaves)
             self._graphs.append(names)
             try:
                 exec(_compiled(trial.case.source), {}, names)
             finally:
                 trial.forward_code = called.copy()
-            if not hasattr(names["y"], "backward") and not isinstance(names["y"], self.cls):
+            if not hasattr(names["y"], self.spelling.backward) and not isinstance(
+                names["y"], self.cls
+            ):
                 raise Misbehaviour(f"the result is {self._kind(names['y'])}, with no graph")
             for name, leaf in leaves.items():
-                if not matches(self._number(leaf.data, ".data"), held[name]):
+                if not matches(self._data(leaf), held[name]):
                     raise Misbehaviour(f"it changes {name}.data, where it should make a new node")
-            trial.value = self._number(names["y"].data, ".data")
+            trial.value = self._data(names["y"])
             called.clear()
-            exec(_compiled(then), {}, names)
+            exec(passes, {}, names)
             trial.backward_code = called.copy()
             trial.gradients = {name: self.gradient(leaf) for name, leaf in leaves.items()}
         return trial
@@ -164,7 +182,7 @@ class Bench:
     def trials(self, cases: Iterable[Case], then: str = "y.backward()") -> list[Trial]:
         """Run the cases that have a finite answer, as far as the first that never ends."""
         trials = []
-        for trial in filter(None, map(self.truth, cases)):
+        for trial in filter(None, map(self.right_answer, cases)):
             if all(abs(x) < 1e12 for x in (trial.right_value, *trial.right_gradients.values())):
                 trials.append(self.run(trial, then=then))
                 if trial.error and not isinstance(trial.error, Exception):
@@ -172,9 +190,13 @@ class Bench:
         return trials
 
     def gradient(self, node: Any) -> float:
-        if self.gradients_are_nodes and isinstance(node.grad, self.cls):
-            return self._number(node.grad.data, ".grad.data")
-        return 0.0 if node.grad is None else self._number(node.grad, ".grad")
+        grad = getattr(node, self.spelling.grad)
+        if self.gradients_are_nodes and isinstance(grad, self.cls):
+            return self._data(grad, ".grad.data")
+        return 0.0 if grad is None else self._number(grad, ".grad")
+
+    def _data(self, node: Any, role: str = ".data") -> float:
+        return self._number(getattr(node, self.spelling.data), role)
 
     def _number(self, thing: Any, role: str) -> float:
         if not isinstance(thing, (self.cls, str, complex)):

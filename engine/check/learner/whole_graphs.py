@@ -35,8 +35,8 @@ _REMEMBERS = (
 )
 
 
-def graph_failures(bench: Bench, sound: Sequence[Operation]) -> dict[str, Failure]:
-    signs = [o.op.name for o in sound if o.name in ("__add__", "__mul__")]
+def graph_failures(bench: Bench, passed: Sequence[Operation]) -> dict[str, Failure]:
+    signs = [o.op.name for o in passed if o.name in ("__add__", "__mul__")]
     if not signs:
         return {}
     if failure := _wrong_order(bench, signs):
@@ -48,21 +48,21 @@ def graph_failures(bench: Bench, sound: Sequence[Operation]) -> dict[str, Failur
 
 
 def _spell(source: str, signs: Sequence[str]) -> str:
-    """With the one sound operator in place of both, if that is all there is."""
+    """With the one right operator in place of both, if that is all there is."""
     return source if len(signs) == 2 else re.sub(" [+*] ", f" {signs[0]} ", source)
 
 
 def _wrong_order(bench: Bench, signs: Sequence[str]) -> Failure | None:
-    flaky = None
+    sometimes = None
     for source in (*_SHAPES, *_random_shapes()):
         trials = bench.trials([Case(_spell(source, signs), {"x": 1.0})] * _REPEATS)
         failed = [t for t in trials if t.failed]
         if failed and (len(failed) == len(trials) or failed[0].error):
             cause = error_cause("backward", failed[0]) if failed[0].error else BAD_ORDER
             return Failure(failed[0], cause)
-        flaky = flaky or next(iter(failed), None)
+        sometimes = sometimes or next(iter(failed), None)
     cause = f"{BAD_ORDER}. Its order varies, so this may take a few runs to show"
-    return Failure(flaky, cause) if flaky else None
+    return Failure(sometimes, cause) if sometimes else None
 
 
 def _memory(bench: Bench, signs: Sequence[str]) -> Failure | None:

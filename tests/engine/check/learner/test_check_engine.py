@@ -2,14 +2,16 @@ import contextlib
 import io
 import sys
 import threading
+import tracemalloc
 
 import micrograd.engine
 import pytest
 from learner_bugs import BUGS, COMMON, KEPT_SET, SORT, method, operator
-from learner_engines import CLOSURES, LOCAL_GRADIENTS, engine
+from learner_engines import CLOSURES, LOCAL_GRADIENTS, edited, engine
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.check import check_engine
+from chalkgrad.viz.command.engine_file import load_class
 
 PATH_BY_PATH = """
 import math
@@ -206,3 +208,64 @@ def test_endless_code_is_stopped_in_any_thread_and_a_debugger_is_left_in_place()
     thread.start()
     thread.join(60)
     assert seen == [["backward"], debugger]
+
+
+def test_labels_that_join_their_operands_labels_take_little_memory():
+    joined = "self.label = '(' + f' {_op} '.join(c.label for c in _children) + f'{data})'"
+    cls = engine(CLOSURES, "self._op = _op", joined)
+    tracemalloc.start()
+    report = check_engine(cls)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert report.ok and "walks every path" not in str(report)
+    assert peak < 100e6
+
+
+RENAMED = {"data": "number", "grad": "slope", "backward": "backprop"}
+
+
+def renamed(source, names):
+    for usual, name in names.items():
+        source = source.replace(f".{usual}", f".{name}").replace(f"def {usual}", f"def {name}")
+    return engine(source)
+
+
+@pytest.mark.parametrize("usual", RENAMED)
+def test_another_name_is_asked_for_and_then_taken(usual):
+    name = RENAMED[usual]
+    cls = renamed(CLOSURES, {usual: name})
+    (fault,) = check_engine(cls).faults
+    assert f"`.{usual}" in fault.message and f"--{usual} {name}" in fault.message
+    assert f'check_engine(Value, {usual}="{name}")' in fault.message
+    assert check_engine(cls, **{usual: name}).passed == check_engine(engine(CLOSURES)).passed
+
+
+def test_a_fault_is_told_in_the_classs_own_names():
+    cls = renamed(edited(CLOSURES, *KEPT_SET), RENAMED)
+    (fault,) = check_engine(cls, **RENAMED).faults
+    assert (fault.op, printed_by(fault.witness, cls)) == ("backprop", 0)
+    assert fault.message.startswith("`backprop` ") and "x.slope is 0" in fault.message
+    with pytest.raises(ValueError, match="bare name"):
+        check_engine(cls, backward="backprop()")
+
+
+@pytest.mark.parametrize(
+    ("folder", "line", "start"),
+    [
+        ("pkg", "from .ops import math", None),
+        ("pkg", "from .ops import math", "from .engine import Value"),
+        ("homework 1.2", "from . import math", "import math"),
+        ("json", "from .ops import math", ""),
+        ("my_own_grad", "from my_own_grad.ops import math", ""),
+    ],
+)
+def test_a_file_may_import_from_its_own_package(folder, line, start, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    package = tmp_path / folder
+    package.mkdir()
+    (package / "ops.py").write_text("import math")
+    (package / "engine.py").write_text(CLOSURES.replace("import math", line) + "\n1 / 0")
+    if start is not None:
+        (package / "__init__.py").write_text(start)
+    cls, warning = load_class(str(package / "engine.py"))
+    assert cls(0.0).exp().data == 1 and "ZeroDivisionError" in warning
