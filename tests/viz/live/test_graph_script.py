@@ -54,11 +54,10 @@ def points_for(op):
     if op is LOOKUP:
         return [[float(rng.randrange(count - 1)), *point[1:]] for point in ordinary]
     if count <= 2:
-        edges = itertools.product(EDGES, repeat=count)
-        # The slope of (-1)**inf is infinite, and has no sign to agree on.
-        return ordinary + [
-            list(point) for point in edges if point[:1] != (-1,) or math.inf not in map(abs, point)
-        ]
+        edges = [list(point) for point in itertools.product(EDGES, repeat=count)]
+        if op is ops.power:  # (-3)**inf and nan**1 have no slope to agree on
+            edges = [[a, b] for a, b in edges if a >= 0 or (a < 0 and not math.isinf(b))]
+        return ordinary + edges
     return ordinary + [rng.choices(EDGES, k=count) for _ in range(200)]
 
 
