@@ -1,22 +1,16 @@
-"""What `diagnose` gives, and the words that its messages use for nodes."""
+"""What `diagnose` gives, as text and in a notebook."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..graph.names import counted, shorten
-from ..graph.view import record_of
-from ..ops.errors import call_text
 from ..symbol import Symbol
 from ..value import Value
-
-_NAMED = 3  # how many of a group a message names
 
 
 class Finding(NamedTuple):
     """One kind of trouble, with every like case of it."""
 
-    kind: str  # "dead", "saturated", "kink", "non-finite" or "stale"
+    kind: str  # such as "dead" or "stale"
     node: Value  # the first node to blame
     message: str
     nodes: tuple[Value, ...] = ()  # all of the nodes to blame
@@ -60,46 +54,3 @@ class Findings(list[Finding]):
         items = [f"<li><b>{each.kind}</b>: {each.html}</li>" for each in self]
         report = f"<ul>{''.join(items)}</ul>" if items else "No findings."
         return f'<div class="tex2jax_ignore mathjax_ignore">{report}</div>'  # a label may hold $
-
-
-def finding(
-    kind: str, nodes: Iterable[Value], message: str, leaves: Iterable[Value] = ()
-) -> Finding:
-    blamed = tuple(dict.fromkeys(nodes))
-    return Finding(kind, blamed[0], message, blamed, tuple(leaves))
-
-
-class Wording:
-    """Names nodes in one printable line."""
-
-    def __init__(self, name_of: Callable[[Value], Any]) -> None:
-        self.name_of = name_of
-        self.symbols: dict[Symbol, None] = {}  # those that it has written
-
-    def _name(self, node: Value | None) -> str:
-        name = "" if node is None else self.name_of(node) or ""
-        if isinstance(name, Symbol) and (name.sub, name.sup) != (None, None):
-            self.symbols[name] = None
-        return shorten(name)
-
-    def describe(self, node: Value) -> str:
-        """Such as "a = relu(z = -1.5)"."""
-        op, inputs, operands, _ = record_of(node)
-        name = self._name(node)
-        if op is None:
-            return name or "an unlabelled leaf"
-        shown = [
-            f"{self._name(source)} = {x:.4g}" if self._name(source) else f"{x:.4g}"
-            for source, x in zip(inputs[:_NAMED], operands, strict=False)
-        ] + ["…"] * (len(inputs) > _NAMED)
-        call = call_text(op.name, shown)
-        return f"{name} = {call}" if name else call
-
-    def listed(self, nodes: Sequence[Value], noun: str = "leaf") -> str:
-        """Such as "a, b, c and 2 other leaves"."""
-        names = [name for name in map(self._name, nodes[:100]) if name]
-        names = names[: _NAMED + (len(nodes) == _NAMED + 1)]
-        if len(nodes) > len(names):
-            kind = f"other {noun}" if names else f"unlabelled {noun}"
-            names.append(counted(len(nodes) - len(names), kind))
-        return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,58 +1,39 @@
-"""Who feeds whom in a graph, and which of its nodes make up neurons.
+"""Which nodes of a graph make up neurons. Diagnosis, drawings and explanations all ask here.
 
-Neurons are recognised by their shape, so a net written operator by operator folds like one from
-`chalkgrad.nn`.
+A neuron is a weighted sum, with at most one bias, and the activation that follows it. It is known
+by that shape, so a net written operator by operator is seen like one from `chalkgrad.nn`.
 """
 
 import itertools
-from collections.abc import Sequence
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from .. import ops
-from ..backward import topological_order
 from ..ops.list_ops import WEIGHTED_SUM, total
 from ..symbol import Symbol
 from ..value import Value
-from .view import inputs_of, record_of
-
-Operand = Value | float
+from .view import GraphView, op_of, record_of
 
 
-class Wiring:
-    """A graph, read once."""
+class Wiring(GraphView):
+    """The view under its earlier names, for the drawings that have yet to move to it."""
 
     def __init__(self, root: Value) -> None:
-        self.root = root
-        self.order = topological_order(root)
-        self.inputs: dict[Value, tuple[Value, ...]] = {}  # one entry for each edge
-        self.only_user: dict[Value, Value | None] = {}  # None if several edges leave the node
-        for node in self.order:
-            sources: Any = inputs_of(node)
-            if node._list is not None or sources[0] is None or sources[1] is None:
-                sources = tuple([x for x in sources if x is not None])
-            self.inputs[node] = sources
-            for source in sources:
-                self.only_user[source] = None if source in self.only_user else node
-
-    def is_partial_sum(self, node: Value) -> bool:
-        """Whether the node is a sum that only goes on into a larger one."""
-        return is_sum(node) and is_sum(self.only_user.get(node))
-
-
-def is_sum(node: Value | None) -> bool:
-    return node is not None and (node._rule is ops.add or node._rule is total)
-
-
-def is_leaf(operand: Operand | None) -> bool:
-    return isinstance(operand, Value) and operand._rule is None
-
-
-def operands_of(node: Value) -> list[Operand]:
-    """The node's inputs, with each plain number in its place."""
-    _, inputs, numbers, _ = record_of(node)
-    return [x if source is None else source for source, x in zip(inputs, numbers, strict=True)]
+        super().__init__(root)
+        self.root, self.order = root, self.nodes
+        self.inputs = {
+            node: tuple([self.nodes[x] for x in sources if x is not None])
+            for node, sources in zip(self.nodes, self.operands, strict=True)
+        }
+        self.only_user: dict[Value, Value | None] = {
+            node: None if users[1:] else self.nodes[users[0]]
+            for node, users in zip(self.nodes, self.users, strict=True)
+            if users
+        }
 
 
 @dataclass(eq=False)
@@ -61,14 +42,13 @@ class Firing:
 
     z: Value
     members: list[Value]  # the products and sums that make z, and then the activation
-    weights: list[Operand]
-    inputs: list[Operand]
-    bias: Value | None
+    weights: list[Value | float]
+    inputs: list[Value | float]  # one for each weight
+    bias: Value | None = None
     layer: int = 2  # the inputs are layer 1
     example: int | None = None  # counted from 1, if the neuron sees several
     step: int | None = None  # counted from 1, if its output comes round to it again
     depth: int = 1  # the most neurons on any path that ends here
-    after_z: list[Value] = field(default_factory=list)  # nodes that depend on z and nothing else
     activation: list[Value] = field(default_factory=list)
 
     @cached_property
@@ -76,117 +56,195 @@ class Firing:
         """The same for every firing of one neuron."""
         return tuple([p for p in (*self.weights, self.bias) if isinstance(p, Value)])
 
-
-def find_neurons(wiring: Wiring) -> list[Firing]:
-    """Every firing in the graph, each after those that feed it."""
-    firings = []
-    for node in wiring.order:
-        if node._rule is WEIGHTED_SUM:
-            firings.append(_from_weighted_sum(node))
-        elif is_sum(node) and not wiring.is_partial_sum(node):
-            firings.append(_from_operators(node, wiring))
-    found = [firing for firing in firings if firing]
-    if found:
-        _tell_weights_from_inputs(found)
-        _add_activations(found, wiring)
-        _place(found, wiring)
-    return found
+    @property
+    def output(self) -> Value:
+        return self.activation[-1] if self.activation else self.z
 
 
-def _from_weighted_sum(z: Value) -> Firing | None:
-    *factors, bias = operands_of(z)
-    weights, inputs = factors[: len(factors) // 2], factors[len(factors) // 2 :]
-    if not any(map(is_leaf, weights)) or any(getattr(p, "_rule", None) for p in (*weights, bias)):
+def is_sum(node: Value | None) -> bool:
+    return node is not None and op_of(node) in (ops.add, total)
+
+
+def is_leaf(operand: Value | float | None) -> bool:
+    return isinstance(operand, Value) and op_of(operand) is None
+
+
+_FOUND: WeakKeyDictionary[GraphView, list[Firing]] = WeakKeyDictionary()
+
+
+def find_neurons(graph: GraphView) -> list[Firing]:
+    """Every firing in the graph, each after those that feed it.
+
+    >>> w, b = Value(2), Value(1)
+    >>> batch = (w * Value(3) + b).relu() + (Value(4) * w + b).relu()
+    >>> [(each.parameters == (w, b), each.example) for each in find_neurons(GraphView(batch))]
+    [(True, 1), (True, 2)]
+    """
+    if graph not in _FOUND:
+        sums = (_read_sum(z, graph) for z in weighted_sums(graph))
+        firings = [firing for firing in sums if firing and _is_neuron(firing, graph)]
+        if firings:
+            _add_activations(firings, graph)
+            _tell_weights_from_inputs(firings)
+            _place(firings, graph)
+        _FOUND[graph] = firings
+    return _FOUND[graph]
+
+
+def weighted_sums(graph: GraphView) -> list[int]:
+    """Each largest sum of products with a leaf in them, and of at most one bias."""
+    kinds = graph.ops
+    biases: dict[int, int] = {}  # how many each sum has so far
+    for node, op in enumerate(kinds):
+        terms = graph.operands[node]
+        if op is ops.multiply:
+            if terms[0] != terms[1] and any(x is not None and kinds[x] is None for x in terms):
+                biases[node] = 0
+        elif op is WEIGHTED_SUM:
+            if terms[-1] is None or kinds[terms[-1]] is None:
+                biases[node] = terms[-1] is not None
+        elif op is ops.add or op is total or (op is ops.subtract and _is_threshold(node, graph)):
+            inner = [x for x in terms if x is not None and kinds[x] is not None]
+            if inner and all(x in biases and _is_unfinished(x, graph) for x in inner):
+                count = len(terms) - len(inner) + sum(map(biases.__getitem__, inner))
+                if None in terms:  # the 0 that `sum` starts from is no bias
+                    pairs = zip(terms, graph.record(node).operands, strict=True)
+                    count -= list(pairs).count((None, 0))
+                if count < 2:
+                    biases[node] = count
+                    for part in inner:
+                        del biases[part]
+    return list(biases)
+
+
+def _is_threshold(node: int, graph: GraphView) -> bool:
+    """As in relu(w*x - b). With no activation after it, the b is more likely a target."""
+    last = graph.operands[node][1]
+    return last is not None and graph.ops[last] is None and _is_switch(_only_user(node, graph))
+
+
+def _is_unfinished(node: int, graph: GraphView) -> bool:
+    return len(graph.users[node]) == 1 and not _is_labelled(graph.nodes[node], "z")
+
+
+def _read_sum(z: int, graph: GraphView) -> Firing | None:
+    if graph.ops[z] is ops.multiply and not _is_switch(_only_user(z, graph)):
         return None
-    return Firing(z, [z], weights, inputs, bias if isinstance(bias, Value) else None)
-
-
-def _from_operators(z: Value, wiring: Wiring) -> Firing | None:
-    """A sum of products that each have a leaf for a weight, and of at most one more leaf."""
-    firing = Firing(z, [], [], [], None)
-    waiting = [z]
+    firing, waiting = Firing(graph.nodes[z], [], [], []), [graph.nodes[z]]
     while waiting:
         term = waiting.pop()
-        if term is z or (is_sum(term) and wiring.only_user[term] is not None):
-            firing.members.append(term)
-            waiting += reversed(wiring.inputs[term])
-        elif is_leaf(term) and firing.bias is None:
+        op, nodes, numbers, _ = record_of(term)
+        if op is None:
             firing.bias = term
-        elif term._rule is ops.multiply and wiring.only_user[term] is not None:
-            factors: Sequence[Operand] = wiring.inputs[term]
-            weight, source = factors if len(factors) == 2 else operands_of(term)
-            if not is_leaf(weight):
-                weight, source = source, weight
-            if not is_leaf(weight) or weight is source:
-                return None
-            firing.members.append(term)
-            firing.weights.append(weight)
-            firing.inputs.append(source)
-        else:
-            return None
-    # a*b + c and 2*a + 3*b are ordinary arithmetic, unless an activation comes before or after.
-    beside = (wiring.only_user.get(z), *firing.inputs)
-    is_full = len(firing.weights) > 1 and firing.bias is not None
-    return firing if is_full or (firing.weights and any(map(_is_activation, beside))) else None
+            continue
+        firing.members.append(term)
+        if op is ops.multiply or op is WEIGHTED_SUM:
+            half = len(nodes) // 2
+            factors = [x if node is None else node for node, x in zip(nodes, numbers, strict=True)]
+            firing.weights += factors[:half]
+            firing.inputs += factors[half : 2 * half]
+            nodes = nodes[2 * half :]
+        waiting += [node for node in reversed(nodes) if node is not None]
+    if not _is_labelled(firing.z, "z"):  # chalkgrad.nn puts its weights first
+        for place, pair in enumerate(zip(firing.weights, firing.inputs, strict=True)):
+            if not is_leaf(pair[0]) and is_leaf(pair[1]):
+                firing.inputs[place], firing.weights[place] = pair
+    weights = [op_of(weight) for weight in firing.weights if isinstance(weight, Value)]
+    return firing if weights and not any(weights) else None
 
 
-def _is_activation(node: Any) -> bool:
-    op = getattr(node, "_rule", None)
+def _is_neuron(firing: Firing, graph: GraphView) -> bool:
+    """a*b + c and 2*a + 3*b are ordinary arithmetic, unless an activation comes before or after."""
     return (
-        op is not None
-        and op is not ops.negative
-        and op.name[:1].isalpha()
-        and sum(x is not None for x in record_of(node).inputs) == 1
+        op_of(firing.members[-1]) is WEIGHTED_SUM
+        or (len(firing.weights) > 1 and firing.bias is not None)
+        or any(map(_is_activation, (_only_user(graph.number[firing.z], graph), *firing.inputs)))
     )
 
 
-def _tell_weights_from_inputs(firings: list[Firing]) -> None:
-    """In x*w both factors may be leaves. The input is the one that meets several biases."""
-    bias_met: dict[Operand, Value | None] = {}
-    shared = set()
-    for firing in firings:
-        for leaf in filter(is_leaf, firing.weights if firing.members[1:] else ()):
-            if bias_met.setdefault(leaf, firing.bias) is not firing.bias:
-                shared.add(leaf)
-    for firing in firings:
-        for place, (weight, source) in enumerate(zip(firing.weights, firing.inputs, strict=True)):
-            if weight in shared and is_leaf(source):
-                firing.weights[place], firing.inputs[place] = source, weight
+def _only_user(node: int, graph: GraphView) -> Value | None:
+    return graph.nodes[graph.users[node][0]] if len(graph.users[node]) == 1 else None
 
 
-def _add_activations(firings: list[Firing], wiring: Wiring) -> None:
+def _is_activation(node: Value | float | None) -> bool:
+    """Whether it is a named function of one Value."""
+    op = op_of(node) if isinstance(node, Value) else None
+    if not isinstance(node, Value) or op in (None, ops.negative) or not op.name[:1].isalpha():
+        return False
+    return sum(x is not None for x in record_of(node).inputs) == 1
+
+
+def _is_switch(node: Value | None) -> bool:
+    """Whether it is an activation such as relu or tanh, which ordinary formulas seldom have."""
+    op = None if node is None or not _is_activation(node) else op_of(node)
+    return op is not ops.absolute and bool(getattr(op, "kink", 0) or getattr(op, "saturates", 0))
+
+
+def _is_labelled(node: Value, letter: str) -> bool:
+    return isinstance(node.label, Symbol) and node.label.name == letter
+
+
+def _add_activations(firings: list[Firing], graph: GraphView) -> None:
     """An activation may take several ops: all those between z and the next neuron."""
-    owner = {firing.z: firing for firing in firings}
-    for node, sources in wiring.inputs.items():
-        firing = owner.get(sources[0]) if sources and node not in owner else None
-        if firing and all(owner.get(source) is firing for source in sources):
-            owner[node] = firing
-            firing.after_z.append(node)
+    owner = {graph.number[firing.z]: firing for firing in firings}
+    after_z: defaultdict[Firing, list[Value]] = defaultdict(list)
+    for node, sources in enumerate(graph.operands):
+        if sources and node not in owner:
+            owners = {owner.get(source) for source in sources if source is not None}
+            if len(owners) == 1 and (firing := owners.pop()):
+                owner[node] = firing
+                after_z[firing].append(graph.nodes[node])
     read = {x for firing in firings for x in firing.inputs if isinstance(x, Value)}
-    for firing in firings:
+    for firing, nodes in after_z.items():
+        next_op = _only_user(graph.number[firing.z], graph)
         ends = [
             place
-            for place, node in enumerate(firing.after_z, 1)
-            if node in read
-            or (isinstance(node.label, Symbol) and node.label.name == "a")
-            or (node is wiring.only_user.get(firing.z) and _is_activation(node))
+            for place, node in enumerate(nodes, 1)
+            if node in read or _is_labelled(node, "a") or (node is next_op and _is_activation(node))
         ]
-        firing.activation = firing.after_z[: max(ends, default=0)]
+        firing.activation = nodes[: max(ends, default=0)]
         firing.members += firing.activation
 
 
-def _place(firings: list[Firing], wiring: Wiring) -> None:
+def _tell_weights_from_inputs(firings: list[Firing]) -> None:
+    """In x*w both factors may be leaves. A weight keeps to one neuron, and an input goes to many.
+
+    A neuron is known here by its bias, or else by the weight with which the next layer reads it.
+    """
+    doubtful = [
+        (firing, place, pair)
+        for firing in firings
+        if not _is_labelled(firing.z, "z")
+        for place, pair in enumerate(zip(firing.weights, firing.inputs, strict=True))
+        if is_leaf(pair[1])
+    ]
+    read_by: dict[Any, Any] = {}
+    for firing in reversed(firings if doubtful else ()):
+        read_by.update(zip(firing.inputs, firing.weights, strict=True))
+    uses = Counter(leaf for _, _, pair in doubtful for leaf in pair)
+    neurons: defaultdict[Any, set[Any]] = defaultdict(set)
+    for firing, _, pair in doubtful:
+        for leaf in pair:
+            neurons[leaf].add(read_by.get(firing.output) if firing.bias is None else firing.bias)
+
+    def likeness_to_weight(leaf: Any) -> tuple[bool, float, int]:
+        called_w = bool(re.match("[wW](?![a-z])", str(leaf.label)))
+        return called_w, uses[leaf] / len(neurons[leaf]), -len(neurons[leaf])
+
+    likeness = {leaf: likeness_to_weight(leaf) for leaf in uses}
+    for firing, place, (first, second) in doubtful:
+        if likeness[second] > likeness[first]:
+            firing.weights[place], firing.inputs[place] = second, first
+
+
+def _place(firings: list[Firing], graph: GraphView) -> None:
     """A neuron that fires again is on its next step if it is deeper, else on its next example."""
-    firing_at = {firing.z: firing for firing in firings}
-    depths: dict[Value, int] = {}
-    for node, sources in wiring.inputs.items():
-        depth = 0
-        for source in sources:
-            if depths[source] > depth:
-                depth = depths[source]
+    firing_at = {graph.number[firing.z]: firing for firing in firings}
+    depths: dict[int | None, int] = {None: 0}
+    for node, sources in enumerate(graph.operands):
+        depths[node] = max(map(depths.__getitem__, sources)) if sources else 0
         if node in firing_at:
-            depth = firing_at[node].depth = depth + 1
-        depths[node] = depth
+            depths[node] = firing_at[node].depth = depths[node] + 1
     neurons: dict[tuple[Value, ...], dict[int, list[Firing]]] = {}
     for firing in firings:
         neurons.setdefault(firing.parameters, {}).setdefault(firing.depth, []).append(firing)

@@ -71,7 +71,7 @@ class Explanation:
         """What `diagnose` finds that bears on this gradient."""
         if not self.path_count:
             return Findings()
-        return Examination(self._order, self._notation.names.get, self.wrt).findings()
+        return Examination(Wiring(self.root), self._notation.names.get, self.wrt).findings()
 
     @property
     def latex(self) -> str:

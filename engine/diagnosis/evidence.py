@@ -1,0 +1,96 @@
+"""One backward pass, watched: what the checks go by, and how they put it into words."""
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from ..graph.names import counted, shorten
+from ..graph.view import GraphView
+from ..graph.wording import describe
+from ..symbol import Symbol
+from ..value import Value
+from .findings import Finding
+
+FLAT = 1e-4  # a tanh or sigmoid whose slope is under this is saturated
+_NAMED = 3  # how many of a group a message names
+T = TypeVar("T")
+
+
+class Edge(NamedTuple):
+    """`source` is the operand of `node` at `position`."""
+
+    node: int
+    position: int
+    source: int
+    upstream: Any  # None if no open path leads from the root to the node
+    slope: Any  # None if the edge is closed
+
+
+class Evidence:
+    """Nodes go by their numbers in `graph`. With `wrt`, only that node's gradient matters."""
+
+    def __init__(
+        self, graph: GraphView, name_of: Callable[[Value], Any], wrt: Value | None = None
+    ) -> None:
+        self.graph, self._name_of = graph, name_of
+        self.wrt = None if wrt is None else graph.number[wrt]
+        leaves = [node for node, op in enumerate(graph.ops) if op is None]
+        self.leaves = leaves if self.wrt is None else [self.wrt]
+        # A gate is a node that can stop a gradient, such as a ReLU or a tanh. These are its edges.
+        self.closed: list[Edge] = []
+        self.flat: list[Edge] = []
+        self.passing: list[Edge] = []
+        self.spoilt_by: dict[int, Edge] = {}  # where each non-finite gradient began
+        self._symbols: dict[Symbol, None] = {}  # those that the messages have used
+        self._gates = {op for op in set(graph.ops) if _saturates(op) or getattr(op, "closed", None)}
+        self.gradients: list[float | None] = graph.walk_back(graph.slopes, watch=self._note)
+
+    def _note(
+        self, node: int, position: int, source: int, upstream: Any, slope: Any, _: Any, total: Any
+    ) -> None:
+        if (op := self.graph.ops[node]) in self._gates:
+            is_flat = slope is not None and _saturates(op) and abs(slope) < FLAT
+            edges = self.closed if slope is None else self.flat if is_flat else self.passing
+            edges.append(Edge(node, position, source, upstream, slope))
+        if total and not math.isfinite(total) and source not in self.spoilt_by:
+            edge = Edge(node, position, source, upstream, slope)
+            self.spoilt_by[source] = self.spoilt_by.get(node, edge)
+
+    def finding(
+        self, kind: str, nodes: Iterable[int], message: str, leaves: Iterable[int] = ()
+    ) -> Finding:
+        """`nodes` are to blame, the first of them most, and `leaves` suffer."""
+        value = self.graph.nodes.__getitem__
+        blamed = tuple(map(value, dict.fromkeys(nodes)))
+        suffering = tuple(map(value, leaves))
+        return Finding(kind, blamed[0], message, blamed, suffering, tuple(self._symbols))
+
+    def describe(self, node: int) -> str:
+        """Such as "a = relu(z = -1.5)"."""
+        return describe(self.graph.nodes[node], self._name)
+
+    def listed(self, nodes: Sequence[int], noun: str = "leaf") -> str:
+        """Such as "a, b, c and 2 other leaves"."""
+        names = [name for node in nodes[:100] if (name := self._name(self.graph.nodes[node]))]
+        names = names[: _NAMED + (len(nodes) == _NAMED + 1)]
+        if len(nodes) > len(names):
+            kind = f"other {noun}" if names else f"unlabelled {noun}"
+            names.append(counted(len(nodes) - len(names), kind))
+        return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+    def _name(self, node: Value) -> str:
+        name = self._name_of(node) or ""
+        if isinstance(name, Symbol) and (name.sub, name.sup) != (None, None):
+            self._symbols[name] = None
+        return shorten(name)
+
+
+def _saturates(op: Any) -> bool:
+    return getattr(op, "saturates", False)
+
+
+def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for thing in things:
+        groups.setdefault(key(thing), []).append(thing)
+    return list(groups.values())
