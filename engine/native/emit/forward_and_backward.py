@@ -1,7 +1,10 @@
 """Strings the stages' kernels together into a forward pass and a backward pass."""
 
 import functools
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,74 +12,102 @@ import numpy as np
 from chalkgrad.engine.recording.recorded_graph import Graph, Nodes
 
 from ..plan.memory_layout import Layout, Zone
-from ..plan.stages import Fusion, Product, Stage, Stages
-from . import machine
-from .fusions import Column, Kernels, Line, Pattern, write_kernels
-from .ir import Function, Integer, Module
-from .loads_and_stores import Pointer
-from .products import Shape, dot_rows, mix_rows, mix_rows_transposed
+from ..plan.stage_kinds import Fusion, Lookups, Product, Stage, Sums
+from ..plan.stages import Stages
+from . import long_sums, machine
+from .fusions import Column, Line, Pattern, write_kernels
+from .gather_and_scatter import LookupShape, write_gather, write_scatter
+from .ir import Function, Module
+from .loads_and_stores import Call, Pointer, call_all
+from .product_calls import ProductCalls
 from .threads import Team
-
-Call = tuple[str, tuple[int | str, ...]]  # a kernel, and the addresses or tables that it is given
 
 _CALLS_PER_FUNCTION = 100
 _CELLS_IN_CACHE = 2**16
-_WORTH_SHARING = 2**19  # multiply-adds
-_ROWS_PER_BLOCK = 6
+_MOST_CLEARINGS = 16
+_SMALLEST_GAP = 32  # cells. It is quicker to clear fewer than to go round them
 
 
 class Passes:
     """Gradients are found for `wanted`, which are the trained Values or else the inputs."""
 
     def __init__(self, graph: Graph, batch_size: int, trained: range, wanted: range) -> None:
-        self.cpu, self.module = cpu, module = machine.host(), Module()
-        self.stages = Stages(graph, trained, one_example=batch_size == 1)
+        self.cpu, self.module = machine.host(), Module()
+        self.stages = Stages(graph, trained, wanted, one_example=batch_size == 1)
+        self._varying, self._wanted = self.stages.draft.varying, self.stages.draft.wanted
         self.layout = Layout(self.stages, self._tile(batch_size))
-        self.team = Team(module, self.layout)
-        self._wanted = self.stages.downstream_of(wanted)
-        self._kernels: dict[Pattern, Kernels] = {}
-        self._write_product = functools.cache(lambda write, shape: write(module, cpu, shape))
-        self._shared = self._passes(self.stages.shared, 1)
+        self.team = Team(self.module, self.layout)
+        self.products = ProductCalls(self.module, self.cpu, self.layout, self.team)
+        # Matrices whose whole gradient is one product, which is left for the update to make.
+        self.put_off = self._lone_matrices() if batch_size <= self.layout.tile else []
+        self._write = functools.cache(lambda write, *details: write(self.module, *details))
+        self._has_gradient = set(self.stages.outputs)
+        self._to_clear: list[int] = []
         self._each = self._passes(self.stages.each, self.layout.tile)
+        self._shared = self._passes(self.stages.shared, 1)
 
     def forward_shared(self, memory: Pointer) -> None:
-        _call_all(memory, self._shared[0])
+        call_all(memory, self._shared[0])
 
     def forward(self, memory: Pointer) -> None:
-        _call_all(memory, self._each[0])
+        call_all(memory, self._each[0])
 
     def backward(self, memory: Pointer) -> None:
-        _call_all(memory, self._each[1])
+        call_all(memory, self._each[1])
 
     def backward_shared(self, memory: Pointer) -> None:
-        _call_all(memory, self._shared[1])
+        call_all(memory, self._shared[1])
 
-    def clear_gradients(self, memory: Pointer, zone: Zone) -> None:
-        cells, lanes = self.layout.zones[zone], self.cpu.lanes
-        start = memory.at(cells.start + self.layout.to_gradient)
-        start.clear(len(cells) + -len(cells) % lanes, lanes)  # a zone ends in spare cells
+    def clear_shared_gradients(self, memory: Pointer) -> None:
+        cells = self.layout.zones[Zone.SHARED]
+        memory.at(cells.start + self.layout.to_gradient).clear(len(cells), self.cpu.lanes)
+
+    def clear_gradients(self, memory: Pointer) -> None:
+        """Most are first written by a plain store. Only those that are just added to need this."""
+        if self._to_clear:
+            starts = np.sort(self.layout.address[self._to_clear]) + self.layout.to_gradient
+            gaps = np.diff(starts) - self.layout.tile
+            widest = np.argsort(gaps, kind="stable")[-_MOST_CLEARINGS:]
+            for part in np.split(starts, 1 + np.sort(widest[gaps[widest] >= _SMALLEST_GAP])):
+                cells = int(part[-1] - part[0]) + self.layout.tile
+                memory.at(int(part[0])).clear(cells, self.cpu.lanes)
 
     def _tile(self, batch_size: int) -> int:
         """Equal tiles of whole vectors, small enough for the cache if the graph allows."""
         if batch_size == 1:
             return 1
         lanes = self.cpu.lanes
-        largest = next(
-            (t for t in (128, 64) if t * len(self.stages.varying) <= _CELLS_IN_CACHE), 32
-        )
+        largest = next((t for t in (128, 64) if t * len(self._varying) <= _CELLS_IN_CACHE), 32)
+
         tiles = -(-batch_size // largest)
         return -(-batch_size // (tiles * lanes)) * lanes
 
+    def _lone_matrices(self) -> list[Product]:
+        """Those made of trained Values that nothing else reads."""
+        stages = self.stages
+        matrices = [s.every_use for s in stages.each if isinstance(s, Product) and s.every_use]
+        firsts = Counter(weight for matrix in matrices for weight in matrix.weights[:1])
+        read = set(chain.from_iterable(self.layout.columns))
+        return [
+            matrix
+            for matrix in matrices
+            if matrix.weights[0] in stages.trained
+            and read.isdisjoint(matrix.weights)
+            and sum(map(firsts.get, firsts.keys() & matrix.weights)) == 1  # type: ignore[arg-type]
+            and not any(m is not matrix and matrix.weights[0] in m.weights for m in matrices)
+        ]
+
     def _passes(self, stages: Sequence[Stage], tile: int) -> tuple[list[Call], list[Call]]:
-        forward: list[Call] = []
-        backward: list[Call] = []
-        for stage in stages:
-            there, *back = (
-                self._product(stage) if isinstance(stage, Product) else self._fusion(stage, tile)
-            )
-            forward.append(there)
-            backward += back
-        return self._bundled(forward), self._bundled(backward[::-1])
+        """A stage gives its forward call, then its backward ones. They are met last to first."""
+        writers: dict[type, Callable[[Any, int], list[Call]]] = {
+            Product: self._product,
+            Sums: self._sums,
+            Lookups: self._lookups,
+            Fusion: self._fusion,
+        }
+        calls = [writers[type(stage)](stage, tile) for stage in reversed(stages)]
+        forward = [there for there, *_ in reversed(calls)]
+        return self._bundled(forward), self._bundled([c for _, *back in calls for c in back])
 
     def _bundled(self, calls: list[Call]) -> list[Call]:
         """Keep every function short, so that compiling takes time in proportion to the graph."""
@@ -85,49 +116,63 @@ class Passes:
         bundles: list[Call] = []
         for start in range(0, len(calls), _CALLS_PER_FUNCTION):
             f = Function(self.module, "ptr %memory")
-            _call_all(Pointer(f, "%memory"), calls[start : start + _CALLS_PER_FUNCTION])
+            call_all(Pointer(f, "%memory"), calls[start : start + _CALLS_PER_FUNCTION])
             bundles.append((self.module.define(f), (0,)))
         return bundles
 
-    def _product(self, product: Product) -> list[Call]:
-        """The forward call, then the backward ones."""
-        w, x, z = map(self.layout.of, product[:3])
-        dw, dx, dz = (address + self.layout.to_gradient for address in (w, x, z))
-        inputs, units, tile = len(product.inputs), len(product.outputs), self.layout.tile
-        # Each is a kind of kernel, its result's rows, columns and terms, and its A, B and C.
-        if tile > 1:
-            forward = mix_rows, (units, tile, inputs), (w, x, z)
-            to_weights = dot_rows, (units, inputs, tile), (dz, x, dw)
-            to_inputs = mix_rows_transposed, (inputs, tile, units), (w, dz, dx)
-        elif product.by_rows:
-            forward = dot_rows, (1, units, inputs), (x, w, z)
-            to_weights = mix_rows, (units, inputs, 1), (dz, x, dw)
-            to_inputs = mix_rows, (1, inputs, units), (dz, w, dx)
-        else:
-            forward = mix_rows, (1, units, inputs), (x, w, z)
-            to_weights = mix_rows, (inputs, units, 1), (x, dz, dw)
-            to_inputs = dot_rows, (1, inputs, units), (dz, w, dx)
-        jobs = [forward]
-        jobs += [] if self._wanted.isdisjoint(product.weights) else [to_weights]
-        jobs += [] if self._wanted.isdisjoint(product.inputs) else [to_inputs]
-        return [
-            self._multiplication(write, Shape(*sizes, place > 0, sizes[0]), addresses)
-            for place, (write, sizes, addresses) in enumerate(jobs)
-        ]
+    def _is_first_to_reach(self, nodes: Nodes, may_store: bool = True) -> bool:
+        """Whether a stage may store these nodes' gradients. If not, it adds to them."""
+        if may_store and nodes[0] in self._varying and self._has_gradient.isdisjoint(nodes):
+            self._has_gradient.update(nodes)
+            return True
+        self._will_add_to(nodes)
+        return False
 
-    def _multiplication(self, write: Any, shape: Shape, addresses: tuple[int, int, int]) -> Call:
-        if shape.rows * shape.columns * shape.terms < _WORTH_SHARING:
-            return self._write_product(write, shape), addresses
+    def _will_add_to(self, nodes: Iterable[int]) -> None:
+        new = self._varying.intersection(nodes) - self._has_gradient
+        self._to_clear += new
+        self._has_gradient |= new
 
-        def piece(memory: Pointer, row: Integer, rows: int) -> None:
-            a, b, c = map(memory.at, addresses)
-            a = a.at(row, 1 if write is mix_rows_transposed else shape.terms)
-            kernel = self._write_product(write, shape._replace(rows=rows))
-            memory.f.do(f"call void {kernel}({a}, {b}, {c.at(row, shape.columns)})")
+    def _product(self, product: Product, _: int) -> list[Call]:
+        calls, whole = [self.products.forward(product)], product.every_use
+        if not self._wanted.isdisjoint(product.inputs):
+            calls.append(self.products.to_inputs(product, self._is_first_to_reach(product.inputs)))
+        is_put_off = any(whole is matrix for matrix in self.put_off)
+        if whole and not is_put_off and not self._wanted.isdisjoint(whole.weights):
+            calls.append(self.products.to_weights(whole))
+        return calls
 
-        f = Function(self.module, "ptr %memory")
-        self.team.share(Pointer(f, "%memory"), shape.rows, _ROWS_PER_BLOCK, piece)
-        return self.module.define(f), (0,)
+    def _sums(self, sums: Sums, tile: int) -> list[Call]:
+        address = self.layout.address
+        sides = [set(chain.from_iterable(side)) for side in zip(*sums.factors, strict=True)]
+        shape, table = long_sums.arrange(
+            address[list(sums.results)],
+            [address[np.array(lists).T] for lists in sums.factors],
+            tuple(nodes[0] in self._varying for nodes in sums.factors[0]),
+            tile,
+            self.cpu.lanes,
+        )
+        kernels = [self._write(long_sums.write_forward, shape)]
+        wanted = tuple(not self._wanted.isdisjoint(side) for side in sides)
+        if any(wanted):
+            self._will_add_to(chain(*sides))
+            to_gradient = self.layout.to_gradient
+            kernels.append(self._write(long_sums.write_backward, shape, wanted, to_gradient))
+        arguments = 0, self.layout.table(table)
+        return [(kernel, arguments) for kernel in kernels]
+
+    def _lookups(self, lookups: Lookups, tile: int) -> list[Call]:
+        layout, table = self.layout, []
+        lists = {t: layout.table(layout.address[list(t)]) for t in dict.fromkeys(lookups.tables)}
+        for index, entries, result in zip(*lookups, strict=True):
+            table += [layout.address[result], layout.address[index], len(entries), lists[entries]]
+        shape = LookupShape(len(lookups.results), tile, lookups.tables[0][0] in self._varying)
+        kernels = [self._write(write_gather, shape)]
+        if not all(map(self._wanted.isdisjoint, lists)):
+            self._will_add_to(chain(*lists))
+            kernels.append(self._write(write_scatter, shape, layout.to_gradient))
+        arguments = 0, layout.table(table), layout.reserve(shape.lookups * tile)
+        return [(kernel, arguments) for kernel in kernels]
 
     def _fusion(self, fusion: Fusion, tile: int) -> list[Call]:
         places: dict[Nodes, int] = {}
@@ -142,30 +187,39 @@ class Passes:
         )
         addresses = self.layout.address[np.array(list(places))]
         stored = addresses[:, 0] >= 0
-        in_order = (np.diff(addresses) == 1).all(axis=1)
-        columns = tuple(
-            Column(
-                row if is_stored else None,
-                nodes[0] in self.stages.varying,
-                side_by_side,
-                not self._wanted.isdisjoint(nodes),
-            )
-            for nodes, row, is_stored, side_by_side in zip(
-                places, (stored.cumsum() - 1).tolist(), stored, in_order.tolist(), strict=True
-            )
+        stretch, steps = _stretches(addresses, tile, self.cpu.lanes)
+        results = {group.results for group in fusion.groups}
+        reads = Counter(chain.from_iterable(c for c in places if c not in results))
+        columns = []
+        rows = (stored.cumsum() - 1).tolist()
+        for nodes, row, is_stored, step in zip(places, rows, stored, steps, strict=True):
+            wanted, first = not self._wanted.isdisjoint(nodes), False
+            if wanted and nodes not in results:
+                first = self._is_first_to_reach(nodes, max(map(reads.__getitem__, nodes)) == 1)
+            varies = nodes[0] in self._varying
+            columns.append(Column(row if is_stored else None, varies, step, wanted, first))
+        pattern = Pattern(addresses.shape[1], stretch, tile, tuple(columns), lines)
+        forward, backward, kept_cells = self._write(
+            write_kernels, pattern, self.cpu.lanes, self.layout.to_gradient
         )
-        pattern = Pattern(addresses.shape[1], tile, columns, lines)
-        if pattern not in self._kernels:
-            lanes, to_gradient = self.cpu.lanes, self.layout.to_gradient
-            self._kernels[pattern] = write_kernels(self.module, pattern, lanes, to_gradient)
-        forward, backward, kept_cells = self._kernels[pattern]
-        table = self.module.table(addresses[stored].ravel().tolist())
+        table = self.layout.table(addresses[stored].ravel())
         kept = self.layout.reserve(kept_cells)
         kernels = [forward, backward] if any(column.wanted for column in columns) else [forward]
         return [(kernel, (0, table, kept)) for kernel in kernels]
 
 
-def _call_all(memory: Pointer, calls: Sequence[Call]) -> None:
-    for kernel, addresses in calls:
-        arguments = [str(memory.at(a)) if isinstance(a, int) else f"ptr {a}" for a in addresses]
-        memory.f.do(f"call void {kernel}({', '.join(arguments)})")
+def _stretches(addresses: Any, tile: int, lanes: int) -> tuple[int, list[int | None]]:
+    """Cut the columns into equal stretches, in which as many as can be are evenly spaced.
+
+    Gives a stretch's length, and each column's spacing or None.
+    """
+    stretch = addresses.shape[1]
+    if tile > 1 or stretch == 1:
+        return stretch, [None] * len(addresses)
+    steps = np.diff(addresses)
+    longest = [math.gcd(stretch, *(1 + np.flatnonzero(row != row[0])).tolist()) for row in steps]
+    for length in sorted(longest, reverse=True):
+        if math.gcd(stretch, length) >= lanes:
+            stretch = math.gcd(stretch, length)
+    pairs = zip(steps[:, 0].tolist(), longest, strict=True)
+    return stretch, [None if length % stretch else step for step, length in pairs]

@@ -24,8 +24,9 @@ _MOST_GATHERS = 16
 class Column(NamedTuple):
     row: int | None  # in the table of addresses, or None if it lives in registers alone
     per_example: bool
-    in_order: bool  # its nodes lie side by side
+    step: int | None  # from one node's cell to the next, if that is even within each stretch
     wanted: bool  # it needs a gradient
+    is_first: bool  # no other stage has given it one yet, so that this one stores and does not add
 
 
 class Line(NamedTuple):
@@ -39,6 +40,7 @@ class Pattern(NamedTuple):
     """A fusion without its addresses. Fusions with the same pattern share their code."""
 
     count: int  # type: ignore[assignment]
+    stretch: int
     tile: int
     columns: tuple[Column, ...]
     lines: tuple[Line, ...]
@@ -94,13 +96,21 @@ class _Spot:
         if place not in self._pointers:
             assert column.row is not None
             entry = Pointer(self.f, "%table").at(column.row, self.pattern.count).at(self.node)
-            scattered = self.pattern.tile == 1 and not column.in_order
-            addresses = [entry.at(i).integer() for i in range(self.width if scattered else 1)]
-            self._pointers[place] = [Pointer(self.f, "%memory").at(a) for a in addresses]
+            memory, lanes = Pointer(self.f, "%memory"), self.width if self.pattern.tile == 1 else 1
+            if column.step is None:
+                self._pointers[place] = [memory.at(entry.at(i).integer()) for i in range(lanes)]
+            else:
+                first, apart = (
+                    memory.at(entry.integer()),
+                    range(1 if column.step in (0, 1) else lanes),
+                )
+                self._pointers[place] = [first.at(i, column.step) for i in apart]
         return [p.at(self.example) if column.per_example else p for p in self._pointers[place]]
 
     def is_shared(self, place: int) -> bool:
-        return self.pattern.tile > 1 and not self.pattern.columns[place].per_example
+        """Whether one cell serves every lane."""
+        column = self.pattern.columns[place]
+        return column.step == 0 or (self.pattern.tile > 1 and not column.per_example)
 
     def load(self, place: int, offset: int = 0) -> Vector:
         pointers = [pointer.at(offset) for pointer in self.pointers(place)]
@@ -117,9 +127,12 @@ class _Spot:
     def add_gradient(self, place: int, share: Vector, to_gradient: int) -> None:
         if place in self.tallies:
             self.tallies[place].add(share)
-        else:
-            for pointer, piece in self.pieces(place, share):
-                pointer.at(to_gradient).add(piece)
+            return
+        is_first = self.pattern.columns[place].is_first
+        for pointer, piece in self.pieces(
+            place, share.summed() if self.is_shared(place) else share
+        ):
+            (Pointer.store if is_first else Pointer.add)(pointer.at(to_gradient), piece)
 
     def kept(self, index: int) -> Pointer:
         count, tile = self.pattern.count, self.pattern.tile
@@ -137,9 +150,10 @@ def _spots(f: Function, pattern: Pattern, lanes: int, to_gradient: int = 0) -> I
     """Open the loops, give each distinct body to be filled, and close them again."""
     stored = [place for place, column in enumerate(pattern.columns) if column.row is not None]
     if pattern.tile == 1:
-        gathers = sum(not pattern.columns[place].in_order for place in stored)
-        for node, width in f.blocks(pattern.count, lanes if gathers <= _MOST_GATHERS else 1):
-            yield _Spot(f, pattern, node, width)
+        gathers = sum(pattern.columns[place].step not in (0, 1) for place in stored)
+        with f.loop(pattern.count, pattern.stretch) as start:
+            for node, width in f.blocks(pattern.stretch, lanes if gathers <= _MOST_GATHERS else 1):
+                yield _Spot(f, pattern, f.integer("add", start, node) if start else node, width)
         return
     with f.loop(pattern.count) as node:
         spot = _Spot(f, pattern, node, lanes)
@@ -202,7 +216,9 @@ def _forward(spot: _Spot) -> tuple[dict[int, list[_Edge]], int, list[Vector]]:
 
 def _backward(spot: _Spot, edges: dict[int, list[_Edge]], to_gradient: int) -> None:
     """A node's shares add up in a register, which is written out after the last of them."""
+    zero = Vector.constant(spot.f, spot.width, 0.0)
     shares: dict[int, Vector] = {}
+    unwritten = {place for place, column in enumerate(spot.pattern.columns) if column.is_first}
     last_user = {edge.source: result for result in reversed(edges) for edge in edges[result]}
     for result in reversed(edges):
         upstream = shares.pop(result, None)
@@ -217,3 +233,6 @@ def _backward(spot: _Spot, edges: dict[int, list[_Edge]], to_gradient: int) -> N
         for source, _, _ in edges[result]:
             if source in shares and source not in edges and last_user[source] == result:
                 spot.add_gradient(source, shares.pop(source), to_gradient)
+                unwritten.discard(source)
+    for source in sorted(unwritten):  # behind edges that are always closed
+        spot.add_gradient(source, zero, to_gradient)

@@ -1,7 +1,8 @@
 """A small writer of LLVM's intermediate language, as text."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator
 
 Integer = int | str  # a constant, or the name of a register
 
@@ -12,25 +13,19 @@ class Module:
     """Functions that come out the same are kept once, whichever stage they were written for."""
 
     def __init__(self) -> None:
-        self._names: dict[tuple[str, str, str], str] = {}
-        self._tables: list[str] = []
+        self._names: dict[tuple[str, str, str, str], str] = {}
         self.declarations: dict[str, None] = {}
 
-    def table(self, integers: Sequence[int]) -> str:
-        name, entries = f"@table{len(self._tables)}", ", ".join(f"i64 {i}" for i in integers)
-        self._tables.append(f"{name} = private constant [{len(integers)} x i64] [{entries}]")
-        return name
-
     def define(self, function: "Function", name: str = "") -> str:
-        key = (function.returns, function.parameters, function.body())
+        key = (name, function.returns, function.parameters, function.body())
         return self._names.setdefault(key, f"@{name or f'kernel{len(self._names)}'}")
 
     def sources(self) -> tuple[str, str]:
         """The text to optimise, and apart from it any kernels that are too long for that."""
-        short, long = [*self.declarations, *self._tables], []
-        for (returns, parameters, body), name in self._names.items():
+        short, long = [*self.declarations], []
+        for (_, returns, parameters, body), name in self._names.items():
             head = f"{returns} {name}({parameters}) nounwind"
-            if body.count("\n") > _LONGEST_OPTIMISED and "@kernel" not in body:
+            if body.count("\n") > _LONGEST_OPTIMISED and "call void @" not in body:
                 short.append(f"declare {head}")
                 long.append(f"define {head} {{\n{body}\n}}")
             else:
@@ -72,6 +67,12 @@ class Function:
         self.module.declarations[f"declare {returns} @{name}({types}) nounwind"] = None
         listed = ", ".join(map(" ".join, arguments))
         return self.compute(f"call {flags} {returns} @{name}({listed})")
+
+    def mark(self) -> int:
+        return len(self._lines)
+
+    def registers_since(self, mark: int) -> set[str]:
+        return set(re.findall(r"%\w+", " ".join(self._lines[mark:])))
 
     def variable(self, kind: str) -> str:
         """A place to load from and store to, which LLVM will turn into a register."""

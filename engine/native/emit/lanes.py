@@ -7,7 +7,7 @@ from typing import Any, NoReturn, Self
 from chalkgrad.engine.stand_ins.arithmetic import Arithmetic
 from chalkgrad.engine.stand_ins.reals import as_float
 
-from .ir import Function
+from .ir import Function, Integer
 
 
 def _comparison(predicate: str) -> Any:
@@ -43,6 +43,10 @@ class Lanes(Arithmetic):
     @classmethod
     def constant(cls, f: Function, width: int, number: float) -> Self:
         return cls(f, width, f"splat (double 0x{struct.pack('>d', number).hex()})")
+
+    @classmethod
+    def of_integer(cls, f: Function, integer: Integer) -> Self:
+        return cls.assemble(f, [f.compute(f"sitofp i64 {integer} to double")])
 
     def lift(self, thing: Any) -> Self:
         """A plain number in every lane."""

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from .ir import Function, Integer
 from .vector import Vector
 
+Call = tuple[str, tuple[int, ...]]  # a kernel, and the addresses that it is given
+
 
 class Pointer(NamedTuple):
     """The address of an 8-byte cell."""
@@ -48,6 +50,11 @@ class Pointer(NamedTuple):
             self.at(start).store(Vector.constant(self.f, width, 0.0))
 
 
+def call_all(memory: Pointer, calls: Sequence[Call]) -> None:
+    for kernel, addresses in calls:
+        memory.f.do(f"call void {kernel}({', '.join(str(memory.at(a)) for a in addresses)})")
+
+
 def gather(pointers: Sequence[Pointer]) -> Vector:
     f = pointers[0].f
     return Vector.assemble(f, [f.get(f"load double, {pointer}") for pointer in pointers])
@@ -64,6 +71,9 @@ class Tally:
     @property
     def value(self) -> Vector:
         return self._place.load(self._width)
+
+    def set(self, vector: Vector) -> None:
+        self._place.store(vector)
 
     def add(self, vector: Vector) -> None:
         self._place.add(vector.resized(self._width))

@@ -1,6 +1,7 @@
 """Where each number lives. A program's whole state is one array of 8-byte cells."""
 
 import enum
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
@@ -8,8 +9,10 @@ from numpy.typing import NDArray
 
 from chalkgrad.engine.recording.recorded_graph import Nodes
 
-from .stages import Fusion, Stages
+from .stage_kinds import Fusion, Lookups, Sums
+from .stages import Stages
 
+Integers = Sequence[int] | NDArray[np.int64]
 CELLS_PER_LINE = 8  # of the processor's cache
 
 
@@ -29,16 +32,18 @@ class Layout:
     def __init__(self, stages: Stages, tile: int) -> None:
         self.tile = tile
         self.size = CELLS_PER_LINE
-        graph = stages.graph
+        self._tables: list[tuple[int, Integers]] = []
+        graph = stages.draft
+        self.columns = _stored_columns(stages)
         zones = np.full(graph.size, Zone.FIXED, np.int8)
         zones[stages.trained.start : stages.trained.stop] = Zone.TRAINED
         zones[list(graph.nodes)] = Zone.SHARED
-        zones[list(stages.varying)] = Zone.VARYING
+        zones[list(graph.varying)] = Zone.VARYING
         zones[: graph.inputs] = Zone.INPUT
 
         # In order of first mention, so that runs stay whole, and most columns do too.
-        leaves = chain(range(graph.inputs + len(graph.captured)), graph.constants)
-        mentioned = np.fromiter(chain(stages.runs, *_stored_columns(stages), leaves), np.int64)
+        leaves = chain(range(graph.leaves), graph.constants)
+        mentioned = np.fromiter(chain(stages.runs, *self.columns, leaves), np.int64)
         order = mentioned[np.sort(np.unique(mentioned, return_index=True)[1])]
         self.address = np.full(graph.size, -1)  # which stays -1 for nodes that stay in registers
         self.zones: dict[Zone, range] = {}
@@ -55,22 +60,39 @@ class Layout:
         self.size += cells + -cells % CELLS_PER_LINE
         return start
 
+    def table(self, integers: Integers) -> int:
+        """The address of cells that will hold these integers, which are most often addresses."""
+        self._tables.append((self.reserve(len(integers)), integers))
+        return self._tables[-1][0]
+
     def of(self, nodes: Nodes) -> int:
         """Where a run of nodes starts."""
         return int(self.address[nodes[0]])
 
     def allocate(self) -> NDArray[np.float64]:
         spare = np.zeros(self.size + CELLS_PER_LINE)
-        return spare[-spare.ctypes.data // 8 % CELLS_PER_LINE :][: self.size]
+        memory = spare[-spare.ctypes.data // 8 % CELLS_PER_LINE :][: self.size]
+        for start, integers in self._tables:
+            memory.view(np.int64)[start : start + len(integers)] = integers
+        return memory
 
 
 def _stored_columns(stages: Stages) -> list[Nodes]:
-    """What the fusions read from memory, and those of their results that are read elsewhere."""
-    fusions = [stage for stage in stages.shared + stages.each if isinstance(stage, Fusion)]
+    """What stages other than products read from memory, and their results that are read."""
     read: list[Nodes] = []
-    for fusion in fusions:
-        made = {group.results for group in fusion.groups}
-        read += [c for group in fusion.groups for c in group.operands if c not in made]
-    needed = set(chain(*read))
-    results = [group.results for fusion in fusions for group in fusion.groups]
-    return [c for c in results if any(n in needed or n in stages.runs for n in c)] + read
+    results: list[Nodes] = []
+    always_stored: list[Nodes] = []
+    for stage in stages.shared + stages.each:
+        if isinstance(stage, Fusion):
+            made = [group.results for group in stage.groups]
+            read += [c for group in stage.groups for c in group.operands if c not in made]
+            results += made
+        elif isinstance(stage, Sums):
+            read += chain.from_iterable(stage.factors)
+            always_stored.append(stage.results)
+        elif isinstance(stage, Lookups):
+            read += [stage.indices, *dict.fromkeys(stage.tables)]
+            always_stored.append(stage.results)
+    needed = set(chain.from_iterable(read))
+    stored = [c for c in results if not (needed.isdisjoint(c) and stages.runs.keys().isdisjoint(c))]
+    return stored + always_stored + read

@@ -1,218 +1,247 @@
-"""Sorts a graph's nodes into stages, each of which is one loop in the machine code.
+"""Sorts a graph's nodes into stages.
 
-Weighted sums that share their inputs become a matrix product. Other nodes are grouped with those
-of the same op and depth, and then fused with the group that feeds them.
+Each use of a matrix runs as late as it can, so that its uses at many positions run together.
+Every other node runs as soon as it can, with the nodes of the same op and depth.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import chain, count, groupby, repeat
+from typing import Any
 
 from chalkgrad.engine.ops.definition import Op
 from chalkgrad.engine.ops.list_ops import HALF_SQUARED_ERROR, WEIGHTED_SUM, total
-from chalkgrad.engine.ops.scalar_ops import add, multiply, power
+from chalkgrad.engine.ops.scalar_ops import add, power
+from chalkgrad.engine.ops.table_lookup import LOOKUP
 from chalkgrad.engine.recording.recorded_graph import Graph, Nodes
 from chalkgrad.engine.recording.refusal import RecordingError
 
-from .weighted_sums import LONGEST_SUM, gather_sums, parts_of
+from .draft import Draft
+from .stage_kinds import Fusion, Group, Lookups, Product, Stage, Sums
+from .weighted_sums import (
+    LONGEST_SUM,
+    Matrix,
+    Use,
+    find_matrices,
+    gather_sums,
+    parts_of,
+    products_ahead,
+)
 
 COPY = Op("copy", lambda x: x, lambda y, x: 1.0)
-_MOST_OPERANDS = 4096  # of an op that is not a sum, as its code is written out in full
-_WIDEST_SOFTMAX = 256  # each entry has an edge to every input
-_SMALLEST_MATRIX = 16  # weights
+_MOST_OPERANDS = 4096  # of an op whose code is written out in full
 _SMALLEST_LOOP = 4  # nodes
-_LARGEST_FUSION = 120  # operands. LLVM's time grows faster than a function's length
-
-
-class Product(NamedTuple):
-    """outputs = weights × inputs. Each lies together in memory."""
-
-    weights: Nodes
-    inputs: Nodes
-    outputs: Nodes
-    by_rows: bool  # the weights are stored unit by unit, or else input by input
-
-
-class Group(NamedTuple):
-    """Like nodes. Each of `operands` is a column, with an entry for each of `results`."""
-
-    op: Op
-    exponent: float | None  # a constant one, which is written into the code
-    operands: tuple[Nodes, ...]
-    results: Nodes
-
-
-@dataclass
-class Fusion:
-    """Groups of equal length that run in one loop, handing on their results in registers."""
-
-    groups: list[Group] = field(default_factory=list)
-    _columns: set[Nodes] = field(default_factory=set)
-    _made: set[int] = field(default_factory=set)
-    _size: int = 0
-
-    def takes(self, group: Group) -> bool:
-        if group.operands == self.groups[-1].operands:  # like a softmax, whose entries share work
-            return True
-        return (
-            len(group.results) == len(self.groups[0].results)
-            and self._size + len(group.operands) <= _LARGEST_FUSION
-            and all(c in self._columns or self._made.isdisjoint(c) for c in group.operands)
-        )
-
-    def append(self, group: Group) -> None:
-        self.groups.append(group)
-        self._columns.add(group.results)
-        self._made.update(group.results)
-        self._size += len(group.operands)
-        if self._size > _WIDEST_SOFTMAX**2 + _LARGEST_FUSION:
-            raise RecordingError(
-                f"native code takes a softmax of at most {_WIDEST_SOFTMAX} entries; "
-                "cross_entropy on the logits takes more"
-            )
-
-
-Stage = Product | Fusion
+_BETWEEN_PRODUCTS = 2**32  # depths, which is room for any chain of other nodes
 
 
 class Stages:
     """`shared` stages depend on no input, and so run once for a whole batch. `each` vary."""
 
-    def __init__(self, recorded: Graph, trained: range, one_example: bool) -> None:
-        source = gather_sums(recorded)
-        self.graph = source.without_nodes()
+    def __init__(self, graph: Graph, trained: range, wanted: range, one_example: bool) -> None:
+        self.draft = draft = Draft(graph, wanted)
         self.trained, self._one_example = trained, one_example
-        self.varying = set(range(source.inputs))
-        self.runs: dict[int, int] = {}  # the nodes that must lie side by side, and in what order
+        # The nodes in memory's order: first the runs, which must lie side by side, then the rest.
+        self.runs: dict[int, int] = {}
+        self._places: dict[int, int] = {}
         self._depth: dict[int, int] = {}
         self._levels: dict[tuple[bool, int], list[int | Product]] = defaultdict(list)
-        self._side_by_side(tuple(range(source.inputs)), varying=True)
-        self._lower(source)
-        self.outputs = self._side_by_side(source.outputs, varying=True, computed=True)
+        gather_sums(draft)
+        matrices = find_matrices(draft)
+        ahead = products_ahead(draft, matrices)
+        self._take_out_products(matrices)
+        self._side_by_side(tuple(range(draft.inputs)))
+        self._lay_out_products(matrices, ahead)
+        self.outputs = self._side_by_side(draft.outputs, computed=True)
+        self._find_depths()
+        self._places = dict(self.runs)
         self.shared, self.each = self._schedule(varying=False), self._schedule(varying=True)
 
-    def downstream_of(self, sources: range) -> set[int]:
-        found = set(sources)
-        for _, level in sorted(self._levels.items()):
-            for item in level:
-                if isinstance(item, int):
-                    if not found.isdisjoint(self.graph.nodes[item][1]):
-                        found.add(item)
-                elif not (found.isdisjoint(item.weights) and found.isdisjoint(item.inputs)):
-                    found.update(item.outputs)
-        return found
+    # Matrix products.
 
-    def _lower(self, source: Graph) -> None:
-        """Copy the nodes over, with matrix products taken out and long sums broken up."""
-        varying = source.downstream_of(range(source.inputs))
-        neurons: dict[Nodes, list[int]] = defaultdict(list)
-        for node, (op, operands) in source.nodes.items():
-            if op is WEIGHTED_SUM:
-                weights, inputs, _ = parts_of(operands)
-                if varying.isdisjoint(weights) and not varying.isdisjoint(inputs):
-                    neurons[inputs].append(node)
-        layers = {
-            members[0]: members
-            for inputs, members in neurons.items()
-            if len(inputs) * len(members) >= _SMALLEST_MATRIX
-        }
-        sums = {node: self.graph.new_number() for members in layers.values() for node in members}
-        for node in source.nodes:  # shared nodes go first, as a layer needs all its weights at once
-            if node not in varying:
-                self._place(node, *source.nodes[node])
-        for node, (op, operands) in source.nodes.items():
-            if node in layers:
-                rows = [parts_of(source.nodes[member][1])[0] for member in layers[node]]
-                self._multiply(rows, parts_of(operands)[1], [sums[m] for m in layers[node]])
-            if node in sums:
-                self._place(node, add, (sums[node], operands[-1]))
-            elif node in varying:
-                self._place(node, op, operands)
+    def _take_out_products(self, matrices: list[Matrix]) -> None:
+        """A use's sums become the results of a product, to which any biases are then added."""
+        draft = self.draft
+        self._results: dict[int, int] = {}
+        for node in [node for matrix in matrices for use in matrix.uses for node in use.sums]:
+            bias = draft.nodes[node][1][-1]
+            result = self._results[node] = node
+            if not draft.is_zero(bias):
+                result = self._results[node] = draft.add(WEIGHTED_SUM, draft.nodes[node][1])
+                draft.nodes[node] = add, (result, bias)
 
-    def _multiply(self, rows: list[Nodes], inputs: Nodes, outputs: Sequence[int]) -> None:
-        # With no examples to fill the lanes, the longer side of the matrix has to.
-        by_rows = not self._one_example or len(inputs) > len(outputs)
-        lines = rows if by_rows else zip(*rows, strict=True)
-        weights = self._side_by_side(tuple(chain.from_iterable(lines)), varying=False)
-        inputs = self._side_by_side(inputs, varying=True)
-        depth = 1 + max(self._depth.get(node, 0) for node in inputs)
-        self._depth.update(dict.fromkeys(outputs, depth))
-        self.varying.update(outputs)
-        self._levels[True, depth].append(
-            Product(weights, inputs, self._side_by_side(tuple(outputs), varying=True), by_rows)
+    def _lay_out_products(self, matrices: list[Matrix], ahead: dict[Use, int]) -> None:
+        most = max(ahead.values(), default=0)
+        in_turn = [sorted(matrix.uses, key=lambda use: -ahead[use]) for matrix in matrices]
+        results = [
+            self._side_by_side(tuple(self._results[node] for use in uses for node in use.sums))
+            for uses in in_turn
+        ]
+        for (rows, _), uses, outputs in zip(matrices, in_turn, results, strict=True):
+            units, width = len(rows), len(rows[0])
+            # With no examples to fill the lanes, the longer side of the matrix has to.
+            by_rows = not self._one_example or width > units
+            lines = rows if by_rows else zip(*rows, strict=True)
+            weights = self._weights_side_by_side(tuple(chain.from_iterable(lines)))
+            inputs = self._side_by_side(tuple(x for use in uses for x in use.inputs))
+            every_use: Product | None = Product(weights, inputs, outputs, len(uses), by_rows)
+            first = 0
+            for later, together in groupby(map(ahead.__getitem__, uses)):
+                stop = first + len(list(together))
+                xs, zs = inputs[first * width : stop * width], outputs[first * units : stop * units]
+                depth = (1 + most - later) * _BETWEEN_PRODUCTS
+                self._depth.update(dict.fromkeys(zs, depth))
+                stage = Product(weights, xs, zs, stop - first, by_rows, every_use)
+                self._levels[True, depth].append(stage)
+                first, every_use = stop, None
+
+    def _side_by_side(self, nodes: Nodes, computed: bool = False) -> Nodes:
+        """A run of these nodes, with a copy in place of each that has to lie somewhere else."""
+        draft, runs = self.draft, self.runs
+        is_input = min(nodes, default=0) < draft.inputs
+        if self._is_a_run(nodes) and draft.varying.issuperset(nodes):  # noqa: SIM102
+            if not is_input or (max(nodes) < draft.inputs and not computed):
+                return nodes
+        run = []
+        for node in nodes:
+            is_free = node in draft.varying and node not in runs
+            run.append(node if is_free else draft.add(COPY, (node,), varying=True))
+            runs[run[-1]] = len(runs)
+        return tuple(run)
+
+    def _weights_side_by_side(self, nodes: Nodes) -> Nodes:
+        """Trained leaves, fixed leaves and computed nodes each have their own part of memory."""
+        alike = (min(nodes) in self.trained and max(nodes) in self.trained) or (
+            len({(node in self.trained, node in self.draft.nodes) for node in nodes}) == 1
+        )
+        if alike and self._is_a_run(nodes):
+            return nodes
+        if not (alike and len(set(nodes)) == len(nodes) and self.runs.keys().isdisjoint(nodes)):
+            nodes = tuple(self.draft.add(COPY, (node,)) for node in nodes)
+        self.runs.update(zip(nodes, count(len(self.runs))))
+        return nodes
+
+    def _is_a_run(self, nodes: Nodes) -> bool:
+        start = self.runs.get(nodes[0]) if nodes else None
+        return start is not None and list(map(self.runs.get, nodes)) == list(
+            range(start, start + len(nodes))
         )
 
-    def _place(self, node: int, op: Op, operands: Nodes, varying: bool = False) -> int:
-        if op is WEIGHTED_SUM and len(operands) > 2 * _SMALLEST_MATRIX:
-            weights, inputs, bias = parts_of(operands)
-            terms = [self._new(multiply, pair) for pair in zip(weights, inputs, strict=True)]
-            op, operands = total, (bias, *terms)
+    # The other nodes.
+
+    def _find_depths(self) -> None:
+        # A product's results have their depth already, and a run's copies come last.
+        for node, (op, operands) in list(self.draft.nodes.items()):
+            if node not in self._depth:
+                self._place(node, *self._lowered(op, operands))
+
+    def _lowered(self, op: Op, operands: Nodes) -> tuple[Op, Nodes]:
+        """The same result, in a form whose code does not grow with the number of operands."""
         if op is HALF_SQUARED_ERROR and len(operands) > 2 * LONGEST_SUM:
             pairs = zip(operands, operands[len(operands) // 2 :], strict=False)
             op, operands = total, tuple(self._new(op, pair) for pair in pairs)
-        while op is total and len(operands) > LONGEST_SUM:
-            starts = range(0, len(operands), LONGEST_SUM)
-            operands = tuple(self._new(total, operands[i : i + LONGEST_SUM]) for i in starts)
-        if len(operands) > _MOST_OPERANDS:
+        if op is total and len(operands) > LONGEST_SUM:
+            return op, self._all_alike(operands)
+        if op is LOOKUP:
+            if not self.draft.varying.isdisjoint(operands[1:]):
+                return op, self._all_alike(operands)
+        elif op is WEIGHTED_SUM:
+            weights, inputs, bias = parts_of(operands)
+            if len(inputs) > LONGEST_SUM:
+                operands = (*self._all_alike(weights), *self._all_alike(inputs), self.draft.zero)
+                if not self.draft.is_zero(bias):
+                    return add, (self._new(op, operands), bias)
+        elif len(operands) > _MOST_OPERANDS:
             raise RecordingError(
                 f"{op.name} has {len(operands):,} operands; native code takes {_MOST_OPERANDS:,}"
             )
-        varying = varying or not self.varying.isdisjoint(operands)
-        earlier = [x for x in operands if x in self.varying] if varying else operands
-        depth = self._depth[node] = 1 + max([self._depth.get(x, 0) for x in earlier], default=0)
-        if varying:
-            self.varying.add(node)
-        self.graph.nodes[node] = op, operands
-        self._levels[varying, depth].append(node)
-        return node
+        return op, operands
+
+    def _all_alike(self, nodes: Nodes) -> Nodes:
+        """One loop reads them all in one way, so if some vary then the others are made to."""
+        varying = self.draft.varying
+        if varying.isdisjoint(nodes):
+            return nodes
+        return tuple(x if x in varying else self._new(COPY, (x,), varying=True) for x in nodes)
 
     def _new(self, op: Op, operands: Nodes, varying: bool = False) -> int:
-        return self._place(self.graph.new_number(), op, operands, varying)
+        return self._place(self.draft.add(op, operands, varying), op, operands)
 
-    def _side_by_side(self, nodes: Nodes, varying: bool, computed: bool = False) -> Nodes:
-        """These nodes if they can lie together in memory, and otherwise copies that do."""
-        distinct = set(nodes)
-        if varying:
-            alike = distinct <= self.varying and (
-                min(nodes, default=0) >= self.graph.inputs
-                or (max(nodes, default=-1) < self.graph.inputs and not computed)
-            )
-        else:  # trained leaves, fixed leaves and computed nodes each have their own part of memory
-            all_trained = min(nodes) in self.trained and max(nodes) in self.trained
-            alike = all_trained or len({(n in self.trained, n in self._depth) for n in nodes}) == 1
-        if alike and nodes and nodes[0] in self.runs:
-            start = self.runs[nodes[0]]
-            if list(map(self.runs.get, nodes)) == list(range(start, start + len(nodes))):
-                return nodes
-        if not (alike and len(distinct) == len(nodes) and self.runs.keys().isdisjoint(distinct)):
-            nodes = tuple(self._new(COPY, (node,), varying) for node in nodes)
-        self.runs.update(zip(nodes, range(len(self.runs), 2**62), strict=False))
-        return nodes
+    def _place(self, node: int, op: Op, operands: Nodes) -> int:
+        self.draft.nodes[node], varying = (op, operands), self.draft.varying
+        earlier = varying.intersection(operands) if node in varying else operands
+        depth = self._depth[node] = 1 + max(map(self._depth.get, earlier, repeat(0)), default=0)
+        self._levels[node in varying, depth].append(node)
+        return node
 
     def _schedule(self, varying: bool) -> list[Stage]:
         stages: list[Stage] = []
         for key in sorted(key for key in self._levels if key[0] == varying):
             level = self._levels[key]
-            for group in self._groups([item for item in level if isinstance(item, int)]):
+            parts = list(self._parts([item for item in level if isinstance(item, int)]))
+            for group in (part for part in parts if isinstance(part, Group)):
                 last = stages[-1] if stages else None
                 if not (isinstance(last, Fusion) and last.takes(group)):
                     stages.append(last := Fusion())
                 last.append(group)
-            stages += [item for item in level if isinstance(item, Product)]
+            stages += [item for item in (*parts, *level) if not isinstance(item, int | Group)]
         return stages
 
-    def _groups(self, nodes: list[int]) -> list[Group]:
+    def _parts(self, level: list[int]) -> Iterator[Group | Sums | Lookups]:
+        """The nodes of one depth, sorted into loops."""
+        nodes, varying = self.draft.nodes, self.draft.varying
+        looped: dict[Any, list[int]] = defaultdict(list)
+        for node in level:
+            looped[self._kind_of_loop(*nodes[node])].append(node)
+        written_out = looped.pop(None, [])
+        for (op, *varies), members in looped.items():
+            longest = max(len(_lists_of(*nodes[node])[0]) for node in members)
+            if op is LOOKUP:
+                results = self._in_order(members)
+                indices = tuple(nodes[node][1][0] for node in results)
+                yield Lookups(indices, [nodes[node][1][1:] for node in results], results)
+            elif longest > LONGEST_SUM or (varies == [True, True] and len(members) > LONGEST_SUM):
+                results = self._in_order(members)
+                yield Sums([_lists_of(*nodes[node]) for node in results], results)
+            else:
+                written_out += members
         alike: dict[tuple[Op, float | None, tuple[bool, ...]], list[int]] = defaultdict(list)
-        for node in nodes:
-            op, operands = self.graph.nodes[node]
-            exponent = self.graph.constants.get(operands[1]) if op is power else None
-            alike[op, exponent, tuple([x in self.varying for x in operands])].append(node)
-        groups = []
+        for node in written_out:
+            op, operands = nodes[node]
+            exponent = self.draft.constants.get(operands[1]) if op is power else None
+            alike[op, exponent, tuple([x in varying for x in operands])].append(node)
         for (op, exponent, _), members in alike.items():
             for part in [members] if len(members) >= _SMALLEST_LOOP else [[m] for m in members]:
-                columns = tuple(zip(*(self.graph.nodes[node][1] for node in part), strict=True))
-                read = columns if exponent is None else columns[:1]
-                groups.append(Group(op, exponent, read, tuple(part)))
-        return groups
+                results = self._in_order(part)
+                columns = tuple(zip(*(nodes[node][1] for node in results), strict=True))
+                yield Group(op, exponent, columns if exponent is None else columns[:1], results)
+
+    def _kind_of_loop(self, op: Op, operands: Nodes) -> tuple[Any, ...] | None:
+        """The op, and whether each of its lists varies, if a loop over those lists can run it."""
+        if op in (total, LOOKUP) or (op is WEIGHTED_SUM and self.draft.is_zero(operands[-1])):
+            lists, varying = _lists_of(op, operands), self.draft.varying
+            if all(x and (varying.isdisjoint(x) or varying.issuperset(x)) for x in lists):
+                return op, *(nodes[0] in varying for nodes in lists)
+        return None
+
+    def _in_order(self, members: list[int]) -> Nodes:
+        """In the order in which their operands lie, so that whole vectors can be loaded."""
+        places = self._places
+        if len(members) > 1:
+            keys = [[x[0] for x in _lists_of(*self.draft.nodes[node])] for node in members]
+            columns = [[places.get(x, x) for x in column] for column in zip(*keys, strict=True)]
+            # A column with few repeats, like a softmax's inputs, says more than one like its sum.
+            if self.draft.nodes[members[0]][0] not in (WEIGHTED_SUM, LOOKUP):
+                columns.sort(key=lambda column: -len(set(column)))
+            members = [entry[-1] for entry in sorted(zip(*columns, members, strict=True))]
+        for node in members:
+            places.setdefault(node, len(places))
+        return tuple(members)
+
+
+def _lists_of(op: Op, operands: Nodes) -> tuple[Nodes, ...]:
+    """The operands, in the lists that the op takes them as."""
+    if op is WEIGHTED_SUM:
+        return parts_of(operands)[:2] if len(operands) > 1 else (operands,)
+    if op is LOOKUP:
+        return operands[:1], operands[1:]
+    return (operands,) if op is total and operands else tuple((x,) for x in operands)

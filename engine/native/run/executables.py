@@ -18,7 +18,7 @@ from ..emit.loads_and_stores import Pointer
 from ..emit.tiles import load_tile, store_tile
 from ..emit.vector import Vector
 from ..plan.memory_layout import Layout, Zone
-from ..plan.stages import Product
+from ..plan.stage_kinds import Product
 
 Floats = NDArray[np.float64]
 ADDRESS, COUNT = ctypes.c_void_p, ctypes.c_int64
@@ -47,7 +47,7 @@ class Executable:
         self.code = machine.compiled(*self.passes.module.sources(), self.passes.cpu)
         self.memory = self.layout.allocate()
         self.start = self.memory.ctypes.data
-        constants = self.passes.stages.graph.constants
+        constants = self.passes.stages.draft.constants
         self.memory[self.layout.address[list(constants)]] = list(constants.values())
         self.read_captured()
 
@@ -63,8 +63,9 @@ class Executable:
     def examples_per_call(self, between_updates: float = math.inf) -> int:
         """A cautious guess. Python cannot see Ctrl-C while machine code runs."""
         stages = self.passes.stages
-        weights = sum(len(stage.weights) for stage in stages.each if isinstance(stage, Product))
-        operands = sum(len(operands) for _, operands in stages.graph.nodes.values())
+        products = [stage for stage in stages.each if isinstance(stage, Product)]
+        weights = sum(len(product.weights) * product.uses for product in products)
+        operands = sum(map(len, self.layout.columns)) + len(stages.draft.varying)
         updated = len(stages.trained) / between_updates
         return 1 + int(_SECONDS_PER_CALL / (2e-10 * weights + 3e-9 * (operands + updated)))
 
@@ -81,8 +82,7 @@ class PointExecutable(Executable):
             passes.forward_shared(memory)
             passes.forward(memory)
             if name == "value_and_grad":
-                passes.clear_gradients(memory, Zone.INPUT)
-                passes.clear_gradients(memory, Zone.VARYING)
+                passes.clear_gradients(memory)
                 memory.at(self.outputs + self.layout.to_gradient).store(Vector.constant(f, 1, 1.0))
                 passes.backward(memory)
             result = memory.at(self.outputs).load() - memory.at(Layout.TROUBLE).load()
@@ -114,7 +114,7 @@ class TableExecutable(Executable):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, self.BATCH_SIZE, NOTHING, NOTHING)
         passes, tile, width = self.passes, self.layout.tile, len(graph.outputs)
-        in_order = passes.module.table(range(tile))
+        in_order = self.layout.table(range(tile))
         f, memory = self.begin("ptr %x, ptr %out, i64 %count")
         memory.at(Layout.TROUBLE).store(Vector.constant(f, 1, 0.0))
         passes.forward_shared(memory)
@@ -122,7 +122,7 @@ class TableExecutable(Executable):
         with f.loop("%count", tile) as first:
             left = f.integer("sub", "%count", first)
             x = Pointer(f, "%x").at(first, graph.inputs)
-            load_tile(passes, memory, self.inputs, x, graph.inputs, Pointer(f, in_order), left)
+            load_tile(passes, memory, self.inputs, x, graph.inputs, memory.at(in_order), left)
             passes.forward(memory)
             doubt = memory.at(Layout.TROUBLE).load()
             memory.at(Layout.TROUBLE).store(before)

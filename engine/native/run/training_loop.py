@@ -1,8 +1,8 @@
 """The whole training loop as machine code: forward, loss, backward and update."""
 
 import ctypes
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,23 +11,15 @@ from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.engine.recording.refusal import failure
 from chalkgrad.engine.stand_ins.reals import where
 
-from ..emit.ir import Integer
-from ..emit.loads_and_stores import Pointer, Tally
+from ..emit.loads_and_stores import Pointer, Tally, call_all
 from ..emit.tiles import load_tile
-from ..emit.vector import Vector, collecting
-from ..plan.memory_layout import Layout, Zone
+from ..emit.vector import Vector
+from ..plan.memory_layout import Layout
 from .executables import ADDRESS, COUNT, Executable, Floats
+from .weight_updates import Rule as Rule
+from .weight_updates import Updates
 
 Indices = NDArray[np.int64]
-
-
-class Rule(NamedTuple):
-    """An optimiser's formulas, and how many numbers they take."""
-
-    coefficients: Callable[..., Sequence[Any]]
-    update: Callable[..., Sequence[Any]]
-    settings: int
-    memory: int
 
 
 class State(NamedTuple):
@@ -45,24 +37,23 @@ class TrainingLoop(Executable):
     ) -> None:
         weights = range(graph.inputs, graph.inputs + trained)
         super().__init__(graph, batch_size, weights, weights)
-        layout = self.layout
-        zone = layout.zones[Zone.TRAINED]
-        self._trained = trained
-        self._rows = [zone.start, *(layout.reserve(trained) for _ in range(rule.memory))]
-        self.order = self.captured[:trained] - zone.start  # each parameter's place in a row
-        self._loss, self._steps = layout.reserve(1), layout.reserve(1)
-        self._settings = layout.reserve(rule.settings)
-        self._write_gradient(x_width)
+        layout, self._trained, self._zeros = self.layout, trained, list(rule.zeros)
         try:
-            self._write_update(rule)
+            self._updates = Updates(self.passes, rule)
         except Exception as error:
             raise failure("compiling the optimiser", error, rule.update) from error
+        self._rows, self._steps = self._updates.rows, self._updates.steps
+        self.order = self.captured[:trained] - self._rows[0]  # each parameter's place in a row
+        self._loss, self._settings = layout.reserve(1), np.zeros((1, rule.settings))
+        self._write_gradient(x_width)
         self._write_train(mean)
         self.link()
         function = self.code.function
         self._gradient = function("gradient", None, *[ADDRESS] * 4, COUNT, ctypes.c_double, COUNT)
+        self._prepare = function("prepare", None, ADDRESS, ADDRESS)
+        self._to_matrices = function("to_matrices", None, ADDRESS)
         self._update = function("update", None, ADDRESS)
-        self._train = function("train", COUNT, *[ADDRESS] * 7, COUNT)
+        self._train = function("train", COUNT, *[ADDRESS] * 8, COUNT, COUNT, COUNT)
 
     # Running.
 
@@ -78,22 +69,42 @@ class TrainingLoop(Executable):
         self._weight_gradients()[:] = 0.0
 
     def set_settings(self, settings: Sequence[float]) -> None:
-        self.memory[self._settings : self._settings + len(settings)] = settings
+        self._settings[0] = settings
 
     def train(
-        self, X: Floats, Y: Floats, rows: Indices, starts: Indices, counts: Indices
+        self,
+        X: Floats,
+        Y: Floats,
+        rows: Indices,
+        starts: Indices,
+        counts: Indices,
+        settings: Floats | None = None,
     ) -> Floats:
-        """Each step's sum of losses. If it stops short, the state is spoilt by the next step."""
-        losses = np.empty(len(counts))
-        arrays = [array.ctypes.data for array in (X, Y, rows, starts, counts, losses)]
+        """Each step's sum of losses. If it stops short, the state is spoilt by the next step.
+
+        `settings` has a row for each step, if they are not those of `set_settings`.
+        """
+        if settings is None or not settings.strides[0]:
+            settings = self._settings if settings is None else settings[:1]
+        settings = np.ascontiguousarray(settings, float)
+        stride = settings.shape[1] if len(settings) > 1 else 0
+        steps = min(len(counts), len(settings)) if stride else len(counts)
+        quick_steps = 0 if settings[:, self._zeros].any() else steps - 1
+        losses = np.empty(steps)
+        arrays = [array.ctypes.data for array in (X, Y, rows, starts, counts, losses, settings)]
         with self.team_at_work():
-            return losses[: self._train(self.start, *arrays, len(counts))]
+            return losses[: self._train(self.start, *arrays, stride, steps, quick_steps)]
+
+    def last_gradients(self) -> Floats:
+        """Those of the last step, in the parameters' order."""
+        return self.memory[self._updates.last_gradients + self.order]  # type: ignore[no-any-return]
 
     def add_gradient(self, X: Floats, Y: Floats, share: float) -> None:
         """Part of a step, for a batch that is too large to take at once."""
         rows = np.arange(len(X))
         with self.team_at_work():
             self._gradient(self.start, *(a.ctypes.data for a in (X, Y, rows)), len(X), share, 1)
+            self._to_matrices(self.start)
 
     def loss_and_gradients(self) -> tuple[float, Floats]:
         """What `add_gradient` has gathered, in the parameters' order. Trouble makes a NaN loss."""
@@ -104,6 +115,7 @@ class TrainingLoop(Executable):
         """Finish the step that `add_gradient` began, and answer as `train` does."""
         losses = self.memory[[self._loss]]
         self.memory[self._loss] = 0.0
+        self._prepare(self.start, self._settings.ctypes.data)
         self._update(self.start)
         return losses if np.isfinite(losses[0] + self.memory[Layout.TROUBLE]) else losses[:0]
 
@@ -117,7 +129,7 @@ class TrainingLoop(Executable):
         lanes = min(tile, passes.cpu.lanes)
         f, memory = self.begin("ptr %x, ptr %y, ptr %rows, i64 %count, double %share, i64 %load")
         passes.forward_shared(memory)
-        passes.clear_gradients(memory, Zone.SHARED)
+        passes.clear_shared_gradients(memory)
         with f.loop("%count", tile) as first:
             left, rows = f.integer("sub", "%count", first), Pointer(f, "%rows").at(first)
             with f.when(f.integer("icmp ne", "%load", 0)):
@@ -127,12 +139,12 @@ class TrainingLoop(Executable):
                     passes, memory, y, Pointer(f, "%y"), self.graph.inputs - x_width, rows, left
                 )
             passes.forward(memory)
-            passes.clear_gradients(memory, Zone.VARYING)
+            passes.clear_gradients(memory)
             losses, share = Tally(f, lanes), Vector.assemble(f, ["%share"]).spread(lanes)
             lane_numbers = Vector.assemble(f, [f"{lane}.0" for lane in range(lanes)])
             with f.loop(tile, lanes) as example:
-                room = f.compute(f"sitofp i64 {f.integer('sub', left, example)} to double")
-                in_use = lane_numbers < Vector.assemble(f, [room]).spread(lanes)
+                room = Vector.of_integer(f, f.integer("sub", left, example))
+                in_use = lane_numbers < room.spread(lanes)
                 loss = memory.at(self.outputs).at(example)
                 losses.add(where(in_use, loss.load(lanes), 0.0))
                 loss.at(self.layout.to_gradient).store(where(in_use, share, 0.0))
@@ -140,44 +152,16 @@ class TrainingLoop(Executable):
             passes.backward(memory)
         passes.backward_shared(memory)
         passes.module.define(f, "gradient")
-
-    def _write_update(self, rule: Rule) -> None:
-        lanes, team = self.passes.cpu.lanes, self.passes.team
         f, memory = self.begin()
-        step = memory.at(self._steps).load() + 1
-        memory.at(self._steps).store(step)
-        settings = [memory.at(self._settings + i).load() for i in range(rule.settings)]
-        with collecting(suspects := list[Vector]()):
-            coefficients = [step.lift(c) for c in rule.coefficients(settings, step)]
-        trouble = Tally(f, 1)
-        trouble.watch(suspects)
-        trouble.report(memory.at(Layout.TROUBLE))
-        first = self.layout.reserve(len(coefficients))
-        for i, coefficient in enumerate(coefficients):
-            memory.at(first + i).store(coefficient)
-
-        def piece(memory: Pointer, start: Integer, count: int) -> None:
-            trouble = Tally(memory.f, lanes)
-            spread = [memory.at(first + i).broadcast(lanes) for i in range(len(coefficients))]
-            for offset, width in memory.f.blocks(count, lanes):
-                places = [memory.at(start).at(offset).at(row) for row in self._rows]
-                weight, *remembered = (place.load(width) for place in places)
-                gradient = places[0].at(self.layout.to_gradient)
-                fitted = [c.resized(width) for c in spread]
-                results = rule.update(weight, gradient.load(width), remembered, fitted)
-                results = [weight.lift(result) for result in results]
-                for place, result in zip(places, results, strict=True):
-                    place.store(result)
-                gradient.store(weight.lift(0.0))
-                trouble.watch(results)
-            trouble.report(memory.at(Layout.TROUBLE))
-
-        team.share_if_at_hand(memory, self._trained, lanes, piece, self._trained)
-        self.passes.module.define(f, "update")
+        call_all(memory, [passes.products.to_weights(matrix) for matrix in passes.put_off])
+        passes.module.define(f, "to_matrices")
 
     def _write_train(self, mean: bool) -> None:
-        parameters = "ptr %x, ptr %y, ptr %rows, ptr %starts, ptr %counts, ptr %losses, i64 %steps"
-        f, memory = self.begin(parameters, "i64")
+        f, memory = self.begin(
+            "ptr %x, ptr %y, ptr %rows, ptr %starts, ptr %counts, ptr %losses, ptr %settings, "
+            "i64 %stride, i64 %steps, i64 %quick_steps",
+            "i64",
+        )
         loaded = Pointer(f, f.variable("i64"))
         f.do(f"store i64 -1, {loaded}")
         with f.loop("%steps") as step:
@@ -193,7 +177,12 @@ class TrainingLoop(Executable):
                 f"call void @gradient({memory}, ptr %x, ptr %y, {Pointer(f, '%rows').at(start)}, "
                 f"i64 {count}, double {share}, i64 {load})"
             )
-            f.do(f"call void @update({memory})")
+            settings = Pointer(f, "%settings").at(f.integer("mul", step, "%stride"))
+            f.do(f"call void @prepare({memory}, {settings})")
+            with f.when(f.integer("icmp slt", step, "%quick_steps")):
+                call_all(memory, [("@quick_update", (0,))])
+            with f.when(f.integer("icmp sge", step, "%quick_steps")):
+                call_all(memory, [("@to_matrices", (0,)), ("@update", (0,))])
             loss = memory.at(self._loss).load()
             Pointer(f, "%losses").at(step).store(loss)
             memory.at(self._loss).store(loss.lift(0.0))
