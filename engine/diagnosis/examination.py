@@ -6,6 +6,7 @@ from ..graph.names import variables_holding_values
 from ..graph.view import GraphView
 from ..stepping import take_steps
 from ..value import Value
+from .copied_units import copies
 from .evidence import FLAT as FLAT
 from .evidence import Evidence
 from .findings import Finding as Finding
@@ -13,9 +14,19 @@ from .findings import Findings
 from .non_finite import non_finite
 from .stale_numbers import changed_data, left_over_gradients
 from .stopped_gradients import dead, kinks, saturated
+from .vanishing_and_exploding import vanishing_or_exploding
 
 # In the order in which they are reported.
-CHECKS = (non_finite, dead, saturated, kinks, changed_data, left_over_gradients)
+CHECKS = (
+    non_finite,
+    copies,
+    dead,
+    saturated,
+    vanishing_or_exploding,
+    kinks,
+    changed_data,
+    left_over_gradients,
+)
 
 
 def diagnose(root: Value) -> Findings:

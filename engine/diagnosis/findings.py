@@ -16,6 +16,7 @@ class Finding(NamedTuple):
     nodes: tuple[Value, ...] = ()  # all of the nodes to blame
     leaves: tuple[Value, ...] = ()  # the leaves known to suffer; a kink lists none
     symbols: tuple[Symbol, ...] = ()  # the names to typeset, where the message has them
+    factors: tuple[float, ...] = ()  # by which a gradient vanishes or explodes, from the top down
 
     @property
     def html(self) -> str:

@@ -1,3 +1,4 @@
+import itertools
 import math
 import random
 
@@ -7,7 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chalkgrad import nn
-from chalkgrad.engine import Symbol, Value, diagnose, maximum, relu, topological_order, total
+from chalkgrad.engine import (
+    Symbol,
+    Value,
+    diagnose,
+    maximum,
+    minimum,
+    relu,
+    topological_order,
+    total,
+)
 
 
 def kinds(root):
@@ -42,6 +52,7 @@ def test_a_second_path_keeps_a_leaf_alive():
         lambda x: x**0,
         lambda x: relu(x - 3),
         lambda x: relu(-2 * x + 1),
+        lambda x: relu(1 - x * 2),
         lambda x: relu(Value(-3) * x + Value(1)),
         lambda x: relu(Value(-3) * x + 1),
         lambda x: relu(relu(-x) - 1),
@@ -76,6 +87,9 @@ HINGES = [
     lambda score, y: (1 + -Value(y) * score).relu(),
     lambda score, y: (1 - score * Value(y)).relu(),
     lambda score, y: relu(-(y * score) + 1),
+    lambda score, y: relu(2 - score) if y > 0 else relu(score + 2),
+    lambda score, y: relu((1.5 - score / y) * 3),
+    lambda score, y: -minimum(y * score - 1, 0),
     lambda score, y: maximum(0, 0.5 - y * score),
     lambda score, y: relu(abs(score - 3 * y) - 0.2) ** 2,
 ]
@@ -227,3 +241,109 @@ def test_a_notebook_typesets_symbols_and_leaves_other_labels_as_text():
     html = diagnose(relu(w * x))._repr_html_()
     assert "<i>w</i><sub>&lt;1&gt;</sub><sup>(2)</sup> and &lt;b&gt;x_1" in html
     assert "its input ≤ 0" in html
+
+
+@pytest.mark.parametrize("product", [lambda w, x: w * x, lambda w, x: x * w])
+@pytest.mark.parametrize("bias", [lambda z, b: z + b, lambda z, b: z - b, lambda z, b: z])
+def test_a_unit_is_the_same_whichever_factor_comes_first(product, bias):
+    w, b = Value(2), Value(0.5)
+
+    def batch(*xs):
+        return sum(relu(bias(product(w, Value(x)), b)) for x in xs)
+
+    assert kinds(batch(1, -1)) == []
+    (finding,) = diagnose(batch(-1, -2))
+    assert w in finding.leaves and "likewise for 1 other example." in finding.message
+
+
+def test_a_hinge_on_a_linear_model_is_healthy():
+    w, b = Value(3), Value(0.5)
+    assert kinds(sum(relu(1 - y * (w * x + b)) for x, y in [(1, 1), (-1, -1)])) == []
+
+
+def test_a_gate_below_a_weight_is_no_hinge():
+    hidden = relu(2 - small_net()([5, 1]))
+    assert "dead" in kinds(nn.Neuron(1, nonlin=False, seed=0)([hidden]))
+
+
+def test_a_rebuilt_loss_would_double_the_gradient():
+    x = Value(3)
+    (x * x).backward()
+    (finding,) = diagnose(x * x)
+    assert "is already 6, and another backward() would double it" in finding.message
+    assert "is 6, and this pass gives 6.0000001" in diagnose(x * 6.0000001)[0].message
+
+
+def test_a_nan_in_one_factor_spoils_the_gradient_of_the_other():
+    a, b = Value(math.nan), Value(2)
+    (finding,) = diagnose(a * b)
+    assert (finding.node, finding.leaves) == (a, (b,))
+    assert "The gradient of b is not finite" in finding.message
+
+
+def batch_loss(net, examples=6):
+    chance = random.Random(0)
+    rows = [[chance.gauss(0, 1) for _ in range(3)] for _ in range(examples)]
+    return total((net(row[:2]) - row[2]) ** 2 for row in rows)
+
+
+@pytest.mark.parametrize(("weight", "kind"), [(0.2, "vanishing"), (3, "exploding")])
+def test_the_factor_of_a_line_of_units_is_their_weight(weight, kind):
+    a = Value(1)
+    for _ in range(9):
+        a = relu(a * Value(weight))
+    (finding,) = diagnose(a)
+    assert (finding.kind, finding.factors) == (kind, pytest.approx([weight] * 8))
+    assert f"about {weight} at each layer: its size is 1 at layer 10" in finding.message
+
+
+def test_twenty_sigmoid_layers_lose_their_gradient():
+    net = nn.MLP(2, [4] * 20 + [1], activation="sigmoid", seed=0)
+    loss = batch_loss(net, 1)
+    (finding,) = diagnose(loss)
+    loss.backward()
+    sizes = [math.hypot(*layer.gradients()[1]) for layer in net.layers]  # a bias has its z's
+    factors = [below / above for below, above in itertools.pairwise(sizes)]
+    assert (finding.kind, finding.factors) == ("vanishing", pytest.approx(factors[::-1]))
+    assert set(finding.leaves) == set(net.layers[0].parameters())
+
+
+def test_a_recurrence_loses_its_gradient_step_by_step():
+    w, b, state = Value(0.5), Value(0), Value(0)
+    states = [state := (w * state + b).tanh() for _ in range(40)]
+    assert "about 0.5 at each step" in diagnose(state)[0].message
+    assert kinds(total(states)) == []
+
+
+def test_one_small_weight_is_not_a_vanishing_gradient():
+    a = Value(1)
+    for weight in 1, 1, 1e-6, 1, 1:
+        a = relu(a * Value(weight))
+    assert kinds(a) == []
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid"])
+@pytest.mark.parametrize("number", [0, 0.3])
+def test_equal_weights_make_copies(activation, number):
+    net = nn.MLP(2, [3, 2, 1], activation=activation)
+    net.set_parameters([number] * len(net.parameters()))
+    finding = diagnose(batch_loss(net))[0]
+    assert finding.kind == "copies" and f"weights that are all {number}" in finding.message
+    assert set(finding.leaves) == {p for layer in net.layers[:2] for p in layer.parameters()}
+
+
+def test_equal_units_that_will_part_are_no_copies():
+    net = nn.MLP(2, [3, 1], activation="tanh", seed=0)
+    net.layers[0].set_parameters([0] * 9)
+    assert kinds(batch_loss(net)) == []
+    softmax_regression = nn.MLP(2, [4])
+    softmax_regression.set_parameters([0] * 12)
+    assert kinds(nn.cross_entropy(softmax_regression([1, 2]), 0)) == []
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid", "gelu"])
+@pytest.mark.parametrize("init", [None, nn.xavier(), nn.he()])
+def test_healthy_nets_neither_vanish_nor_explode(activation, init):
+    for seed, hidden in enumerate([[4], [16, 16], [8, 8, 8], [12, 6, 12, 6]]):
+        net = nn.MLP(2, [*hidden, 1], activation=activation, init=init, seed=seed)
+        assert set(kinds(batch_loss(net))) <= {"dead"}
