@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from chalkgrad.engine import Symbol, Value, ops
-from chalkgrad.engine.graph.neurons import Wiring, find_neurons, is_sum, unit_names
-from chalkgrad.engine.graph.view import record_of
+from chalkgrad.engine.graph.neurons import find_neurons, is_sum, unit_names
+from chalkgrad.engine.graph.view import GraphView, op_of, record_of
 from chalkgrad.engine.ops import list_ops
 from chalkgrad.engine.symbol import Label
 
@@ -57,8 +57,8 @@ def _as_it_is(label: Label) -> Label:
 
 
 class Notation:
-    def __init__(self, wiring: Wiring, names: Mapping[Value, Label], wrt: Value) -> None:
-        order, firings = wiring.order, find_neurons(wiring)
+    def __init__(self, graph: GraphView, names: Mapping[Value, Label], wrt: Value) -> None:
+        order, firings = graph.nodes, find_neurons(graph)
         self.names = dict(names)
         self.invented: list[Value] = []  # the nodes that had to be given a name
         self._firing_at = {firing.z: firing for firing in firings}
@@ -86,7 +86,7 @@ class Notation:
             node: place
             for firing in (firings if units else ())
             if firing.layer == 2 and not firing.step
-            for place, node in enumerate((n for n in firing.members if n._rule is ops.multiply), 1)
+            for place, node in enumerate((n for n in firing.members if op_of(n) is ops.multiply), 1)
             if node in self.inside_sums
         }
         self._squared = {
@@ -102,7 +102,7 @@ class Notation:
 
     def unit(self, node: Value | None, letters: tuple[str, ...] = ("z",)) -> Symbol | None:
         """The name of a neuron's z, or of whichever letters are asked for."""
-        name = None if node is None or node._rule is None else self.names.get(node)
+        name = None if node is None or op_of(node) is None else self.names.get(node)
         return name if isinstance(name, Symbol) and name.name in letters else None
 
     def parameters_of(self, z: Value) -> Sequence[Value]:
@@ -176,7 +176,7 @@ class Notation:
 
     def _tree(self, node: Value, rename: Rename, depth: int = 0) -> Tree:
         if node not in self.names:
-            if node._rule is None:
+            if op_of(node) is None:
                 return record_of(node).result
             if depth >= _DEEPEST_INLINE:
                 return name_formula("…" * (_LONGEST_INLINE + 1))  # too long for those above, too
@@ -194,7 +194,7 @@ class Notation:
             if position is None:
                 return self._tree(node, rename, depth)
             source = inputs[position]
-            if source is not None and (source._rule is not None or source in self.names):
+            if source is not None and (op_of(source) is not None or source in self.names):
                 return self._tree(source, rename, depth)
             role = self._role(node, position)
             return float(operands[position]) if role is None else name_formula(rename(role))

@@ -19,7 +19,7 @@ from ..maths.formula_trees import elided
 from ..maths.op_formulas import product_of, sum_of
 from ..maths.typesetting import Formula, name_formula, number_formula, row, words
 from .chain_notation import MOST_FACTORS, Hop, Notation, Rename
-from .paths import Between, Link, Path
+from .paths import Link, Path, Paths
 
 _MOST_TERMS = 4
 _MOST_NAMES = 8
@@ -53,24 +53,19 @@ class PathRow(NamedTuple):
 class Working:
     """`sections` is the derivation, and `rows` has a row for each listed path."""
 
-    def __init__(
-        self,
-        between: Between,
-        paths: Sequence[Path],
-        notation: Notation,
-    ) -> None:
-        self._start, self._root = between.start, between.root
-        self._between, self._notation = between, notation
+    def __init__(self, paths: Paths, listed: Sequence[Path], notation: Notation) -> None:
+        self._start, self._root = paths.start, paths.root
+        self._paths, self._notation = paths, notation
         self.subject = self._gradient_of(self._start)
-        self.sections = list(self._sections()) if between.uses(self._start) else []
-        self.rows = [self._row(path) for path in paths if path.edges]
+        self.sections = list(self._sections()) if paths.uses(self._start) else []
+        self.rows = [self._row(path) for path in listed if path.edges]
         # A definition may need a new name in its turn, and so on down the whole graph.
         if names := [self._definition(node) for node in islice(notation.invented, _MOST_NAMES)]:
             self.sections.append(Section(words("Names"), names))
 
     def _sections(self) -> Iterator[Section]:
         stem, fork = self._stem(self._start)
-        branches = [self._branch(link) for link in self._between.uses(fork)]
+        branches = [self._branch(link) for link in self._paths.uses(fork)]
         terms = self._largest(branches)
         if stem:
             reused = [h.end for h in stem if self._notation.unit(h.end)]
@@ -111,7 +106,7 @@ class Working:
     def _stem(self, node: Value) -> tuple[list[Hop], Value]:
         """The one way up from a node, and where it ends: at a fork, or else at the root."""
         links: list[Link] = []
-        while len(uses := self._between.uses(node)) == 1:
+        while len(uses := self._paths.uses(node)) == 1:
             links += uses
             node = links[-1].node
         return self._notation.hops(links), node
@@ -120,11 +115,11 @@ class Working:
         """One use of a fork. Where that is in a neuron's sum, it goes on as far as the z."""
         links = [link]
         while links[-1].node in self._notation.inside_sums:
-            links += self._between.uses(links[-1].node)
+            links += self._paths.uses(links[-1].node)
         return Hop(links)
 
     def _largest(self, branches: list[Hop]) -> list[Hop]:
-        sizes = [abs(hop.slope * (self._between.gradient(hop.end) or 0.0)) for hop in branches]
+        sizes = [abs(hop.slope * (self._paths.gradient(hop.end) or 0.0)) for hop in branches]
         places = heapq.nlargest(_MOST_TERMS, range(len(sizes)), key=sizes.__getitem__)
         return [branches[place] for place in sorted(places)]
 
@@ -202,7 +197,7 @@ class Working:
         others = [
             x
             for x in dict.fromkeys(inputs)
-            if x is not None and x not in self._between.place and x in self._notation.names
+            if x is not None and x not in self._paths and x in self._notation.names
         ]
         notes = [words(example)] if (example := self._notation.example([node])) else []
         if others:
@@ -217,7 +212,7 @@ class Working:
         return Equation(self._notation.formula(node), [formula])
 
     def _row(self, path: Path) -> PathRow:
-        hops = self._notation.hops(list(map(self._between.link, path.edges)))
+        hops = self._notation.hops(list(map(self._paths.link, path.edges)))
         stops = (
             [self._start, *(hop.end for hop in hops)] if self._notation.is_network else path.nodes
         )
@@ -265,7 +260,7 @@ class Working:
         return _marked(self._delta(node))
 
     def _number(self, node: Value) -> Formula:
-        return number_formula(self._between.gradient(node) or 0.0)
+        return number_formula(self._paths.gradient(node) or 0.0)
 
 
 def _slope(hop: Hop) -> Formula:

@@ -6,11 +6,11 @@ from functools import cached_property
 from html import escape
 from typing import Any
 
-from chalkgrad.engine import Value, topological_order
+from chalkgrad.engine import Value
 from chalkgrad.engine.diagnosis.examination import Examination
 from chalkgrad.engine.diagnosis.findings import Findings
 from chalkgrad.engine.graph.names import counted, names_for
-from chalkgrad.engine.graph.neurons import Wiring
+from chalkgrad.engine.graph.view import GraphView
 
 from ..drawing.graph_drawing import draw
 from ..drawing.graphviz_output import Drawing, image_tag
@@ -21,7 +21,7 @@ from ..style import number
 from .chain_notation import Notation
 from .derivation import Working
 from .explanation_page import page
-from .paths import Between
+from .paths import Paths
 
 _MOST_NODES_DRAWN = 50_000  # past this, showing an explanation does not wait for its picture
 
@@ -57,12 +57,14 @@ class Explanation:
 
     def __init__(self, root: Value, wrt: Value, top: int) -> None:
         self.root, self.wrt = root, wrt
-        self._order = topological_order(root)
-        self._names = names_for([*self._order, wrt])  # now, while the caller's variables are there
-        self._between = Between(self._order, wrt)
-        self.path_count = self._between.count()
-        self.total = self._between.gradient(wrt) or 0.0
-        self.paths, others_add = self._between.largest(top)
+        self._graph = GraphView(root)
+        self._names = names_for(
+            [*self._graph.nodes, wrt]
+        )  # now, while the caller's variables are there
+        self._all_paths = Paths(self._graph, wrt)
+        self.path_count = self._all_paths.count()
+        self.total = self._all_paths.gradient(wrt) or 0.0
+        self.paths, others_add = self._all_paths.largest(top)
         listed = sum(path.value for path in self.paths) if math.isfinite(self.total) else 0.0
         self.remainder = self.total - listed if others_add else 0.0
 
@@ -71,7 +73,7 @@ class Explanation:
         """What `diagnose` finds that bears on this gradient."""
         if not self.path_count:
             return Findings()
-        return Examination(Wiring(self.root), self._notation.names.get, self.wrt).findings()
+        return Examination(self._graph, self._notation.names.get, self.wrt).findings()
 
     @property
     def latex(self) -> str:
@@ -87,11 +89,11 @@ class Explanation:
 
     @cached_property
     def _notation(self) -> Notation:
-        return Notation(Wiring(self.root), self._names, self.wrt)
+        return Notation(self._graph, self._names, self.wrt)
 
     @cached_property
     def _working(self) -> Working:
-        return Working(self._between, self.paths, self._notation)
+        return Working(self._all_paths, self.paths, self._notation)
 
     def _headline(self) -> Formula:
         return ts.equation(self._working.subject, number_formula(self.total))
@@ -102,7 +104,7 @@ class Explanation:
             return row(root, words(" does not depend on "), wrt)
         if self.root is self.wrt:
             return words("a value changes exactly as fast as itself")
-        if self._between.gradient(self.wrt) is None:
+        if self._all_paths.gradient(self.wrt) is None:
             every = "the only path" if self.path_count == 1 else "every path"
             return words(f"a closed edge stops {every}")
         if self.path_count == 1:
@@ -171,8 +173,8 @@ class Explanation:
 
     def _picture(self) -> str:
         """An image, or why there is none: the mathematics should show in any case."""
-        if len(self._order) > _MOST_NODES_DRAWN:
-            return f"This graph has {len(self._order):,} nodes. Call .draw() for its picture."
+        if len(self._graph) > _MOST_NODES_DRAWN:
+            return f"This graph has {len(self._graph):,} nodes. Call .draw() for its picture."
         try:
             return image_tag(self.draw().svg())
         except (ValueError, RuntimeError) as refusal:  # too tangled to draw, or no Graphviz
