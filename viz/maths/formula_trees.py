@@ -36,13 +36,22 @@ class Rule(NamedTuple):
     conditions: Sequence[Sequence[Applied]]
 
 
+class _Comparisons(list[Applied]):
+    """Those that a formula has made so far. The first few may have their answers dictated."""
+
+    def __init__(self, answers: Sequence[bool] = ()) -> None:
+        self.answers = answers
+
+
 def elided(parts: Sequence[Any], gap: Any = DOTS, widest: int = WIDEST) -> tuple[Any, ...]:
     return tuple(parts) if len(parts) <= widest else (*parts[: widest - 2], gap, parts[-1])
 
 
 def _comparison(compare: Callable[[Any, Any], bool], holds: str, fails: str) -> Any:
     def method(self: "_Traced", other: Any) -> bool:
+        dictated = self.conditions.answers[len(self.conditions) :]
         answer = bool(compare(self.number, getattr(other, "number", other)))
+        answer = dictated[0] if dictated else answer
         self.conditions.append(Applied(holds if answer else fails, (self.tree, _tree(other))))
         return answer
 
@@ -54,7 +63,7 @@ class _Traced(Arithmetic):
 
     __slots__ = ("conditions", "number", "size", "tree")
 
-    def __init__(self, tree: Any, number: float, conditions: list[Applied], size: int = 1) -> None:
+    def __init__(self, tree: Any, number: float, conditions: _Comparisons, size: int = 1) -> None:
         self.tree, self.number, self.conditions, self.size = tree, number, conditions, size
 
     def _apply(self, op: Op, operands: Sequence[Any]) -> "_Traced":
@@ -84,26 +93,31 @@ def _tree(thing: Any) -> Any:
     return thing.tree if isinstance(thing, _Traced) else float(thing)
 
 
-def _stand_ins(operands: Sequence[float], conditions: list[Applied]) -> list[_Traced]:
+def _stand_ins(operands: Sequence[float], conditions: _Comparisons) -> list[_Traced]:
     return [_Traced(Slot(position), x, conditions) for position, x in enumerate(operands)]
 
 
 def traced_forward(op: Op, operands: Sequence[float]) -> Any:
     """The op's forward formula, spelled out in other ops."""
-    return _tree(op.value_at(_stand_ins(operands, [])))
+    return _tree(op.value_at(_stand_ins(operands, _Comparisons())))
 
 
 @functools.lru_cache(maxsize=16)  # a wide node is asked for its rule once for each input
-def traced_rule(op: Op, operands: tuple[float, ...], result: float) -> Rule:
-    """The textbook partials at this point, with 0 on a closed edge."""
-    noted: list[Applied] = []
+def traced_rule(
+    op: Op, operands: tuple[float, ...], result: float, answers: tuple[bool, ...] = ()
+) -> Rule:
+    """The textbook partials at this point, with 0 on a closed edge.
+
+    With `answers` to each partial's first comparisons, it is the piece that those lead to.
+    """
+    noted = _Comparisons(answers)
     xs, y = _stand_ins(operands, noted), _Traced(Slot(None), result, noted)
     closed = op.closed_at(result, operands)
 
     def read(positions: Sequence[int]) -> list[Any]:
         try:
             if not isinstance(op, ListOp) and positions[0] == 0:
-                op.closed_at(y, xs)  # for the comparisons that it makes
+                closed[0] = op.closed_at(y, xs)[0]  # again, for the comparisons that it makes
             return [_tree(partial) for partial in op.partials_at(y, xs, positions, textbook=True)]
         except Exception:  # a user's formula may need real floats, and fail in any way without
             return [None] * len(positions)
@@ -112,6 +126,8 @@ def traced_rule(op: Op, operands: tuple[float, ...], result: float) -> Rule:
     conditions: list[Sequence[Applied]] = []
     if isinstance(op, ListOp):
         partials, conditions = read(range(len(xs))), [()] * len(xs)
+        if answers and (noted or op.closed):  # a piece for each order of the inputs: too many
+            partials, closed = [None] * len(xs), [False] * len(xs)
     else:
         for position in range(len(xs)):
             partials += read([position])

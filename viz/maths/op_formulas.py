@@ -20,30 +20,35 @@ from chalkgrad.engine.ops.list_ops import (
 from chalkgrad.engine.stand_ins.ieee import ieee_value
 from chalkgrad.engine.symbol import Label
 
+from ..style import number
 from . import typesetting as ts
-from .formula_trees import Applied, Slot, elided, traced_forward, traced_rule
+from .enough_digits import enough_digits
+from .formula_trees import WIDEST, Applied, Rule, Slot, elided, traced_forward, traced_rule
 from .typesetting import Formula as Formula
 from .typesetting import derivative_formula as derivative_formula
 from .typesetting import held, joined, row
 from .typesetting import name_formula as name_formula
 
+WIDEST_IN_FULL = 2 * WIDEST + 1  # any op of more operands is shown with a gap in it
+
 Tree = Any
 NameOf = Callable[[Value], Label]
 # What stands for a node's operand at some position, or with None for its result.
-Operand = Callable[[int | None], Tree]
+Filler = Callable[[int | None], Tree]
+Operand = Filler
 
 
-def forward_formula(node: Value, name_of: NameOf) -> Formula:
+def forward_formula(node: Value, name_of: NameOf, digits: int = 4) -> Formula:
     """How the node is computed from its inputs: the right side of "node = ...".
 
     >>> a, b = Value(1, label="a"), Value(2, label="b")
     >>> print(forward_formula(a / b, lambda node: node.label))
     a/b
     """
-    return typeset(forward_tree(node, _by_name(node, name_of)))
+    return typeset(forward_tree(node, _by_name(node, name_of, digits)))
 
 
-def local_formula(node: Value, position: int, name_of: NameOf) -> Formula:
+def local_formula(node: Value, position: int, name_of: NameOf, digits: int = 4) -> Formula:
     """The node's derivative by one operand, as a textbook has it: the right side of "∂/∂ = ...".
 
     >>> x = Value(1, label="x")
@@ -53,7 +58,7 @@ def local_formula(node: Value, position: int, name_of: NameOf) -> Formula:
     3·x²
     1 (as x > 0)
     """
-    operand = _by_name(node, name_of)
+    operand = _by_name(node, name_of, digits)
     tree, conditions = local_tree(node, position, operand)
     if not conditions:
         return typeset(tree)
@@ -62,27 +67,43 @@ def local_formula(node: Value, position: int, name_of: NameOf) -> Formula:
     return row(typeset(tree), ts.words(" "), because, binding=ts.RELATION)
 
 
-def _by_name(node: Value, name_of: NameOf) -> Operand:
+def _by_name(node: Value, name_of: NameOf, digits: int) -> Filler:
     _, inputs, operands, _ = record_of(node)
 
     def operand(position: int | None) -> Tree:
         if position is None:
             return name_formula(name_of(node))
-        source = inputs[position]
-        return operands[position] if source is None else name_formula(name_of(source))
+        source, x = inputs[position], operands[position]
+        if source is not None:
+            return name_formula(name_of(source))
+        return x if is_plain(x) else ts.number_formula(x, operand_digits(node, digits))
 
     return operand
 
 
-def forward_tree(node: Value, operand: Operand) -> Tree:
+def is_plain(x: float) -> bool:
+    """Whether a constant is typeset exactly, as 2, 0.25 and π are."""
+    return x in _CONSTANTS or float(number(x)) == x
+
+
+def operand_digits(node: Value, digits: int) -> int:
+    """The digits that a node's operands need, to give its result to `digits`."""
+    op, _, operands, result = record_of(node)
+    if not isinstance(op, Op) or len(operands) > WIDEST_IN_FULL:
+        return digits
+    return enough_digits(op.on_floats, operands, result, digits)
+
+
+def forward_tree(node: Value, operand: Filler) -> Tree:
     op, inputs, operands, _ = record_of(node)
     if op is None:
         return operand(None)
     if op is CROSS_ENTROPY:  # as it is called: the logits, and a class or a distribution
         half = len(operands) // 2
         logits, targets = _list(range(half), operand), _list(range(half, 2 * half), operand)
-        is_class = 1 in operands[half:] and all(x is None for x in inputs[half:])
-        return Applied(op, (logits, float(operands[half:].index(1)) if is_class else targets))
+        wanted = list(map(operand, range(half, 2 * half)))
+        is_class = wanted.count(1) == 1 and wanted.count(0) == half - 1
+        return Applied(op, (logits, float(wanted.index(1)) if is_class else targets))
     if op is WEIGHTED_SUM and len(operands) > 1 and inputs[-1] is not None:
         return _filled(traced_forward(op, operands), operand, tidy=False)  # an input of 1 shows
     if isinstance(op, ListOp) and "Σ" in op.notation and operands:
@@ -90,20 +111,27 @@ def forward_tree(node: Value, operand: Operand) -> Tree:
     return _filled(Applied(op, elided(list(map(Slot, range(len(operands)))))), operand, tidy=False)
 
 
-def _list(positions: range, operand: Operand) -> Formula:
+def _list(positions: range, operand: Filler) -> Formula:
     entries = [ts.DOTS if i is None else typeset(operand(i)) for i in elided(positions, None)]
     return ts.bracketed(joined(entries, ts.COMMA), "[]")
 
 
-def local_tree(node: Value, position: int, operand: Operand) -> tuple[Tree, list[Tree]]:
+def local_tree(node: Value, position: int, operand: Filler) -> tuple[Tree, list[Tree]]:
     """A local derivative, and the conditions under which it has that form."""
     op, _, operands, result = record_of(node)
     if isinstance(op, Op):
         rule = traced_rule(op, tuple(operands), result)
-        if rule.partials[position] is not None and len(rule.conditions[position]) <= 2:
-            conditions = [_filled(each, operand) for each in rule.conditions[position]]
-            return _filled(rule.partials[position], operand), _worth_saying(conditions)
+        if piece := piece_of(rule, position, operand):
+            return piece
     return general_derivative(node, position, operand), []
+
+
+def piece_of(rule: Rule, position: int, operand: Filler) -> tuple[Tree, list[Tree]] | None:
+    """One partial of a rule and its conditions, if it can be said briefly."""
+    if rule.partials[position] is None or len(rule.conditions[position]) > 2:
+        return None
+    conditions = [_filled(each, operand) for each in rule.conditions[position]]
+    return _filled(rule.partials[position], operand), _worth_saying(conditions)
 
 
 def _worth_saying(conditions: list[Applied]) -> list[Applied]:
@@ -122,7 +150,7 @@ def _worth_saying(conditions: list[Applied]) -> list[Applied]:
     ]
 
 
-def general_derivative(node: Value, position: int, operand: Operand) -> Formula:
+def general_derivative(node: Value, position: int, operand: Filler) -> Formula:
     """f′(x), or ∂f(a, b)/∂a: what can be said without the formula."""
     op, _, operands, _ = record_of(node)
     settings = len(getattr(op, "defaults", ()))
@@ -132,7 +160,7 @@ def general_derivative(node: Value, position: int, operand: Operand) -> Formula:
     return derivative_formula(typeset(forward_tree(node, operand)), typeset(operand(position)))
 
 
-def _filled(tree: Tree, operand: Operand, tidy: bool = True) -> Tree:
+def _filled(tree: Tree, operand: Filler, tidy: bool = True) -> Tree:
     """With each slot filled in, and what is then plain arithmetic done: 2·x^(2 − 1) is 2·x."""
     if isinstance(tree, Slot):
         return operand(tree.position)
@@ -174,6 +202,8 @@ def _as_softmax(tree: Applied) -> Applied:
 def typeset(tree: Tree) -> Formula:
     if isinstance(tree, Formula):
         return tree
+    if isinstance(tree, Slot):  # a blank, for the stepper's page to fill in
+        return Formula("□", "□", f'<mi slot="{tree.position}"></mi>', r"\square ")
     if not isinstance(tree, Applied):
         return _CONSTANTS.get(tree) or ts.number_formula(tree)
     op = tree.op

@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from chalkgrad.engine import Finding, Step, Value
 from chalkgrad.engine.diagnosis.examination import Examination
 from chalkgrad.engine.graph.neurons import is_sum
-from chalkgrad.engine.graph.view import changed_leaves, record_of
+from chalkgrad.engine.graph.view import GraphView, Slopes, changed_leaves, record_of
+from chalkgrad.engine.stepping import take_steps
 
 from ..drawing.boxes import Box, Diagram
 from ..maths.op_formulas import Formula, derivative_formula, local_formula, name_formula
@@ -21,7 +22,7 @@ class Move(NamedTuple):
     """Shares go back from one box to another, or within a folded one.
 
     Between two plain boxes a move is one edge. Otherwise it is all `edges` of them at once, and
-    `step` is the one with the largest share.
+    `step` is the one with the largest share. Its total counts the whole move.
     """
 
     giver: Box
@@ -29,27 +30,9 @@ class Move(NamedTuple):
     step: Step
     edges: int
     before: float | None  # what step.input held, if some share had reached it
+    others: float  # the sum of the other shares that it gets in this move
     waiting: int  # how many shares the taker has still to get
     gradient: list[tuple[str, str]]  # the taker's so far, as `spread` shows it
-
-
-class StepLog:
-    """Steps, laid end to end in one list. A million tuples would slow the garbage collector."""
-
-    _WIDTH = len(Step._fields)
-
-    def __init__(self) -> None:
-        self._flat: list[Any] = []
-        self.add = self._flat.extend
-
-    def __len__(self) -> int:
-        return len(self._flat) // self._WIDTH
-
-    def __getitem__(self, place: int) -> Step:
-        return Step._make(self._flat[place * self._WIDTH : (place + 1) * self._WIDTH])
-
-    def column(self, field: str) -> list[Any]:
-        return self._flat[Step._fields.index(field) :: self._WIDTH]
 
 
 @dataclass
@@ -57,26 +40,30 @@ class Passes:
     """Both passes, noted down at once, so that later changes to the graph cannot reach them."""
 
     diagram: Diagram
-    values: dict[Value, float]
-    log: StepLog
-    gradients: dict[Value, float]
+    graph: GraphView
+    values: dict[Value, float]  # as recorded, whatever has happened to .data since
+    slopes: list[Slopes]
     findings: list[Finding]
+    digits: int = 4
 
     @classmethod
-    def over(cls, diagram: Diagram) -> "Passes":
-        order = diagram.wiring.order
-        # As recorded, whatever has happened to .data since.
-        values = {node: record_of(node).result for node in order}
-        log = StepLog()
-        examination = Examination(order, diagram.name_of, watch=log.add)
-        findings = examination.findings()
-        if any(finding.kind == "stale" for finding in findings):
-            values |= changed_leaves(order)
-        return cls(diagram, values, log, dict.fromkeys(order, 0.0) | examination.totals, findings)
+    def over(cls, diagram: Diagram, digits: int = 4) -> "Passes":
+        graph = GraphView(diagram.wiring.root)
+        values = {node: record_of(node).result for node in graph.nodes}
+        findings = Examination(graph.nodes, diagram.name_of).findings()
+        slopes: list[Slopes] = list(map(graph.slopes, range(len(graph))))
+        return cls(diagram, graph, values | changed_leaves(graph.nodes), slopes, findings, digits)
+
+    @cached_property
+    def gradients(self) -> dict[Value, float]:
+        totals = self.graph.walk_back(self.slopes.__getitem__)
+        return {node: total or 0.0 for node, total in zip(self.graph.nodes, totals, strict=True)}
 
     @cached_property
     def steps(self) -> list[Step]:
-        return [self.log[place] for place in range(len(self.log))]
+        steps: list[Step] = []
+        take_steps(self.graph, steps.append)
+        return steps
 
     @cached_property
     def moves(self) -> list[Move]:
@@ -86,49 +73,46 @@ class Passes:
     def _moves(self) -> Iterator[Move]:
         box_of = self.diagram.box_of
         folded = {box for box in self.diagram.boxes if box.folded}
-        bundles: defaultdict[tuple[Box, Box, int | None], list[int]] = defaultdict(list)
+        bundles: defaultdict[tuple[Box, Box, int | None], list[Step]] = defaultdict(list)
         waiting: Counter[Box] = Counter()
-        inputs, shares = self.log.column("input"), self.log.column("share")
-        for place, (node, position) in enumerate(
-            zip(self.log.column("node"), self.log.column("position"), strict=True)
-        ):
-            giver, taker = box_of[node], box_of[inputs[place]]
-            bundles[giver, taker, None if giver in folded or taker in folded else position].append(
-                place
-            )
-        for (_, taker, _), bundle in bundles.items():
-            waiting[taker] += len(bundle)
-        # Inside a plain sum every share is the same, and there is nothing to show.
-        dull = {(box, box, None) for box in self.diagram.boxes if all(map(is_sum, box.members))}
-        for inside in dull & bundles.keys():
-            waiting[inside[0]] -= len(bundles.pop(inside))
-        sizes = [math.inf if math.isnan(share) else abs(share) for share in shares]
-        totals = {self.diagram.wiring.root: 1.0}
+        for step in self.steps:
+            giver, taker = box_of[step.node], box_of[step.input]
+            alone = giver not in folded and taker not in folded
+            if giver is not taker or not alone:
+                bundles[giver, taker, step.position if alone else None].append(step)
+                waiting[taker] += 1
+        totals = {self.graph.nodes[-1]: 1.0}
         # A box finishes what goes on inside it before it passes anything on.
         for key in sorted(bundles, key=lambda key: (-key[0].number, key[0] is not key[1])):
             (giver, taker, _), bundle = key, bundles[key]
-            chosen, before = max(bundle, key=sizes.__getitem__), None
-            for place in bundle:
-                source = inputs[place]
-                if place == chosen:
-                    before = totals.get(source)
-                totals[source] = totals.get(source, 0.0) + shares[place]
-            largest = self.log[chosen]
+            largest = max(bundle, key=lambda s: math.inf if math.isnan(s.share) else abs(s.share))
+            before = totals.get(self._shown_as(largest.input))
+            for step in bundle:
+                source = self._shown_as(step.input)
+                totals[source] = totals.get(source, 0.0) + step.share
             waiting[taker] -= len(bundle)
+            if giver is taker and all(map(is_sum, giver.members)):
+                continue  # inside a plain sum every share is the same, and there is nothing to show
             so_far = spread([totals[x] for x in taker.members if x in totals], signed=True)
-            shown = largest._replace(total=(before or 0.0) + largest.share)
-            yield Move(giver, taker, shown, len(bundle), before, waiting[taker], so_far)
+            others = sum(s.share for s in bundle if s.input is largest.input and s is not largest)
+            shown = largest._replace(total=totals[self._shown_as(largest.input)])
+            yield Move(giver, taker, shown, len(bundle), before, others, waiting[taker], so_far)
 
-    def rule_of(self, step: Step) -> tuple[Formula, Formula]:
+    def _shown_as(self, node: Value) -> Value:
+        """The `0 + x` with which Python's `sum` starts is shown as x."""
+        box = self.diagram.box_of[node]
+        return node if box.folded else box.members[0]
+
+    def rule_of(self, step: Step, digits: int = 4) -> tuple[Formula, Formula]:
         """The two sides of "∂node/∂input = ..."."""
         name_of = self.diagram.name_of
         slope = derivative_formula(name_of(step.node), name_of(step.input))
-        return slope, local_formula(step.node, step.position, name_of)
+        return slope, local_formula(step.node, step.position, name_of, digits)
 
     def gradient_of(self, node: Value) -> Formula:
         """∂root/∂node, in symbols."""
         name_of = self.diagram.name_of
-        return derivative_formula(name_of(self.diagram.wiring.root), name_of(node))
+        return derivative_formula(name_of(self.graph.nodes[-1]), name_of(node))
 
     def value_of(self, box: Box) -> str:
         return spread_text([self.values[x] for x in box.outputs])

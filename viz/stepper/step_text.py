@@ -1,9 +1,11 @@
 """The two passes as aligned text."""
 
+import math
 from collections.abc import Sequence
 
 from chalkgrad.engine.graph.neurons import is_leaf
 
+from ..maths.enough_digits import enough_digits
 from ..maths.op_formulas import forward_formula, name_formula
 from ..maths.spare_names import columns
 from ..style import number
@@ -46,11 +48,19 @@ def _forward_rows(passes: Passes) -> list[list[str]]:
     return given + computed
 
 
+def backward_numbers(move: Move, digits: int) -> list[str]:
+    """Upstream, local, share and total, with the digits that "upstream × local = share" needs."""
+    step = move.step
+    factors = [step.upstream, step.local]
+    needed = enough_digits(math.prod, factors, step.share, digits) if step.share else digits
+    return [number(x, needed) for x in factors] + [
+        number(x, digits) for x in (step.share, step.total)
+    ]
+
+
 def _backward_row(move: Move, passes: Passes) -> list[str]:
     step = move.step
-    upstream, local, share, total = (
-        number(x, _DIGITS) for x in (step.upstream, step.local, step.share, step.total)
-    )
+    upstream, local, share, total = backward_numbers(move, _DIGITS)
     rule = " {} = {}".format(*passes.rule_of(step))
     if step.closed or not step.reached:
         rule += "; this edge is closed" if step.closed else "; no open path leads here"

@@ -76,7 +76,7 @@ class Stepper:
     def __repr__(self) -> str:
         """Every step. Text has room for more than a picture has, so it folds much later."""
         passes, diagram = self.passes, self.passes.diagram
-        fits = len(passes.values) <= folding.MOST_BOXES and len(passes.log) <= folding.MOST_LINKS
+        fits = len(passes.values) <= folding.MOST_BOXES and len(passes.steps) <= folding.MOST_LINKS
         if fits and diagram.level is None and len(diagram.boxes) < len(passes.values):
             passes = replace(passes, diagram=Diagram(diagram.wiring, diagram.given_names, "op"))
         return passes_as_text(passes)

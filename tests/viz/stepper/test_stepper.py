@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 
+import pytest
 from drawn_graphs import lecture_loss, lecture_neuron, moons_loss
 from hypothesis import given, settings
 
@@ -94,3 +95,17 @@ def test_rules_and_formulas_read_as_a_lecturer_would_write_them():
     assert "∂loss/∂b = softmax_2(a, b) − 1" in str(step_through(loss))
     assert "0 (as a = 0)" in str(step_through(abs(a)))
     assert "b + a·1" in str(step_through(weighted_sum([a], [1], b)))
+
+
+def test_a_bundles_total_counts_all_of_its_shares():
+    loss = moons_loss()
+    moves = step_through(loss).passes.moves
+    loss.backward()
+    complete = [move.step for move in moves if not move.waiting]
+    assert any(move.others for move in moves if not move.waiting)
+    assert [step.total for step in complete] == pytest.approx([s.input.grad for s in complete])
+
+
+def test_a_constant_has_the_digits_that_its_line_needs():
+    a = Value(1.00002)
+    assert "a − 1.00001 = 1e-05" in str(step_through(a - 1.00001))
