@@ -13,8 +13,9 @@ PAGE = """\
 <!-- Written by make_ops_page.py from the op table. -->
 
 An op with a name is a function of `chalkgrad.engine`, which takes Values or plain numbers. One that
-needs a single input is also a method: `tanh(v)` is `v.tanh()`. The three losses are called from
-`chalkgrad.nn`. Ops on lists are shown for a short list, and `y` is the result.
+does not take a list is also a method, under NumPy's name too: `asin(v)` is `v.asin()` and
+`v.arcsin()`. Given lists or arrays, it goes entry by entry and answers in the same shape. The three
+losses are called from `chalkgrad.nn`. Ops on lists are shown short, and `y` is the result.
 
 | Op | Result | Partials, input by input | Domain | Kink | Closed where |
 |---|---|---|---|---|---|
@@ -23,11 +24,27 @@ needs a single input is also a method: `tanh(v)` is `v.tanh()`. The three losses
 The partials are shown as a textbook prints them. They are computed in forms that keep their digits:
 tanh′(20) is 1.7e-17, where 1 − tanh² rounds to 0. `leaky_relu` takes `slope=`, by default 0.01.
 
+## Softmax
+
+Each entry of a `softmax` of up to four scores has an edge to every score, as in the table. A longer
+one, and any `log_softmax`, has two more nodes, which its entries share, so that a backward pass
+takes time in proportion to its length:
+
+| Node | Is |
+|---|---|
+| `top` | the largest score |
+| `rest` | the sum of exp(x − top) over all the other scores |
+| an entry | exp(x − top) / (1 + rest), or its logarithm |
+
+An entry with over 99% of the whole is 1 / (1 + rest), and gets all its gradient through `rest`.
+That keeps the digits of p(1 − p).
+
 ## Kinks and closed edges
 
 | At | The slope is |
 |---|---|
-| `relu(0)`, `abs(0)` | 0 |
+| `relu(0)`, `abs(0)`, `hypot(0, 0)`, `atan2(0, 0)` | 0 |
+| `clip` at a bound | 1, as in PyTorch |
 | `leaky_relu(0)` | the slope of the left side |
 | a tie in `maximum` or `minimum` | split evenly between the winners |
 | `x**0` | 0 for every x |
@@ -49,9 +66,10 @@ Traceback (most recent call last):
 chalkgrad.engine.stand_ins.reals.DomainError: sqrt(p = -1.0) is undefined: sqrt needs x >= 0
 ```
 
-`+ - * /` overflow to `inf`, as floats do. `tanh`, `sigmoid`, `softplus`, `softmax`, `logsumexp` and
-the two entropies never overflow. A NaN passes through every op. The backward pass never raises for
-numerical reasons: an infinite slope is a signed `inf`.
+`+ - * /` overflow to `inf`, as floats do. `tanh`, `sigmoid`, `softplus`, `softmax`, `logsumexp`,
+`logaddexp`, `log_softmax` and the two entropies never overflow. A NaN passes through every op, but
+for `hypot(inf, nan)`, which is `inf`. The backward pass never raises for numerical reasons:
+an infinite slope is a signed `inf`.
 
 ## Accuracy
 
@@ -67,7 +85,7 @@ terms cancel and the error is small beside the largest term instead:
 
 
 def row(op: Op) -> str:
-    names = {1: ["x"], 2: ["a", "b"]}.get(op.arity, ["a", "b"])
+    names = {1: ["x"], 3: ["x", "low", "high"]}.get(op.arity, ["a", "b"])
     if op is WEIGHTED_SUM:
         names = ["w", "x", "b"]
     elif op.name.endswith(("entropy", "error")):
@@ -81,9 +99,11 @@ def row(op: Op) -> str:
     def name_of(node: Value) -> str:
         return node.label or "y"
 
-    points = [at(0.75, 0.25, 0.5, 0.5)]
+    points = [at(1.5 if op.name == "acosh" else 0.75, 0.25, 0.5, 0.5)]
     if op.kink:  # show the other side too
-        points.append(at(-0.75, 0.25))
+        points.append(at(-0.75, 0.25, 0.5))
+    if op.name == "clip":
+        points.insert(0, at(0.3, 0.25, 0.5))
     partials = [
         " or ".join(dict.fromkeys(local_formula(y, i, name_of).text for y in points))
         for i in range(len(names))

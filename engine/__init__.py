@@ -4,10 +4,13 @@ from typing import TYPE_CHECKING
 
 from .backward import topological_order as topological_order
 from .ops.definition import Op as Op
+from .ops.list_functions import log_softmax as log_softmax
 from .ops.list_functions import softmax as softmax
 from .ops.list_functions import weighted_sum as weighted_sum
+from .ops.list_ops import logaddexp as logaddexp
 from .ops.list_ops import logsumexp as logsumexp
 from .ops.list_ops import maximum as maximum
+from .ops.list_ops import mean as mean
 from .ops.list_ops import minimum as minimum
 from .ops.list_ops import total as total
 from .ops.scalar_ops import *  # noqa: F403  (so that a new row in the table needs no line here)
@@ -46,4 +49,4 @@ else:
     __all__, __getattr__, __dir__ = on_first_use(__name__, _HOMES)
     __all__ += [name for name, thing in list(globals().items()) if isinstance(thing, Op)]
     __all__ += ["DomainError", "Op", "Symbol", "Value"]
-    __all__ += ["lookup", "softmax", "topological_order", "weighted_sum"]
+    __all__ += ["log_softmax", "lookup", "softmax", "topological_order", "weighted_sum"]

@@ -47,20 +47,20 @@ def test_imports_run_one_way():
 USES_OF_A_NEW_OP = """
 import math, pickle
 from pytest import approx
-from chalkgrad.engine import Value, derivative, jit, jvp, sinh, steps
+from chalkgrad.engine import Value, derivative, jit, jvp, shine, steps
 from chalkgrad.engine.check import gradcheck
 from chalkgrad.nn import MLP, fit
 from chalkgrad.viz import draw, explain
 
 x = Value(0.7, label="x")
-y = x.sinh()
+y = x.shine()
 y.backward()
-slopes = [x.grad, steps(y)[0].local, jvp([y], [x], [1])[0], derivative(sinh, 3)(0.7)]
-assert slopes + list(jit(sinh).value_and_grad(0.7)[1]) == approx([math.cosh(0.7)] * 5)
-assert gradcheck(sinh, 0.7, order=2).verdict == "right"
-assert "sinh" in draw(y).source and "exp(x)" in str(explain(y, x))
-assert pickle.loads(pickle.dumps(y))._op == "sinh"
-net = MLP(1, [2, 1], activation="sinh", seed=0)
+slopes = [x.grad, steps(y)[0].local, jvp([y], [x], [1])[0], derivative(shine, 3)(0.7)]
+assert slopes + list(jit(shine).value_and_grad(0.7)[1]) == approx([math.cosh(0.7)] * 5)
+assert gradcheck(shine, 0.7, order=2).verdict == "right"
+assert "shine" in draw(y).source and "exp(x)" in str(explain(y, x))
+assert pickle.loads(pickle.dumps(y))._op == "shine"
+net = MLP(1, [2, 1], activation="shine", seed=0)
 assert fit(net, [0, 1], [1, 0], epochs=3, native=True).path == "native"
 net.save("net.json")
 assert MLP.load("net.json")([1]).data == net([1]).data
@@ -72,7 +72,7 @@ def test_one_line_in_the_table_adds_an_op_everywhere(tmp_path):
         shutil.copytree(ROOT / folder, tmp_path / "chalkgrad" / folder)
     with (tmp_path / "chalkgrad/engine/ops/scalar_ops.py").open("a") as table:
         table.write(
-            'sinh = Op("sinh", lambda x: (exp(x) - exp(-x)) / 2, lambda y, x: exp(x) - y)\n'
+            'shine = Op("shine", lambda x: (exp(x) - exp(-x)) / 2, lambda y, x: exp(x) - y)\n'
         )
     (tmp_path / "chalkgrad/__init__.py").touch()  # so that the copy hides the installed package
 
@@ -81,7 +81,7 @@ def test_one_line_in_the_table_adds_an_op_everywhere(tmp_path):
         return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, env=environment)
 
     python("-c", USES_OF_A_NEW_OP)
-    assert b'"x": 1.0' in python("-m", "chalkgrad.viz", "sinh(x)", "x=0", "--json")
+    assert b'"x": 1.0' in python("-m", "chalkgrad.viz", "shine(x)", "x=0", "--json")
 
 
 def test_the_page_of_ops_is_up_to_date():

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from ..graph.view import GraphView, gradients_of, inputs_of, nodes_under, record_of
+from ..ops.entrywise import entries, entrywise, is_array
 from ..stand_ins.reals import Number, as_float, is_real
 from ..value import Value
 from .forward_mode import gradient_rates, rates_back, rates_forward
@@ -19,17 +20,25 @@ HIGHEST_ORDER = 50
 _outer_variables: ContextVar[tuple[Value, ...]] = ContextVar("outer_variables", default=())
 
 
-def grad(y: Any, xs: Value | Iterable[Value], create_graph: bool = False) -> list[Any]:
+def grad(y: Any, xs: Any, create_graph: bool = False) -> Any:
     """dy/dx for each x: floats, or with `create_graph`, Values to differentiate again.
+
+    `xs` may be nested lists or an array, and the answer has the same shape.
 
     >>> x = Value(2)
     >>> [slope] = grad(x**3, [x], create_graph=True)
     >>> slope.data, grad(slope, [x])
     (12.0, [12.0])
     """
+    xs = xs if is_array(xs) else _listed(xs)
     variables, root = _variables(xs), _output(y)
-    if not create_graph:
-        return gradients_of(root, variables)
+    found = _slope_graphs(root, variables) if create_graph else gradients_of(root, variables)
+    if type(xs) is list and all(isinstance(x, Value) for x in xs):
+        return found
+    return entrywise(dict(zip(variables, found, strict=True)).__getitem__, [xs])
+
+
+def _slope_graphs(root: Value, variables: list[Value]) -> list[Value]:
     graphs = _gradient_graphs(GraphView(root), variables)
     if any(math.isnan(graph.data) for graph in graphs):
         # An infinite slope may have met the 0 of x**0, which backward() counts as closed.
@@ -105,7 +114,7 @@ def _differentiate(y: Value, x: Value, times: int) -> Value:
     return graph
 
 
-def jvp(ys: Any, xs: Value | Iterable[Value], dxs: Any) -> list[float]:
+def jvp(ys: Any, xs: Any, dxs: Any) -> list[float]:
     """How fast each y changes when the xs move at the speeds `dxs`: forward mode, in one sweep.
 
     >>> a, b = Value(2), Value(3)
@@ -113,14 +122,14 @@ def jvp(ys: Any, xs: Value | Iterable[Value], dxs: Any) -> list[float]:
     [3.0, 1.0]
     """
     outputs, variables = _outputs(ys), _variables(xs)
-    speeds = [as_float(dx, "each of dxs") for dx in ([dxs] if is_real(dxs) else dxs)]
+    speeds = [as_float(dx, "each of dxs") for dx in _flat(dxs)]
     if len(speeds) != len(variables):
         raise ValueError(f"jvp needs one dx for each x, not {len(speeds)} for {len(variables)}")
     seeds = [(x, 0, speed) for x, speed in zip(variables, speeds, strict=True) if speed != 0]
     return [row.get(0, 0.0) for row in rates_forward(outputs, seeds)]
 
 
-def jacobian(ys: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
+def jacobian(ys: Any, xs: Any) -> list[list[float]]:
     """dy/dx with a row for each y and a column for each x.
 
     >>> a, b = Value(2), Value(3)
@@ -137,7 +146,7 @@ def jacobian(ys: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
     return [[column.get(row, 0.0) for column in found] for row in range(len(outputs))]
 
 
-def hessian(y: Any, xs: Value | Iterable[Value]) -> list[list[float]]:
+def hessian(y: Any, xs: Any) -> list[list[float]]:
     """The second derivatives of y, as a symmetric matrix.
 
     >>> a, b = Value(2), Value(3)
@@ -159,12 +168,21 @@ def _output(y: Any) -> Value:
     return Value(as_float(y, "an output that is not a Value"))
 
 
+def _listed(things: Any) -> list[Any]:
+    return list(things) if isinstance(things, Iterable) and not is_real(things) else [things]
+
+
+def _flat(things: Any) -> list[Any]:
+    """One thing, or any nesting of lists and arrays, as a list in the order of its rows."""
+    return list(entries(things if is_array(things) else _listed(things)))
+
+
 def _outputs(ys: Any) -> list[Value]:
-    return [_output(y) for y in ([ys] if isinstance(ys, Value) or is_real(ys) else ys)]
+    return [_output(y) for y in _flat(ys)]
 
 
 def _variables(xs: Any) -> list[Value]:
-    variables = list(xs) if isinstance(xs, Iterable) else [xs]
+    variables = _flat(xs)
     for x in variables:
         if not isinstance(x, Value):
             raise TypeError(

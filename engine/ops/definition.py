@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from ..stand_ins.ieee import FLOAT_TROUBLE, Ieee, ieee_call
 from ..stand_ins.reals import DomainError, Number, StandIn, as_float, is_real
+from .entrywise import entries, entrywise, is_array, is_list
 from .errors import check_formulas, no_result
 
-Formula = Callable[..., Number]
+Expression = Callable[..., Number]
 # (output, first operand, second operand or None) -> the local derivative, or None if closed
 Slope = Callable[[float, Any, Any], float | None]
 
@@ -18,7 +19,7 @@ class Region(NamedTuple):
     """A set of points, in words for people and as a test for programs."""
 
     words: str
-    holds: Formula
+    holds: Expression
 
 
 class Op:
@@ -53,10 +54,10 @@ class Op:
     def __init__(
         self,
         name: str,
-        forward: Formula,
-        *partials: Formula,
+        forward: Expression,
+        *partials: Expression,
         notation: str | None = None,
-        textbook: Sequence[Formula] | None = None,
+        textbook: Sequence[Expression] | None = None,
         domain: Region | None = None,
         kink: Region | None = None,
         closed: Region | None = None,
@@ -87,7 +88,10 @@ class Op:
         return f"<op {self.name}>"
 
     def __call__(self, *operands: Any, **named: Any) -> Number:
-        """Apply the op: plain numbers give a float, and Values give a new node."""
+        """Apply the op: plain numbers give a float, and Values give a new node.
+
+        A list or an array is taken entry by entry.
+        """
         if named or len(operands) != self.arity:
             operands = self._complete(operands, named)
         elif self.arity == 1:  # short cuts for the commonest calls
@@ -99,6 +103,9 @@ class Op:
                 pass
             if isinstance(x, StandIn):
                 return x._apply(self, operands)
+        for x in operands:
+            if type(x) is not float and not isinstance(x, StandIn) and (is_list(x) or is_array(x)):
+                return entrywise(self, operands)
         return self.apply(operands)
 
     def apply(self, operands: Sequence[Any]) -> Number:
@@ -258,7 +265,8 @@ class ListOp(Op):
     def __call__(self, *operands: Any) -> Number:
         """Takes the inputs one by one, or as a single iterable."""
         if len(operands) == 1 and not (isinstance(operands[0], StandIn) or is_real(operands[0])):
-            operands = tuple(operands[0])
+            [xs] = operands
+            operands = tuple(entries(xs) if is_array(xs) else xs)
         if not operands and self.domain:
             raise ValueError(f"{self.name} needs {self.domain.words}, but got none")
         return self.apply(operands)

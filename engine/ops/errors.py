@@ -41,7 +41,12 @@ def no_result(op: Any, trouble: Exception, xs: Sequence[float], inputs: Sequence
         cause = f"is undefined: {op.name} needs {op.domain.words}"
     else:
         cause = f"is undefined ({trouble})"
-    return f"{call} {cause}" + (f"; {op.instead}" if op.instead else "")
+    return f"{call} {cause}" + (f"; {op.instead}" if op.instead else "") + line_running()
+
+
+def line_running() -> str:
+    """The user's line, to end a message with. `trace()` swaps this for one that knows it."""
+    return ""
 
 
 def check_formulas(name: Any, forward: Any, partials: Sequence[Callable[..., Any]]) -> None:

@@ -1,12 +1,18 @@
-"""`weighted_sum` and `softmax`: the list ops whose arguments or results need arranging."""
+"""`weighted_sum` and the softmaxes: the list ops whose arguments or results need arranging."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ..stand_ins.reals import Number, StandIn, is_real
+from ..stand_ins.reals import Number, is_real
 from ..value import Value, node_from
-from .list_ops import WEIGHTED_SUM, probabilities, softmax_entry
+from .definition import Op
+from .entrywise import is_array, is_list
+from .list_ops import WEIGHTED_SUM, softmax_entry
+from .long_softmax import LOG_SOFTMAX, SOFTMAX_REST, SOFTMAX_SHARE, SOFTMAX_TOP
 from .value_methods import split
+
+# Up to this length each entry has an edge to every input, and shows the textbook's p(1 - p).
+SHORT_SOFTMAX = 4
 
 
 def weighted_sum(weights: Iterable[Any], inputs: Iterable[Any], bias: Any = 0) -> Number:
@@ -56,13 +62,15 @@ class Inputs(Sequence[Any]):
             return [self[place] for place in range(len(self))[index]]
         return self.numbers[index] if self.nodes[index] is None else self.nodes[index]
 
-    def weighted_sum(self, weights: Sequence[Value], bias: Value) -> Value:
+    def weighted_sum(self, weights: Sequence[Value], bias: Any) -> Value:
+        bias_node = None if type(bias) is float else bias
         try:
-            numbers = (*[w._number for w in weights], *self.numbers, bias._number)
+            last = bias if bias_node is None else bias._number
+            numbers = (*[w._number for w in weights], *self.numbers, last)
         except AttributeError:  # someone has frozen a weight by making it a plain number
             result = weighted_sum(weights, self, bias)
             return result if isinstance(result, Value) else Value(result)
-        nodes = (*weights, *self.nodes, bias)
+        nodes = (*weights, *self.nodes, bias_node)
         return node_from(WEIGHTED_SUM, WEIGHTED_SUM.forward(numbers), nodes, numbers)
 
 
@@ -72,13 +80,29 @@ def softmax(xs: Iterable[Any]) -> list[Number]:
     >>> [p.data for p in softmax([Value(1000), Value(1000)])]
     [0.5, 0.5]
     """
-    operands = tuple(xs)
-    if not operands:
-        raise ValueError("softmax needs at least one input, but got none")
-    if any(isinstance(x, StandIn) and not isinstance(x, Value) for x in operands):
-        return [softmax_entry(position).apply(operands) for position in range(len(operands))]
-    inputs, numbers = split(softmax_entry(0), operands)
-    shares = probabilities(numbers)
-    if all(node is None for node in inputs):
-        return shares
-    return [node_from(softmax_entry(i), share, inputs, numbers) for i, share in enumerate(shares)]
+    operands = _some(xs, "softmax")
+    if len(operands) > SHORT_SOFTMAX:
+        return _from_shared_nodes(SOFTMAX_SHARE, operands)
+    return [softmax_entry(position).apply(operands) for position in range(len(operands))]
+
+
+def log_softmax(xs: Iterable[Any]) -> list[Number]:
+    """The logarithm of each entry of the softmax, even where the entry would round to 0 or 1.
+
+    >>> log_softmax([0, -1000])
+    [0.0, -1000.0]
+    """
+    return _from_shared_nodes(LOG_SOFTMAX, _some(xs, "log_softmax"))
+
+
+def _some(xs: Iterable[Any], name: str) -> tuple[Any, ...]:
+    if not (operands := tuple(xs)):
+        raise ValueError(f"{name} needs at least one input, but got none")
+    if any(map(is_list, operands)) or any(map(is_array, operands)):
+        raise TypeError(f"{name} takes one list of scores: for rows, [{name}(row) for row in rows]")
+    return operands
+
+
+def _from_shared_nodes(entry: Op, operands: Sequence[Any]) -> list[Number]:
+    top, rest = SOFTMAX_TOP.apply(operands), SOFTMAX_REST.apply(operands)
+    return [entry.apply((x, top, rest)) for x in operands]

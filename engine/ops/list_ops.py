@@ -39,6 +39,9 @@ def _weighted_sum_partials(y: Number, xs: Numbers) -> Numbers:
 
 
 total = ListOp("total", _total, lambda y, xs: [1.0] * len(xs), notation="Σ")
+mean = ListOp(
+    "mean", lambda xs: _total(xs) / len(xs), lambda y, xs: [1 / len(xs)] * len(xs), domain=_SOME
+)
 WEIGHTED_SUM = ListOp("weighted_sum", _weighted_sum, _weighted_sum_partials, notation="Σ w·x + b")
 
 # The largest and the smallest.
@@ -73,17 +76,26 @@ minimum = _extreme("minimum", "min", lambda a, b: a < b)
 # exactly 1. Keeping that 1 apart from the rest is what saves the digits of p - 1 and log(p).
 
 
-class _Shifted:
+def find_top(xs: Numbers) -> tuple[Number, list[Any]]:
+    """The largest input, and for each input whether it is the first that is so large."""
+    top, place = xs[0], 0.0
+    for position, x in enumerate(xs[1:], 1):
+        higher = x > top
+        top, place = where(higher, x, top), where(higher, float(position), place)
+    return top, [place == position for position in range(len(xs))]
+
+
+def gap_below(x: Number, top: Number, is_top: Any) -> Number:
+    return where(is_top | ((abs(top) == math.inf) & (x == top)), 0.0, x - top)  # inf - inf is NaN
+
+
+class Shifted:
+    """Some inputs, measured from the largest."""
+
     def __init__(self, xs: Numbers) -> None:
-        self.top, place = xs[0], 0.0
-        for position, x in enumerate(xs[1:], 1):
-            higher = x > self.top
-            self.top, place = where(higher, x, self.top), where(higher, float(position), place)
-        self.is_top = [place == position for position in range(len(xs))]
-        endless = abs(self.top) == math.inf  # inf - inf would be NaN
+        self.top, self.is_top = find_top(xs)
         self.gaps = [
-            where(is_top | (endless & (x == self.top)), 0.0, x - self.top)
-            for x, is_top in zip(xs, self.is_top, strict=True)
+            gap_below(x, self.top, is_top) for x, is_top in zip(xs, self.is_top, strict=True)
         ]
         self.exps = [exp(gap) for gap in self.gaps]
         others = [where(top, 0.0, e) for top, e in zip(self.is_top, self.exps, strict=True)]
@@ -92,13 +104,13 @@ class _Shifted:
 
 def probabilities(xs: Numbers) -> list[Number]:
     """The softmax of some numbers."""
-    shifted = _Shifted(xs)
+    shifted = Shifted(xs)
     whole = 1 + shifted.rest
     return [e / whole for e in shifted.exps]
 
 
 def _logsumexp(xs: Numbers) -> Number:
-    shifted = _Shifted(xs)
+    shifted = Shifted(xs)
     result = shifted.top + log1p(shifted.rest)
     if type(result) is float and abs(result) < -1e-3 * shifted.top:
         import decimal  # the two terms cancelled, as they do for log-probabilities
@@ -115,10 +127,17 @@ logsumexp = ListOp(
     textbook=[lambda y, xs: [exp(x - y) for x in xs]],
     domain=_SOME,
 )
+logaddexp = Op(
+    "logaddexp",
+    lambda a, b: _logsumexp((a, b)),
+    lambda y, a, b: probabilities((a, b))[0],
+    lambda y, a, b: probabilities((a, b))[1],
+    textbook=[lambda y, a, b: exp(a - y), lambda y, a, b: exp(b - y)],
+)
 
 
 class SoftmaxEntry(ListOp):
-    """One entry of a softmax, as a function of all its inputs."""
+    """One entry of a short softmax, as a function of all its inputs."""
 
     def __init__(self, position: int) -> None:
         def partials(y: Number, xs: Numbers) -> Numbers:
@@ -170,7 +189,7 @@ def _weigh(share: Number, surprise: Number) -> Number:
     return where((share == 0) & (surprise == math.inf), 0.0, share * surprise)
 
 
-def _surprises(shifted: _Shifted) -> list[Number]:
+def _surprises(shifted: Shifted) -> list[Number]:
     """-log p for each class."""
     excess = log1p(shifted.rest)
     return [excess - gap for gap in shifted.gaps]
@@ -178,12 +197,12 @@ def _surprises(shifted: _Shifted) -> list[Number]:
 
 def _cross_entropy(xs: Numbers) -> Number:
     logits, targets = _halves(xs)
-    return _total(list(map(_weigh, targets, _surprises(_Shifted(logits)))))
+    return _total(list(map(_weigh, targets, _surprises(Shifted(logits)))))
 
 
 def _cross_entropy_partials(y: Number, xs: Numbers) -> Numbers:
     logits, targets = _halves(xs)
-    shifted, mass = _Shifted(logits), _total(targets)
+    shifted, mass = Shifted(logits), _total(targets)
     whole = 1 + shifted.rest
     slopes = [  # p - t, with the 1 taken out of both where they are close to it
         where(is_top, (mass - t - t * shifted.rest) / whole, mass * e / whole - t)

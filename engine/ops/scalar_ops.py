@@ -1,8 +1,8 @@
 """The op table: each op's mathematics, written once.
 
 A row reads: name, forward formula, then one partial for each input. In a partial, `y` is the
-output. Every public row is also a function of `chalkgrad.engine`, and one that needs a single
-input is a method of Value. Ops on lists are in `list_ops.py`.
+output. Every public row is also a function of `chalkgrad.engine`, and a method of
+Value. Ops on lists are in `list_ops.py`.
 """
 
 import math
@@ -14,6 +14,7 @@ from .definition import Exact, Op, Primitive, Region
 
 # For the type checker: formulas above these rows already name them.
 cos: Op
+cosh: Op
 log: Op
 sigmoid: Op
 sqrt: Op
@@ -62,12 +63,28 @@ power = Primitive(
 )
 negative = Primitive("neg", operator.neg, lambda y, x: -1.0, notation="−")
 
+
+def _at_most(x: Number, bound: Number) -> Number:
+    return where((x <= bound) | (x != x), x, bound)  # a NaN on either side passes through
+
+
 _AT_ZERO = Region("x = 0", lambda y, x, *_: x == 0)
 absolute = Primitive(
     "abs",
     math.fabs,
     lambda y, x: where(x > 0, 1.0, where(x < 0, -1.0, 0.0)),
     kink=_AT_ZERO,
+)
+clip = Op(
+    "clip",
+    lambda x, low, high: _at_most(-_at_most(-x, -low), high),
+    lambda y, x, low, high: 1.0,
+    lambda y, x, low, high: where((x < low) & (low <= high), 1.0, 0.0),
+    lambda y, x, low, high: where((x > high) | (low > high), 1.0, 0.0),
+    kink=Region(
+        "two inputs are equal", lambda y, x, low, high: (x == low) | (x == high) | (low == high)
+    ),
+    closed=Region("x is out of bounds", lambda y, x, low, high: (x < low) | (x > high)),
 )
 
 # Exponentials and logarithms.
@@ -89,6 +106,8 @@ log = Primitive(
 log1p = Primitive(
     "log1p", math.log1p, lambda y, x: 1 / (1 + x), domain=Region("x > -1", lambda x: x > -1)
 )
+log2 = Primitive("log2", math.log2, lambda y, x: 1 / (x * math.log(2)), domain=log.domain)
+log10 = Primitive("log10", math.log10, lambda y, x: 1 / (x * math.log(10)), domain=log.domain)
 sqrt = Primitive(
     "sqrt",
     math.sqrt,
@@ -97,7 +116,21 @@ sqrt = Primitive(
     domain=Region("x >= 0", lambda x: x >= 0),
 )
 
-# Trigonometry and the error function.
+
+def _nonzero(length: Number) -> Number:
+    return where(length == 0, 1.0, length)  # so that the slope at the origin is 0, as for abs
+
+
+hypot = Primitive(
+    "hypot",
+    math.hypot,
+    lambda y, a, b: a / _nonzero(y),
+    lambda y, a, b: b / _nonzero(y),
+    textbook=[lambda y, a, b: a / y, lambda y, a, b: b / y],
+    kink=Region("both inputs are 0", lambda y, a, b: y == 0),
+)
+
+# Trigonometry.
 
 _FINITE = Region("a finite x", lambda x: abs(x) < math.inf)
 sin = Primitive("sin", math.sin, lambda y, x: cos(x), domain=_FINITE)
@@ -108,6 +141,67 @@ _atan_prime = Op("atan'", lambda x: 1 / (1 + x * x), lambda y, x: -2 * (x * y) *
 atan = Primitive(
     "atan", math.atan, lambda y, x: _atan_prime(x), textbook=[lambda y, x: 1 / (1 + x**2)]
 )
+atan2 = Primitive(
+    "atan2",
+    math.atan2,
+    lambda y, a, b: b / _nonzero(hypot(a, b)) / _nonzero(hypot(a, b)),  # a**2 could overflow
+    lambda y, a, b: -a / _nonzero(hypot(a, b)) / _nonzero(hypot(a, b)),
+    textbook=[lambda y, a, b: b / (a**2 + b**2), lambda y, a, b: -a / (a**2 + b**2)],
+    kink=Region("the angle jumps from π to −π", lambda y, a, b: (a == 0) & (b <= 0)),
+)
+# (1 - x)(1 + x) keeps the digits that 1 - x**2 loses next to 1, and these ops keep them next to 0.
+_INSIDE = Region("-1 < x < 1", lambda x: abs(x) < 1)
+_asin_prime = Op(
+    "asin'", lambda x: 1 / sqrt((1 - x) * (1 + x)), lambda y, x: x * y * y * y, domain=_INSIDE
+)
+_atanh_prime = Op(
+    "atanh'",
+    lambda x: 1 / ((1 - x) * (1 + x)),
+    lambda y, x: 2 * x * y * y,
+    domain=Region("x other than -1 and 1", lambda x: abs(x) != 1),
+)
+asin = Primitive(
+    "asin",
+    math.asin,
+    lambda y, x: _asin_prime(x),
+    textbook=[lambda y, x: 1 / sqrt(1 - x**2)],
+    domain=Region("-1 <= x <= 1", lambda x: abs(x) <= 1),
+)
+acos = Primitive(
+    "acos",
+    math.acos,
+    lambda y, x: -_asin_prime(x),
+    textbook=[lambda y, x: -1 / sqrt(1 - x**2)],
+    domain=asin.domain,
+)
+
+# Hyperbolic functions. tanh is with the activations.
+
+sinh = Primitive("sinh", math.sinh, lambda y, x: cosh(x))
+cosh = Primitive("cosh", math.cosh, lambda y, x: sinh(x))
+asinh = Primitive(
+    "asinh",
+    math.asinh,
+    lambda y, x: 1 / hypot(x, 1.0),
+    textbook=[lambda y, x: 1 / sqrt(x**2 + 1)],
+)
+acosh = Primitive(
+    "acosh",
+    math.acosh,
+    lambda y, x: 1 / sqrt(x - 1) / sqrt(x + 1),
+    textbook=[lambda y, x: 1 / sqrt(x**2 - 1)],
+    domain=Region("x >= 1", lambda x: x >= 1),
+)
+atanh = Primitive(
+    "atanh",
+    math.atanh,
+    lambda y, x: _atanh_prime(x),
+    textbook=[lambda y, x: 1 / (1 - x**2)],
+    domain=_INSIDE,
+)
+
+# The error function.
+
 erf = Primitive(
     "erf",
     math.erf,

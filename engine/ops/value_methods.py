@@ -7,16 +7,13 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from ..node import Node
-from ..stand_ins.ieee import FLOAT_TROUBLE
+from ..stand_ins.ieee import FLOAT_TROUBLE, NUMPY_NAMES
 from ..stand_ins.reals import is_real
 from . import scalar_ops as ops
 from .catalogue import NAMED
 from .definition import Op
 
 Method = Callable[..., Any]
-
-# NumPy works on an array of Values by calling the method that has its function's name.
-_NUMPY_SPELLINGS = {"atan": "arctan"}
 
 
 class TableMethods(Node):
@@ -64,7 +61,8 @@ def add_table_methods(cls: Any, new_node: Method, node_from: Method) -> None:
     cls.__abs__ = cls.fabs = _method(ops.absolute, new_node)
     for name, op in NAMED.items():
         setattr(cls, name, _method(op, new_node))
-        setattr(cls, _NUMPY_SPELLINGS.get(name, name), getattr(cls, name))
+        # NumPy works on an array of Values by calling the method that has its function's name.
+        setattr(cls, NUMPY_NAMES.get(name, name), getattr(cls, name))
 
 
 def _operators(op: Op, cls: type[Node], new_node: Method) -> tuple[Method, Method]:

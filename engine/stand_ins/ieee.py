@@ -12,6 +12,11 @@ from .reals import Number, StandIn
 
 FLOAT_TROUBLE = (ArithmeticError, ValueError)
 
+# Where NumPy has another name for an op.
+NUMPY_NAMES = {"/": "divide", "**": "power"} | {
+    f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
+}
+
 
 def _by_numpy(ufunc: str, *operands: float) -> "Ieee":
     import numpy  # here, so that importing the engine needs the standard library alone
@@ -49,7 +54,7 @@ def ieee_value(op: Any, operands: Sequence[float]) -> float:
         return float(op.on_floats(operands))
     except FLOAT_TROUBLE:
         if op.primitive:
-            return float(_by_numpy({"/": "divide", "**": "power"}.get(op.name, op.name), *operands))
+            return float(_by_numpy(NUMPY_NAMES.get(op.name, op.name), *operands))
         return ieee_call(lambda *xs: op.value_at(xs), operands)
 
 

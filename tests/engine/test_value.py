@@ -101,7 +101,8 @@ def test_numpy_arrays_of_values():
 @pytest.mark.parametrize("name", METHODS)
 def test_each_op_is_a_method_and_a_function(name):
     function = getattr(engine, name)
-    assert getattr(Value(0.5), name)().data == function(Value(0.5)).data == function(0.5)
+    x = 1.5 if name == "acosh" else 0.5
+    assert getattr(Value(x), name)().data == function(Value(x)).data == function(x)
 
 
 def test_leaky_relu_takes_a_slope():
@@ -283,7 +284,7 @@ def test_an_op_of_three_inputs():
         (lambda: Op("cube", lambda x: x**3), "one partial for each input"),
         (lambda: Op("cube", lambda x: x**3, lambda x: 3 * x**2), "the output and then"),
         (lambda: tanh(1, 2), "tanh takes 1 input"),
-        (lambda: tanh([Value(1)]), "one for each element"),
+        (lambda: Value([1, 2]), "one for each element"),
         (lambda: weighted_sum([1, 2], [1]), "not 2 for 1"),
         (lambda: Value(2) ^ 2, r"x\*\*2"),
         (lambda: Value(2).log(10), r"Value\.log"),

@@ -8,7 +8,13 @@ def softmax(xs):
 
 
 SAME_NAME = ["exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tan", "atan", "tanh", "erf"]
-MPMATH = {name: getattr(mp, name) for name in [*SAME_NAME, "erfc"]} | {
+SAME_NAME += ["erfc", "sinh", "cosh", "asin", "acos", "asinh", "acosh", "atanh", "atan2", "hypot"]
+MPMATH = {name: getattr(mp, name) for name in SAME_NAME} | {
+    "log2": lambda x: mp.log(x, 2),
+    "log10": lambda x: mp.log(x, 10),
+    "logaddexp": lambda a, b: mp.log(mp.exp(a) + mp.exp(b)),
+    "clip": lambda x, low, high: mp.mpf(min(max(x, low), high)),
+    "mean": lambda xs: mp.fsum(xs) / len(xs),
     "sigmoid": lambda x: 1 / (1 + mp.exp(-x)),
     "relu": lambda x: max(x, mp.mpf(0)),
     "leaky_relu": lambda x: x if x > 0 else 0.01 * x,

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import chalkgrad.engine as engine
 from chalkgrad.engine import Op, Value
 from chalkgrad.engine.ops.catalogue import OPS
-from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM, softmax_entry
+from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM
+from chalkgrad.engine.stand_ins.ieee import NUMPY_NAMES
 from chalkgrad.engine.stand_ins.reals import Number
 
 from .handwriting import NAME, Mended, visible
@@ -22,11 +23,16 @@ MAX_LENGTH = 10_000
 MAX_NESTING = 100  # of brackets
 MAX_OPERATORS = 2_000
 
-# The two functions whose inputs or results are arranged in lists.
-LIST_CALLS = {"softmax": "softmax([a, b])[0]", "weighted_sum": "weighted_sum([v, w], [x, y], b)"}
+# The functions whose inputs or results are arranged in lists.
+LIST_CALLS = {
+    "log_softmax": "log_softmax([a, b])[0]",
+    "softmax": "softmax([a, b])[0]",
+    "weighted_sum": "weighted_sum([v, w], [x, y], b)",
+}
 
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
-_SYNONYMS = {"ln": "log", "arctan": "atan", "sum": "total", "swish": "silu", "fabs": "abs"}
+_SYNONYMS = {"ln": "log", "sum": "total", "swish": "silu", "fabs": "abs", "clamp": "clip"}
+_SYNONYMS |= {word: name for name, word in NUMPY_NAMES.items() if name.isalnum()}
 _MODULES = ("math", "np", "numpy", "torch", "F")  # in front of a name, these mean nothing more
 _CONSTANTS = {"pi": math.pi, "π": math.pi}
 _DEFINITION = rf"(?m)(^|; ?)({NAME})\(([\w, ]*)\) ?=(?!=)"  # f(x) =
@@ -77,10 +83,10 @@ class Statement(NamedTuple):
         return stack[0]
 
 
-class Formula:
+class Script:
     """Statements, and a number for each variable in them.
 
-    >>> formula = Formula("z = w·x; z²", "w=3 x=−1/2")
+    >>> formula = Script("z = w·x; z²", "w=3 x=−1/2")
     >>> formula.point, formula.run(formula.point)[0]
     ({'w': 3.0, 'x': -0.5}, 2.25)
     """
@@ -96,6 +102,8 @@ class Formula:
             read |= dict.fromkeys(n for n in statement.reads if n not in assigned)
             if name in self.point and name not in read and name not in assigned:
                 raise FormulaError(f"{name} is set by the formula and given a value too: drop one")
+            if name in self.point and name not in statement.reads:
+                raise FormulaError(f"{name} is given two values: keep one, or rename the second")
             is_new = name not in assigned and name not in read
             if is_new and not statement.reads and statement is not statements[-1]:
                 self.point[name] = statement.run({})  # `x = 2; x**2` makes x a variable
@@ -283,9 +291,10 @@ class _Compiler:
             case ast.UnaryOp(ast.UAdd(), operand):
                 return _Apply(lambda x: x, 1), [operand]
             case ast.Subscript(
-                ast.Call(ast.Name("softmax"), [ast.List(xs)], []), ast.Constant(int(entry))
+                ast.Call(ast.Name("softmax" | "log_softmax" as name), [ast.List(xs)], []),
+                ast.Constant(int(entry)),
             ) if entry < len(xs):
-                return _Apply(softmax_entry(entry), len(xs)), xs
+                return _Apply(lambda *scores: getattr(engine, name)(scores)[entry], len(xs)), xs
             case ast.Call(ast.Name("weighted_sum"), [ast.List(ws), ast.List(xs), *bias], []) if (
                 len(ws) == len(xs) > 0 and len(bias) < 2
             ):

@@ -1,21 +1,22 @@
 """The `chalkgrad` command. Each option imports what it needs, so that the rest start quickly."""
 
 import argparse
+import io
 import json
 import math
+import os
 import re
 import sys
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 from chalkgrad.engine import Value
 
 from ..style import number
-from .formula_parser import LIST_CALLS, Formula, functions
+from .formula_parser import LIST_CALLS, Script, functions
 from .pasted import plain
-from .terminal import say
 
 FOUND_WRONG, MISTAKE = 1, 2  # exit statuses
 
@@ -36,6 +37,9 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         if [word for word in words if word != "--json"][:1] == ["check"]:
             words.remove("check")
@@ -46,6 +50,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return MISTAKE
     except KeyboardInterrupt:
         return 130
+
+
+def say(text: str, stream: TextIO) -> None:
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:  # as after `| head`; Python would fail again on flushing at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _warn(sentence: str) -> None:
@@ -95,7 +106,7 @@ def _differentiate(words: list[str]) -> int:
     # The formula is the first word that is more than a plain value.
     is_value = [bool(re.fullmatch(r"\w+=[-+.\de]+,?", plain(word))) for word in options.words]
     text = options.words.pop(0 if all(is_value) else is_value.index(False))
-    formula = Formula(text, " ".join(options.words))
+    formula = Script(text, " ".join(options.words))
     for path in options.output:
         if Path(path).suffix.lower() not in _PICTURES + _PAGES:
             raise ValueError(f"cannot save {path!r}: end it with {', '.join(_PICTURES)} or .html")
@@ -125,13 +136,11 @@ def _differentiate(words: list[str]) -> int:
         say(_as_json(root, leaves, explanations, report), sys.stdout)
     else:
         from ..stepper.step_through import step_through
-        from .realigning import respelled
 
         parts = [step_through(root), _gradients(leaves), *explanations.values()]
         parts += [] if report is None else [f"Check\n{textwrap.indent(str(report), '  ')}"]
         parts += ["\n".join(f"Saved {path.strip()}" for path in options.output)]
-        text = "\n\n".join(filter(None, map(str, parts)))
-        say(respelled(text, getattr(sys.stdout, "encoding", None) or "utf-8"), sys.stdout)
+        say("\n\n".join(filter(None, map(str, parts))), sys.stdout)
     return FOUND_WRONG if report is not None and report.verdict == "wrong" else 0
 
 
@@ -196,10 +205,13 @@ def _check_class(words: list[str]) -> int:
     )
     parser.add_argument("target", metavar="FILE.py[:CLASS]", help="CLASS is Value if left out")
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    names = ("data", "grad", "backward")
+    for name in names:
+        parser.add_argument(f"--{name}", metavar="NAME", default=name, help=f"your .{name}")
     options = parser.parse_args(words)
     cls, warning = load_class(options.target)
     if warning:
         _warn(warning)
-    report = check_engine(cls)
+    report = check_engine(cls, **{name: getattr(options, name) for name in names})
     say(json.dumps(report.as_dict()) if options.json else str(report), sys.stdout)
     return 0 if report.ok else FOUND_WRONG

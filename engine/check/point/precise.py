@@ -25,6 +25,10 @@ def _context(bits: int) -> Any:
     return context
 
 
+def _by_name(context: Any, name: str) -> Any:
+    return (lambda x: context.log(x, 2)) if name == "log2" else getattr(context, name)
+
+
 def shaken(number: float) -> float:
     """A float a few roundings away, and always the same one."""
     return number * (1 + random.Random(number).uniform(-1, 1) * 2**-48)
@@ -56,7 +60,7 @@ class Precision:
         context = self.context
         # A primitive that Python has no syntax for goes by its name in mpmath.
         syntax = OPERATORS.get(op.name)
-        function = syntax.function if syntax else getattr(context, op.name)
+        function = syntax.function if syntax else _by_name(context, op.name)
         try:
             y = function(*[x.number for x in xs])
         except FLOAT_TROUBLE:

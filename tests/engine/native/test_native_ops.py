@@ -28,7 +28,7 @@ POINTS = [float(sign * size) for size in SIZES for sign in (1, -1)] + [
 
 
 def graph_of(f, arity=1):
-    return record(lambda xs: [f(*xs)], [[0.5] * arity] * 2, [f])
+    return record(lambda xs: [f(*xs)], [[1.0 if f is OPS["acosh"] else 0.5] * arity] * 2, [f])
 
 
 def eagerly(f, point):

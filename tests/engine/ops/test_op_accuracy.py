@@ -38,6 +38,8 @@ TRUTH = MPMATH | {
     "abs": abs,
     "sigmoid'": lambda x: mp.sech(x / 2) ** 2 / 4,
     "atan'": lambda x: 1 / (1 + x**2),
+    "asin'": lambda x: 1 / mp.sqrt(1 - x**2),
+    "atanh'": lambda x: 1 / (1 - x**2),
     "erf": lambda x: mp.erf(within(28, x)),
     "erfc": lambda x: 1 - mp.erf(within(28, x)),
     "gelu": lambda x: x * (1 + mp.erf(within(28, x / mp.sqrt(2)))) / 2 if x > -39 else 0,
@@ -68,6 +70,13 @@ def points(op):
         return st.tuples(numbers, st.sampled_from([0.0, 1.0]))
     if op.name == "weighted_sum":  # rounds as a sum by hand does, so terms that cancel lose digits
         return st.tuples(*[sizes] * 5)
+    if op.name.startswith(("asin", "acos", "atanh")):  # with the edges of their domains
+        return st.tuples(
+            numbers
+            | st.floats(-1, 1)
+            | sizes.map(lambda gap: 1 - gap)
+            | sizes.map(lambda gap: 1 + gap)
+        )
     if op.name == "**":
         whole = st.tuples(numbers, st.integers(-400, 400).map(float))
         return st.tuples(sizes, numbers | st.floats(-3, 3)) | whole
@@ -151,7 +160,9 @@ def test_hard_points(name, point):
 
 @pytest.mark.parametrize("op", OPS.values(), ids=OPS)
 def test_textbook_forms_are_the_same_mathematics(op):
-    xs = [0.3, 0.7, 0.6, 0.4, 0.9][: op.arity or (5 if op.name == "weighted_sum" else 4)]
+    xs = [1.3 if op.name == "acosh" else 0.3, 0.7, 0.6, 0.4, 0.9][
+        : op.arity or (5 if op.name == "weighted_sum" else 4)
+    ]
     y, everywhere = op.apply(xs), range(len(xs))
     printed = op.partials_at(y, xs, everywhere, textbook=True)
     assert printed == pytest.approx(op.partials_at(y, xs, everywhere), rel=1e-13)

@@ -75,6 +75,9 @@ def test_it_prints_forward_then_backward_then_gradients(run):
         ("'pi * x + π' x=1", 2 * math.pi, math.pi),
         ("'sin(x)' x=pi/2", 1, 0),
         ("'softmax([x, 0])[1]' x=0", 0.5, -0.25),
+        ("'log_softmax([x, 0])[1]' x=0", -0.6931471805599453, -0.5),
+        ("'np.arcsinh(x) + log10(x + 100) * 0 + hypot(3, 4)' x=0", 5, 1),
+        ("'clip(x, 0, 1) + mean(x, 4) + atan2(0, x)' x=2", 4, 0.5),
         ("'weighted_sum([x, 2], [3, x], 1)' x=1", 6, 5),
         ("e**x x=0", 1, 1),
         ("e**2 e=3", 9, 6),
@@ -112,6 +115,8 @@ def test_formulas_as_people_type_them(run, typed, value, slope):
         ("w⁽²⁾ w=1", "a layer or a power"),
         ("'foo(x)' x=1", "no function 'foo'"),
         ("'log(x, 2)' x=1", "takes 1"),
+        ("'a=1; a=2; a*a'", "a is given two values"),
+        ("'b = 3*a; a = 2; a*b' a=1", "a is given two values"),
         ("'softmax([x, 0])[2]' x=1", "softmax([a, b])[0]"),
         ("'weighted_sum([x], [1, 2])' x=1", "should have the form"),
         ("x*y x=1", "add y=1"),
@@ -267,24 +272,11 @@ def test_check_goes_on_when_the_bug_breaks_the_files_own_demonstration(run, tmp_
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
-def test_a_terminal_that_is_not_utf8(encoding):
+def test_the_output_is_always_utf8(encoding):
     environment = os.environ | {"PYTHONIOENCODING": encoding}
     done = subprocess.run([*COMMAND, "θ²", "θ=3"], env=environment, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
-    assert b"df/dtheta" in done.stdout
-
-
-def test_columns_stay_aligned_when_greek_is_spelled_out():
-    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
-    words = ["z = θ*x + β; σ(z)", "θ=3", "x=1", "β=-1.234567"]
-    out = subprocess.check_output([*COMMAND, *words], env=environment, text=True)
-    forward, backward, gradients = (part.splitlines()[1:] for part in out.split("\n\n"))
-    assert len({line.index("=") for line in forward}) == 1
-    assert len({line.rindex("=") for line in forward[3:]}) == 1
-    assert "v_1 + beta" in forward[4]
-    assert len({line.index("->") for line in backward[1:]}) == 1
-    assert len({(line.index(" * "), line.index(" = ")) for line in backward}) == 1
-    assert len({line.index("+") for line in gradients}) == 1
+    assert "∂f/∂θ" in done.stdout.decode()
 
 
 def test_a_closed_pipe():

@@ -87,7 +87,7 @@ def test_every_op_a_users_op_and_a_closure_node_can_be_drawn_and_stepped():
     twice._backward = lambda: setattr(x, "grad", x.grad + 2 * twice.grad)
     for op in OPS.values():
         count = op.arity or (3 if op.name == "weighted_sum" else 2)
-        node = op(*[x, y, x][:count])
+        node = op(*[x + (op.name == "acosh"), y, x][:count])
         assert f"{node.data:.4g}" in draw(node).source
         assert f"{node.data:.6g}" in str(step_through(node))
     root = cube(x) + twice

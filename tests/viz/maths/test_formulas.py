@@ -52,6 +52,7 @@ def test_rules_are_the_textbook_ones(node, forward, rules):
 @pytest.mark.parametrize("op", OPS.values(), ids=OPS)
 def test_every_op_has_a_rule_of_its_own(op):
     inputs = [Value(0.2 + 0.1 * i, label=Symbol("x", i)) for i in range(op.arity or 6)]
+    inputs[0].data += op.name == "acosh"
     node = op(*inputs[: 5 if op.name == "weighted_sum" else None])
     for position in range(len(node._prev)):
         formula = local_formula(node, position, name_of)

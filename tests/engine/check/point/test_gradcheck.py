@@ -98,7 +98,8 @@ def test_every_row_of_the_table_to_second_order(op, scale):
     count = op.arity or (5 if op.name == "weighted_sum" else 4)
     point = [scale * x for x in (0.7, 0.2, 0.9, 0.4, 0.3)[:count]]
     if op.domain and op.arity and not op.domain.holds(*point):
-        point = [abs(x) for x in point]
+        inside = ([abs(x) for x in point], [1 + abs(point[0])], [1 / point[0]])
+        point = next(each for each in inside if op.domain.holds(*each))
     report = gradcheck(op, *point, order=2)
     assert report or (scale == 1e-9 and report.verdict == "ill-conditioned"), report
 
