@@ -48,7 +48,9 @@ def palette(theme: str | None) -> dict[str, str]:
     return PALETTES[theme or "light"]
 
 
-def check_looks(theme: str | None, direction: str | None = None) -> None:
+def check_looks(theme: str | None, direction: str | None = None, digits: int = 4) -> None:
+    if type(digits) is not int or not 1 <= digits <= 17:
+        raise ValueError(f"digits is a whole number from 1 to 17, not {digits!r}")
     if theme not in (None, *PALETTES):
         raise ValueError(f'theme is "light", "dark" or None (to follow the reader), not {theme!r}')
     if direction not in (None, "LR", "TB"):
@@ -60,7 +62,9 @@ def sign_role(x: float) -> str:
     return "positive" if x > 0 else "negative" if x < 0 else "muted"
 
 
-def spread(numbers: Collection[float], signed: bool = False) -> list[tuple[str, str]]:
+def spread(
+    numbers: Collection[float], signed: bool = False, digits: int = 4
+) -> list[tuple[str, str]]:
     """One number, or the two ends of a range, each with the role of its colour.
 
     >>> spread([0.5, -0.1234, 0.25], signed=True)
@@ -68,14 +72,14 @@ def spread(numbers: Collection[float], signed: bool = False) -> list[tuple[str, 
     """
     known = [x for x in numbers if not math.isnan(x)] or [math.nan]
     low, high = min(known), max(known) if len(known) == len(numbers) else math.nan
-    if number(low) == number(high):
-        return [(number(low, signed=signed), sign_role(low))]
-    rough = number(low, 2) != number(high, 2)
+    if number(low, digits) == number(high, digits):
+        return [(number(low, digits, signed), sign_role(low))]
+    few = 2 if digits == 4 and number(low, 2) != number(high, 2) else digits  # as it takes two
     return [
-        (number(x, 2 if rough and not 99 < abs(x) < 9999 else 4, signed), sign_role(x))
+        (number(x, digits if 99 < abs(x) < 9999 else few, signed), sign_role(x))
         for x in (low, high)
     ]
 
 
-def spread_text(numbers: Collection[float]) -> str:
-    return " … ".join(shown for shown, _ in spread(numbers))
+def spread_text(numbers: Collection[float], digits: int = 4) -> str:
+    return " … ".join(shown for shown, _ in spread(numbers, digits=digits))

@@ -1,27 +1,130 @@
 """What to call each node, and how a name is cut down for display."""
 
+import itertools
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
+from .. import ops
 from ..symbol import Label, Symbol
 from ..value import Value
+from .holders import held_in
+from .neurons import Firing, Wiring, find_neurons, is_leaf, unit_names
+from .traces import is_users, origins_of, source_of, traced_name
+from .view import GraphView, op_of, record_of
 
 LONGEST_LABEL = 32
 _FRAMES_SEARCHED = 3
-_HISTORY = r"_+\d*|_[io]h|Out"  # where IPython keeps earlier results
+_MOST_SEARCHED = 200_000  # things in one variable, besides a few for each node
 # Controls, lone surrogates, and the marks that break a line or turn the text around.
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
-def names_for(order: Iterable[Value]) -> dict[Value, Label]:
-    """Each node's label, or else the name of the caller's variable that holds it.
+class Names:
+    """The one name that each node has in every view of a graph. It reads the caller's variables.
 
-    >>> x, y = Value(1), Value(2, label="height")
-    >>> list(names_for([x, y, x + y]).values())
-    ['x', 'height']
+    >>> x, W = Value(1), [[Value(2), Value(3, label="height")]]
+    >>> graph = GraphView(x * W[0][0] + W[0][1])
+    >>> print(*map(Names(graph), graph.nodes))
+    x W[0][0] v_1 height f
     """
+
+    def __init__(
+        self, graph: GraphView | Sequence[Value], given: Mapping[Value, Label] | None = None
+    ) -> None:
+        self.graph = graph = graph if isinstance(graph, GraphView) else Wiring(graph[-1])
+        self._alone, self._among = held_in(_callers_variables(), _MOST_SEARCHED + 4 * len(graph))
+        self.is_traced = any(map(source_of, graph.nodes))
+        self.known: dict[Value, Label] = self._from_variables()  # all but the spare names
+        for node in graph.nodes:
+            if label := node.label:
+                self.known[node] = label if isinstance(label, (str, Symbol)) else str(label)
+        self.units = self._in_network_notation()  # each z, a, w and b
+        self.known |= self.units | dict(given or {})
+        self.same_as = self._starts_of_sums()
+        taken = {str(name).replace("_", "") for name in set(self.known.values())}
+        if (letter := "C" if self.units else "f") not in taken and op_of(graph.nodes[-1]):
+            self.known.setdefault(graph.nodes[-1], letter)
+        self._spares = (Symbol("v", n) for n in itertools.count(1) if f"v{n}" not in taken)
+
+    def __call__(self, node: Value) -> Label:
+        node = self.same_as.get(node, node)
+        if name := self.known.get(node) or self._spare.get(node):
+            return name
+        name = node.label or self._alone.get(node) or self.home(node)  # it is not in the graph
+        return name or self._spare.setdefault(node, next(self._spares))
+
+    def home(self, node: Value) -> str:
+        """Where the user keeps a node, such as `W1[2][0]`, even if it goes by a label."""
+        return self._among.get(node) or self._alone.get(node) or traced_name(node)
+
+    @cached_property
+    def firings(self) -> list[Firing]:
+        return find_neurons(self.graph)
+
+    @cached_property
+    def _spare(self) -> dict[Value, Symbol]:
+        """v with a number, as in the textbooks, but none that could be taken for a name in use."""
+        nameless = [x for x in self.graph.nodes if x not in self.known and x not in self.same_as]
+        return dict(zip(nameless, self._spares, strict=False))
+
+    def _from_variables(self) -> dict[Value, Label]:
+        """A variable that held several nodes counts them: h^(1), h^(2), and h for its last."""
+        holders: defaultdict[str, list[Value]] = defaultdict(list)
+        for node in self.graph.nodes:
+            if name := self._alone.get(node) or traced_name(node) or self._among.get(node):
+                holders[name].append(node)
+        names: dict[Value, Label] = {}
+        for name, nodes in holders.items():
+            if len(nodes) == 1:
+                names[nodes[0]] = name
+                continue
+            nodes.sort(key=lambda node: [origin[1] for origin in origins_of(node)])
+            for count, node in enumerate(nodes, 1):
+                names[node] = self._among.get(node) or Symbol(name, None, count)
+        now = {name: node for node, name in reversed(self._alone.items()) if node in names}
+        return names | {node: name for name, node in now.items()}
+
+    def _in_network_notation(self) -> dict[Value, Symbol]:
+        units = {
+            node: node.label
+            for node in self.graph.nodes
+            if isinstance(node.label, Symbol) and node.label.name in ("z", "a", "w", "b")
+        }
+        if any(name.name == "z" and not is_leaf(node) for node, name in units.items()):
+            for (
+                firing
+            ) in self.firings:  # a layer's labels are the same at each step of a recurrence
+                for node in (firing.z, *firing.activation[-1:]) if firing.step else ():
+                    if label := units.get(node):
+                        layer = "" if label.sup is None else f"{label.sup}, "
+                        units[node] = label._replace(sup=f"{layer}t={firing.step}")
+            return units
+        if self.is_traced or not any(f.depth > 1 or f.example for f in self.firings):
+            return {}
+        # A net written operator by operator gets the names that it would have in chalkgrad.nn.
+        used = set(map(str, set(self.known.values())))
+        for node, name in unit_names(self.firings).items():
+            if node not in self.known and str(name) not in used:
+                units[node] = name
+        return units
+
+    def _starts_of_sums(self) -> dict[Value, Value]:
+        """Python's `sum` begins with 0 + x. Nobody wrote that, so it is shown as x itself."""
+        graph = self.graph
+        starts: dict[Value, Value] = {}
+        for node, op, operands in zip(graph.nodes[:-1], graph.ops, graph.operands, strict=False):
+            if op is ops.add and operands[0] is None and node not in self.known:
+                term = graph.nodes[operands[1]]
+                if record_of(node).operands[0] == 0:
+                    starts[node] = starts.get(term, term)
+        return starts
+
+
+def names_for(order: Sequence[Value]) -> dict[Value, Label]:
     held = variables_holding_values()
     return {
         node: label if isinstance(label, (str, Symbol)) else str(label)
@@ -31,26 +134,15 @@ def names_for(order: Iterable[Value]) -> dict[Value, Label]:
 
 
 def variables_holding_values() -> dict[Value, str]:
-    held: dict[Value, str] = {}
-    for name, thing in _callers_variables():
-        # type(), as isinstance() would wake any lazy proxy among the variables.
-        if issubclass(type(thing), Value) and _is_a_name(str(name)):
-            held.setdefault(thing, str(name))
-    return held
-
-
-def _is_a_name(name: str) -> bool:
-    """Whether a person wrote it. Tools keep their own variables under other kinds of name."""
-    return name.isidentifier() and not re.fullmatch(_HISTORY, name)
+    return held_in(_callers_variables(), 0)[0]
 
 
 def _callers_variables() -> Iterator[tuple[str, Any]]:
-    """The variables of the nearest frames outside chalkgrad, and then their globals."""
+    """The variables of the nearest frames that are the user's, and then their globals."""
     frames: list[Any] = []
     frame: Any = sys._getframe()
     while frame and len(frames) < _FRAMES_SEARCHED:
-        in_our_module = str(frame.f_globals.get("__name__")).startswith("chalkgrad.")
-        if not in_our_module or frame.f_code.co_filename.startswith("<doctest"):
+        if is_users(frame):
             frames.append(frame)
             if frame.f_code.co_name == "<module>":  # beyond a cell or a script is its runner
                 break

@@ -1,36 +1,53 @@
 """A graph as it is shown: boxes, what each one says, and the links between them."""
 
-import graphlib
-from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
-from chalkgrad.engine import Symbol, Value
-from chalkgrad.engine.graph.names import counted, shorten
-from chalkgrad.engine.graph.neurons import Firing, Wiring, find_neurons, is_leaf, is_sum, unit_names
+from chalkgrad.engine import Value
+from chalkgrad.engine.graph.names import Names, counted, shorten
+from chalkgrad.engine.graph.neurons import Wiring, is_leaf
+from chalkgrad.engine.graph.source_lines import Source
+from chalkgrad.engine.graph.traces import origins_of, source_of
 from chalkgrad.engine.symbol import Label
 
-from ..maths.spare_names import spare_names
 from . import folding
+from .box_titles import Titles
+from .line_folding import Held, Line, by_line
+from .unfolding import Part, Unfolder
 
-_NOUNS = {"+": "sum", "-": "difference", "*": "product", "/": "quotient", "**": "power"}
+_LONGEST_TITLE = 100
+_HINT = "Run the forward pass inside `with trace():` to fold this by your own calls and lines."
 
 
 @dataclass(eq=False)
 class Box:
     """One node, or several that are folded together."""
 
-    members: list[Value]
-    outputs: list[Value] = field(default_factory=list)  # the members that are used outside it
+    part: Part
+    nodes: list[Value]
+    members: list[Value]  # its nodes, and then any `0 +` that is shown as one of them
+    outputs: list[Value]  # the members that are used outside it
     number: int = 0
     name: Label = ""  # if it has one result
-    title: str = ""  # if it is folded: what it is,
+    title: str = ""  # if it is folded, or is a line of a program: what it is,
     notes: list[str] = field(default_factory=list)  # and what it holds
+    source: Source | None = None
 
     @property
     def folded(self) -> bool:
-        return len(self.members) > 1
+        return len(self.nodes) > 1
+
+    @property
+    def is_line(self) -> bool:
+        return self.part.depth is not None
+
+    @property
+    def is_given(self) -> bool:
+        return all(map(is_leaf, self.nodes))
 
     @property
     def contents(self) -> str:
@@ -39,180 +56,198 @@ class Box:
 
 
 class Diagram:
-    """The boxes of a graph, each after those that feed it, and how many edges link each pair."""
+    """The boxes of a graph, and how many edges link each pair.
 
-    def __init__(
-        self,
-        wiring: Wiring,
-        names: Mapping[Value, Label],
+    Each box comes after those that feed it, except round a loop in a traced program.
+    """
+
+    @classmethod
+    def of(
+        cls,
+        root: Value,
         level: str | None = None,
         focus: Value | None = None,
-    ) -> None:
-        if level not in (None, *folding.LEVELS):
-            raise ValueError(f'level is "op", "neuron", "layer" or "example", not {level!r}')
+        names: Names | Mapping[Value, Label] | None = None,
+    ) -> "Diagram":
+        return cls(names if isinstance(names, Names) else Names(Wiring(root), names), level, focus)
+
+    def __init__(self, names: Any, level: Any = None, focus: Any = None, old: Any = None) -> None:
+        if not isinstance(names, Names):  # until the stepper has moved to Diagram.of
+            names, level, focus = Names(names, level), focus, old
+        self.wiring: Any = names.graph
+        self.given_names = self.names_so_far = names.known
+        if level not in (None, "line", *folding.LEVELS):
+            raise ValueError(
+                f'level is "op", "neuron", "layer", "example" or "line", not {level!r}'
+            )
+        self.names = self.name_of = names
+        self.graph, self.root, self.level, self.focus = (
+            names.graph,
+            names.graph.nodes[-1],
+            level,
+            focus,
+        )
+        self.shown = folding.ShownGraph(names)
+        self.hint = ""
         if level == "op":
-            _refuse_if_past(folding.MOST_BOXES, len(wiring.order), "nodes", level)
-        self.wiring, self.given_names, self.level, self.focus = wiring, names, level, focus
-        self._firings = firings = find_neurons(wiring)
-        keys = folding.fold(wiring, firings, names, level)
-        if focus is not None:
-            self.require(focus, "focus")
-            keys = folding.open_around(focus, wiring, keys)
-        self._gather(keys, level)
-        self._firing_of = {node: f for f in firings for node in (*f.parameters, *f.members)}
-        self._net_inputs = {x for firing in firings for x in firing.inputs if is_leaf(x)}
-        self._name(names)
-        for box in self.boxes:
-            if box.folded:
-                box.title, *box.notes = self._describe(box)
+            self._refuse_if_past(folding.MOST_BOXES, len(self.shown), "nodes")
+        self._starts: defaultdict[Value, list[Value]] = defaultdict(list)
+        for start, term in names.same_as.items():
+            self._starts[term].append(start)
+        self._gather(self._fold())
+
+    def at_level(self, level: str) -> "Diagram":
+        return Diagram(self.names, level)
 
     def require(self, node: object, role: str) -> None:
         if not isinstance(node, Value):
             raise TypeError(f"{role} takes Values from the graph, not {type(node).__name__}")
-        if node not in self.wiring.inputs:
+        if node not in self.graph.number:
             raise ValueError(
                 f"{role} has {node!r}, which the root does not depend on; "
                 "each forward pass makes new nodes, so take it from the same pass as the root"
             )
 
-    def name_of(self, node: Value) -> Label:
-        """A node with no name is v with a number, as in the textbooks."""
-        if node not in self.names_so_far:
-            self.names_so_far[node] = self._part_in_neuron(node) or next(self._spare_names)
-        return self.names_so_far[node]
-
-    def _part_in_neuron(self, node: Value) -> Symbol | None:
-        """A number would say nothing about a node that is folded out of sight, but a letter may."""
-        if not self.box_of[node].folded:
-            return None
-        return self._unit_names.get(node) or (Symbol("x") if node in self._net_inputs else None)
+    def inside(self, box: Box) -> list[Box]:
+        """The smaller boxes that a folded one opens into."""
+        parts = box.part.parts or self._unfolder.parts_of(box.part.nodes) if box.folded else []
+        return [self._box(part) for part in parts]
 
     @cached_property
-    def _unit_names(self) -> dict[Value, Symbol]:
-        return unit_names(self._firings)
+    def _titles(self) -> Titles:
+        return Titles(self.shown)
 
-    def _gather(self, keys: folding.Keys, level: str | None) -> None:
-        groups: dict[Hashable, list[Value]] = {}
-        for node in self.wiring.order:
-            groups.setdefault(keys.get(node, node), []).append(node)
-        _refuse_if_past(folding.MOST_BOXES, len(groups), "boxes", level)
-        self.boxes = [Box(members) for members in groups.values()]
-        self.box_of = box_of = {node: box for box in self.boxes for node in box.members}
-        self.links: Counter[tuple[Box, Box]] = Counter()
-        used_outside = {self.wiring.root}
-        for node, sources in self.wiring.inputs.items():
-            head = box_of[node]
-            for source in sources:
-                if box_of[source] is not head:
-                    self.links[box_of[source], head] += 1
-                    used_outside.add(source)
-        _refuse_if_past(folding.MOST_LINKS, len(self.links), "links", level)
+    @cached_property
+    def _unfolder(self) -> Unfolder:
+        return Unfolder(self._titles)
+
+    def _fold(self) -> folding.Keys:
+        """The keys for the level, or for the first way of folding that can be read."""
+        graph, level = self.shown, self.level
+        if level == "line" and not self.names.is_traced:
+            raise ValueError('level="line" needs a graph that was made inside `with trace():`')
+        keys: folding.Keys | None = None
+        if level == "op" or (level is None and folding.is_readable(graph, {})):
+            keys = {}
+        elif level == "line" or (level is None and self._is_mostly_traced()):
+            keys = by_line(graph)
+            keys = keys if level or folding.is_readable(graph, keys) else None
+        self.by_lines = bool(keys)
+        if keys is None:
+            keys = folding.by_shape(graph, level)
+            if not (level or self.names.is_traced) and (keys is None or not self.names.firings):
+                self.hint = _HINT
+            keys = folding.by_depth(graph) if keys is None else keys
+        if self.focus is None:
+            return keys
+        self.require(self.focus, "focus")
+        opened = folding.near(graph.number[self.names.same_as.get(self.focus, self.focus)], graph)
+        keys = keys if self.by_lines else folding.parted_at(opened, graph, keys)
+        return {node: key for node, key in keys.items() if node not in opened}
+
+    def _is_mostly_traced(self) -> bool:
+        computed = [x for x, op in zip(self.shown.nodes, self.shown.ops, strict=True) if op]
+        return 4 * sum(source_of(node) is not None for node in computed) >= len(computed)
+
+    def _gather(self, keys: folding.Keys) -> None:
+        groups: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for node in range(len(self.shown)):
+            groups[keys.get(node, node)].append(node)
+        self._refuse_if_past(folding.MOST_BOXES, len(groups), "boxes")
+        self.boxes = [
+            self._box(
+                Part(
+                    nodes,
+                    key.holders if isinstance(key, Held) else "",
+                    len(key.calls) - 1 if isinstance(key, Line) else None,
+                )
+            )
+            for key, nodes in groups.items()
+        ]
+        self.box_of = {node: box for box in self.boxes for node in box.members}
+        boxes = [self.box_of[node] for node in self.shown.nodes]
+        self.links: Counter[tuple[Box, Box]] = Counter(
+            (boxes[source], head)
+            for head, sources in zip(boxes, self.shown.operands, strict=True)
+            for source in sources
+            if boxes[source] is not head
+        )
+        self._refuse_if_past(folding.MOST_LINKS, len(self.links), "links")
         if keys:
             self.boxes = self._in_order()
         for number, box in enumerate(self.boxes):
             box.number = number
-            box.outputs = [node for node in box.members if node in used_outside]
+
+    def _box(self, part: Part) -> Box:
+        graph = self.shown
+        nodes = outputs = [graph.nodes[node] for node in part.nodes]
+        if len(nodes) > 1:
+            inside = set(part.nodes)
+            used = (
+                x for x in part.nodes if x == graph.root or not inside.issuperset(graph.users[x])
+            )
+            outputs = [graph.nodes[node] for node in used]
+        starts = [start for node in nodes if node in self._starts for start in self._starts[node]]
+        box = Box(
+            part, nodes, nodes + starts, outputs, name="" if outputs[1:] else self.names(outputs[0])
+        )
+        if part.depth is not None:
+            box.source = source = origins_of(nodes[0])[part.depth][0]._replace(span=None)
+            box.title = shorten(source.text or source.place, _LONGEST_TITLE)
+            box.notes = self._titles.notes_on_line(nodes, len(outputs), part.depth)
+        elif not box.folded:
+            box.source = source_of(nodes[0])
+        elif part.title:
+            box.title = shorten(part.title, _LONGEST_TITLE)
+            box.notes = [counted(len(nodes), "value" if box.is_given else "op")]
+        else:
+            box.title, *box.notes = self._titles.of_shape(nodes, len(outputs))
+        return box
 
     def _in_order(self) -> list[Box]:
-        """Each box after those that feed it, and otherwise in the order that they were finished."""
-        finished = {self.box_of[node]: place for place, node in enumerate(self.wiring.order)}
-        sorter = graphlib.TopologicalSorter(dict.fromkeys(self.boxes, ()))
+        """Each box after those that feed it, and else as they finished, or as a program ran."""
+        turn = {box: (0, box.part.nodes[-1]) for box in self.boxes}
+        heads, waiting = defaultdict(list), Counter(head for _, head in self.links)
         for tail, head in self.links:
-            sorter.add(head, tail)
-        sorter.prepare()
-        ready: list[Box] = []
-        ordered: list[Box] = []
-        while sorter.is_active():
-            ready = sorted([*ready, *sorter.get_ready()], key=finished.__getitem__)
-            ordered.append(ready.pop(0))
-            sorter.done(ordered[-1])
-        return ordered
+            heads[tail].append(head)
+        if self.by_lines:
+            began = {box: min(map(_time_of, box.members)) for box in self.boxes}
+            for box in self.boxes:  # what is given comes just before the first line that uses it
+                first = (
+                    began[box]
+                    if waiting[box]
+                    else min(map(began.__getitem__, heads[box]), default=0)
+                )
+                turn[box] = (2 * first - (not waiting[box]), box.part.nodes[-1])
+        at = {when: box for box, when in turn.items()}
+        ready = sorted(turn[box] for box in self.boxes if not waiting[box])
+        ordered: dict[Box, None] = {}
+        while len(ordered) < len(self.boxes):
+            if not ready:  # a loop, which is entered where the program entered it
+                ready = [min(turn[box] for box in self.boxes if box not in ordered)]
+            ordered[box := at[heapq.heappop(ready)]] = None
+            for head in heads[box]:
+                waiting[head] -= 1
+                if not waiting[head] and head not in ordered:
+                    heapq.heappush(ready, turn[head])
+        return list(ordered)
 
-    def _name(self, names: Mapping[Value, Label]) -> None:
-        self.names_so_far = dict(names)
-        self._spare_names = spare_names(names.values())
-        named = {box.outputs[0]: box for box in self.boxes if len(box.outputs) == 1}
-        for node in filter(named.__contains__, self.wiring.order):
-            named[node].name = self.name_of(node)
-
-    def _describe(self, box: Box) -> list[str]:
-        members = box.members
-        if all(map(is_leaf, members)):
-            return self._describe_leaves(members)
-        firings = [f for node in members if (f := self._firing_of.get(node)) and f.z is node]
-        others = sum(node not in self._firing_of for node in members)
-        if firings and not others:
-            return _describe_neurons(firings)
-        if firings and all(firing.step for firing in firings):
-            return [*_describe_neurons(firings), f"and {counted(others, 'other op')}"]
-        ops = [node._rule for node in members if not is_leaf(node)]
-        results = len(box.outputs)
-        if all(map(is_sum, members)) and results == 1:
-            terms = sum(count for (_, head), count in self.links.items() if head is box)
-            return [f"sum of {terms:,}" if terms > 1 else counted(len(ops), "addition")]
-        kinds = list(dict.fromkeys(op_word(op.name) for op in dict.fromkeys(ops)))
-        if len(kinds) == 1 and ops[0].name in _NOUNS:
-            return [counted(len(ops), kinds[0])]
-        listing = shorten(", ".join(kinds), 26)
-        if results > 1 and len(ops) == results * len(kinds):
-            return [listing, f"{results:,} times"]
-        return [counted(len(ops), "op"), listing]
-
-    def _describe_leaves(self, leaves: list[Value]) -> list[str]:
-        if not all(leaf in self._firing_of for leaf in leaves):
-            return [counted(len(leaves), "input" if self._net_inputs >= set(leaves) else "value")]
-        firings = [self._firing_of[leaf] for leaf in leaves]
-        biases = len({firing.bias for firing in firings}.intersection(leaves))
-        holds = [counted(len(leaves) - biases, "weight"), counted(biases, "bias")]
-        return [f"{_layers(firings)} weights", ", ".join(holds[: 1 + bool(biases)])]
+    def _refuse_if_past(self, limit: int, count: int, things: str) -> None:
+        if count > limit:
+            levels = folding.LEVELS
+            heavier = levels[levels.index(self.level) + 1 :] if self.level in levels else levels[1:]
+            choices = "".join(f'level="{name}", ' for name in heavier)
+            raise ValueError(
+                f"this drawing would have {count:,} {things}, and the limit is {limit:,}: fold it "
+                f"with {choices}or by leaving level out, and open one part with focus=node"
+            )
 
 
-def op_word(name: str) -> str:
-    """An op on its own, where a bare sign would be a riddle."""
-    return _NOUNS.get(name) or shorten(name, 20) or "op"
+def _time_of(node: Value) -> int:
+    origins = origins_of(node)
+    return origins[-1][1] if origins else 0
 
 
 def edge_name(tail: Box, head: Box, position: int | None) -> str:
     folded = tail.folded or head.folded
     return f"e{tail.number}-{head.number}" + ("" if folded else f"-{position}")
-
-
-def _describe_neurons(firings: list[Firing]) -> list[str]:
-    kinds = {_activation_name(firing) for firing in firings}
-    kind = f"{kinds.pop()} neuron".strip() if len(kinds) == 1 else "neuron"
-    neurons = len({firing.parameters for firing in firings})
-    notes = [counted(neurons, kind)]
-    examples = {firing.example for firing in firings}
-    steps = [firing.step for firing in firings if firing.step]
-    if len(examples) > 1 and None not in examples:
-        notes.append(counted(len(examples), "example"))
-    elif len(firings) > neurons and not steps:
-        notes.append(f"fired {len(firings):,} times")
-    elif firings[0].example:
-        notes.append(f"example {firings[0].example}")
-    return [_span("step", steps) if steps else _layers(firings), *notes]
-
-
-def _activation_name(firing: Firing) -> str:
-    if len(firing.activation) > 1:
-        return ""
-    return shorten(firing.activation[0]._rule.name, 20) if firing.activation else "linear"
-
-
-def _layers(firings: Iterable[Firing]) -> str:
-    return _span("layer", [firing.layer for firing in firings])
-
-
-def _span(noun: str, numbers: list[int]) -> str:
-    first, last = min(numbers), max(numbers)
-    return f"{noun} {first}" if first == last else f"{noun}s {first}–{last}"
-
-
-def _refuse_if_past(limit: int, count: int, things: str, level: str | None) -> None:
-    if count > limit:
-        heavier = folding.LEVELS[folding.LEVELS.index(level or "op") + 1 :]
-        choices = "".join(f'level="{name}", ' for name in heavier)
-        raise ValueError(
-            f"this drawing would have {count:,} {things}, and the limit is {limit:,}: fold it with "
-            f"{choices}or by leaving level out, and open one part with focus=node"
-        )

@@ -2,7 +2,9 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from ..maths.typesetting import Formula
 from ..style import number, sign_role
@@ -45,6 +47,35 @@ def signed(x: float, colours: dict[str, str], size: float = 12, digits: int = 4)
     return text(number(x, digits, signed=True), size, colours[sign_role(x)], "b")
 
 
-def label(lines: Iterable[str], padding: int = 1) -> str:
-    rows = "".join(f"<tr><td>{line or ' '}</td></tr>" for line in lines)
+class Fixed(NamedTuple):
+    """A line whose size in points does not depend on what is in it, so a blank moves nothing."""
+
+    markup: str
+    width: float
+    height: int = 17
+
+
+def width_of(markup: str) -> float:
+    """About how many points wide a line of `text` is."""
+    return sum(
+        float(size) * sum(map(_ems, html.unescape(re.sub("<.*?>", "", words))))
+        for size, words in re.findall(r'<font point-size="(.*?)".*?>(.*?)</font>', markup)
+    )
+
+
+def _ems(character: str) -> float:
+    if character in "mwMW@%…" or unicodedata.east_asian_width(character) in "WF":
+        return 0.8 if character in "mw" else 1.05
+    return 0.3 if character in " .,:'[]()iljft" else 0.7 if character.isupper() else 0.56
+
+
+def label(lines: Iterable[str | Fixed], padding: int = 1) -> str:
+    rows = "".join(f"<tr>{_cell(line)}</tr>" for line in lines)
     return f'<<table border="0" cellspacing="0" cellpadding="{padding}">{rows}</table>>'
+
+
+def _cell(line: str | Fixed) -> str:
+    if isinstance(line, str):
+        return f"<td>{line or ' '}</td>"
+    size = f'width="{line.width + 2:.0f}" height="{line.height}"'
+    return f'<td fixedsize="true" {size}>{line.markup or " "}</td>'

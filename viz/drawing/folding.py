@@ -1,17 +1,19 @@
-"""Folding: which nodes share a box, so that a large graph makes a small picture.
+"""Folding by shape: which nodes share a box, so that a large graph makes a small picture.
 
 Each way of folding gives a key to the nodes that it folds, and nodes with equal keys share a box.
-None of them makes a cycle among the boxes, so the boxes can be stepped through like nodes.
+None of these makes a cycle among the boxes, so the boxes can be stepped through like nodes.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from typing import Any
 
-from chalkgrad.engine import Value
-from chalkgrad.engine.graph.neurons import Firing, Wiring, is_leaf, is_sum
+from chalkgrad.engine.graph.names import Names
+from chalkgrad.engine.graph.neurons import Firing, is_sum
+from chalkgrad.engine.graph.view import NumberedGraph
 
-Keys = dict[Value, Hashable]
+Keys = dict[int, Hashable]
 
 LEVELS = ("op", "neuron", "layer", "example")
 READABLE_BOXES = 60
@@ -25,55 +27,73 @@ _FEW_LEAVES = 12
 _FEW_STEPS = 10  # of a recurrent net, each with boxes of its own
 
 
-def fold(
-    wiring: Wiring, firings: list[Firing], named: Collection[Value], level: str | None
-) -> Keys:
-    """The keys for `level`, or for the lightest folding that can be read."""
-    if level == "op" or (level is None and _is_readable(wiring, {})):
-        return {}
-    if level is None and any((firing.step or 0) > _FEW_STEPS for firing in firings):
-        return _by_depth(wiring, firings)
-    for name, keys in _foldings(wiring, firings, named):
-        if name == level or (level is None and _is_readable(wiring, keys)):
-            return keys
-    return _by_depth(wiring, firings)
+class ShownGraph(NumberedGraph):
+    """What there is to draw: a graph with no plain numbers, and no `0 +` at the start of a sum."""
+
+    def __init__(self, names: Names) -> None:
+        whole, self.names = names.graph, names
+        kept = [n for n, node in enumerate(whole.nodes) if node not in names.same_as]
+        self.nodes = [whole.nodes[n] for n in kept]
+        self.number = {node: n for n, node in enumerate(self.nodes)}
+        shown = [self.number[names.same_as.get(node, node)] for node in whole.nodes]
+        self.ops = [whole.ops[n] for n in kept]
+        self.operands = [
+            tuple([shown[x] for x in whole.operands[n] if x is not None]) for n in kept
+        ]
+        self.root = len(kept) - 1
+
+    def numbers(self, nodes: Iterable[Any]) -> list[int]:
+        """Those of these that are shown."""
+        return [self.number[node] for node in nodes if node in self.number]
+
+    def only_user(self, node: int) -> int | None:
+        return self.users[node][0] if len(self.users[node]) == 1 else None
 
 
-def _foldings(
-    wiring: Wiring, firings: list[Firing], named: Collection[Value]
-) -> Iterator[tuple[str, Keys]]:
-    neurons = _by_neuron(wiring, firings)
-    sums = _long_sums(wiring, neurons)
-    runs = _long_chains(wiring, neurons | sums, _LONG_CHAIN)
-    yield "neuron", neurons | sums | runs
-    layers = _by_layer(firings) | sums
-    yield "layer", layers | runs
-    yield "example", _by_role(wiring, layers | _long_chains(wiring, layers, 2), named)
-
-
-def _is_readable(wiring: Wiring, keys: Keys) -> bool:
-    if len(wiring.order) - len(keys) + len(set(keys.values())) > READABLE_BOXES:
+def is_readable(graph: ShownGraph, keys: Keys, most_boxes: int = READABLE_BOXES) -> bool:
+    if len(graph) - len(keys) + len(set(keys.values())) > most_boxes:
         return False
     links = {
         (keys.get(source, source), keys.get(node, node))
-        for node, sources in wiring.inputs.items()
+        for node, sources in enumerate(graph.operands)
         for source in sources
     }
     return sum(tail != head for tail, head in links) <= READABLE_LINKS
 
 
-def _by_neuron(wiring: Wiring, firings: list[Firing]) -> Keys:
+def by_shape(graph: ShownGraph, level: str | None) -> Keys | None:
+    """The keys for `level`, or for the lightest folding that can be read, if there is one."""
+    firings = graph.names.firings
+    if level is None and any((firing.step or 0) > _FEW_STEPS for firing in firings):
+        return None
+    for name, keys in _foldings(graph, firings):
+        if name == level or (level is None and is_readable(graph, keys)):
+            return keys
+    return None
+
+
+def _foldings(graph: ShownGraph, firings: list[Firing]) -> Iterator[tuple[str, Keys]]:
+    neurons = _by_neuron(graph, firings)
+    sums = _long_sums(graph, neurons)
+    runs = _long_chains(graph, neurons | sums, _LONG_CHAIN)
+    yield "neuron", neurons | sums | runs
+    layers = _by_layer(graph, firings) | sums
+    yield "layer", layers | runs
+    yield "example", _by_role(graph, layers | _long_chains(graph, layers, 2))
+
+
+def _by_neuron(graph: ShownGraph, firings: list[Firing]) -> Keys:
     """A box for each firing. Its weights go inside, unless something else uses them too."""
     keys: Keys = {}
     for firing in firings:
-        keys.update(dict.fromkeys(firing.members, firing))
-        for parameter in firing.parameters:
+        keys.update(dict.fromkeys(graph.numbers(firing.members), firing))
+        for parameter in graph.numbers(firing.parameters):
             if parameter not in keys:
-                keys[parameter] = firing if wiring.only_user[parameter] else ("weights", firing)
+                keys[parameter] = ("weights", firing) if graph.users[parameter][1:] else firing
     return keys
 
 
-def _by_layer(firings: list[Firing]) -> Keys:
+def _by_layer(graph: ShownGraph, firings: list[Firing]) -> Keys:
     """Neurons that read the same inputs are a layer. Its weights and its inputs get a box each."""
     keys: Keys = {}
     layers: dict[Hashable, int] = {}
@@ -82,32 +102,32 @@ def _by_layer(firings: list[Firing]) -> Keys:
         inputs, parameters = tuple(firing.inputs), firing.parameters
         repeats[inputs, parameters] += 1
         layer = layers.setdefault((inputs, repeats[inputs, parameters]), len(layers))
-        keys.update(dict.fromkeys(firing.members, ("layer", layer)))
+        keys.update(dict.fromkeys(graph.numbers(firing.members), ("layer", layer)))
         for kind, operands in (("weights", parameters), ("inputs", inputs)):
-            for leaf in operands:
-                if isinstance(leaf, Value) and leaf not in keys and is_leaf(leaf):
+            for leaf in graph.numbers(operands):
+                if leaf not in keys and graph.ops[leaf] is None:
                     keys[leaf] = (kind, layer)
     return keys
 
 
-def _long_sums(wiring: Wiring, taken: Keys) -> Keys:
+def _long_sums(graph: ShownGraph, taken: Keys) -> Keys:
     """a + b + c + d is one sum to a reader, though it is three nodes."""
-    whole: dict[Value, Value] = {}
-    for node in reversed(wiring.order):
-        if is_sum(node) and node not in taken:
-            whole[node] = whole.get(wiring.only_user.get(node), node)  # type: ignore[arg-type]
+    whole: dict[int | None, int] = {}
+    for node in reversed(range(len(graph))):
+        if node not in taken and is_sum(graph.nodes[node]):
+            whole[node] = whole.get(graph.only_user(node), node)
     sizes = Counter(whole.values())
-    return {node: ("sum", last) for node, last in whole.items() if sizes[last] >= _LONG_SUM}
+    return {n: ("sum", last) for n, last in whole.items() if n and sizes[last] >= _LONG_SUM}
 
 
-def _long_chains(wiring: Wiring, taken: Keys, shortest: int) -> Keys:
+def _long_chains(graph: ShownGraph, taken: Keys, shortest: int) -> Keys:
     """Ops that each feed only the next, with nothing but leaves joining in, are cut into runs."""
-    chains: dict[Value, list[Value]] = {}  # by their last node so far
-    for node, sources in wiring.inputs.items():
-        if sources and node not in taken and node is not wiring.root:
-            computed = [source for source in sources if source._rule is not None]
+    chains: dict[int, list[int]] = {}  # by their last node so far
+    for node, sources in enumerate(graph.operands[:-1]):
+        if sources and node not in taken:
+            computed = [source for source in sources if graph.ops[source] is not None]
             if len(computed) <= 1:
-                goes_on = computed and wiring.only_user[computed[0]] is node
+                goes_on = computed and graph.only_user(computed[0]) == node
                 chains[node] = chains.pop(computed[0], []) if goes_on else []
                 chains[node].append(node)
     keys: Keys = {}
@@ -119,67 +139,69 @@ def _long_chains(wiring: Wiring, taken: Keys, shortest: int) -> Keys:
     return keys
 
 
-def _by_role(wiring: Wiring, keys: Keys, named: Collection[Value]) -> Keys:
+def _by_role(graph: ShownGraph, keys: Keys) -> Keys:
     """Lay the examples on top of each other: boxes that do the same to the same things merge."""
-    leaves = [node for node in named if is_leaf(node) and node not in keys]
+    named = graph.numbers(x for x, name in graph.names.known.items() if str(name)[-1:] != "]")
+    leaves = [node for node in named if graph.ops[node] is None and node not in keys]
     apart = set(leaves if len(leaves) <= _FEW_LEAVES else ())
-    feeds: defaultdict[Hashable, set[int]] = defaultdict(set)
-    roles: dict[Hashable, int] = {}
-    numbers: dict[Hashable, int] = {}
+    feeds: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
+    roles: dict[Hashable, Hashable] = {}
+    known: dict[Hashable, Hashable] = {}
 
-    def role_of(node: Value, user: Value) -> int:
+    def role_of(node: int, user: int) -> Hashable:
         key = keys.get(node, node)
         if key not in roles:
-            kind = key[0] if isinstance(key, tuple) else None
+            kind, op = key[0] if isinstance(key, tuple) else None, graph.ops[node]
             if kind == "weights" or node in apart:
                 work: Hashable = key
             else:  # a leaf is known by what uses it
-                work = kind or (is_leaf(node), getattr(node._rule or user._rule, "name", ""))
+                work = kind or (op is None, getattr(op or graph.ops[user], "name", ""))
             signature = (work, frozenset(feeds.pop(key, ())))
-            roles[key] = numbers.setdefault(signature, len(numbers))
+            roles[key] = known.setdefault(signature, ("role", len(known)))
         return roles[key]
 
-    for node, sources in wiring.inputs.items():
+    for node, sources in enumerate(graph.operands):
         key = keys.get(node, node)
         for source in sources:
             if keys.get(source, source) != key:
                 feeds[key].add(role_of(source, node))
-    return {node: role_of(node, node) for node in wiring.order}
+    return {node: role_of(node, node) for node in range(len(graph))}
 
 
-def _by_depth(wiring: Wiring, firings: list[Firing]) -> Keys:
+def by_depth(graph: ShownGraph) -> Keys:
     """The last resort, which suits any graph: a few runs of ops, from the leaves to the root."""
-    depths: dict[Value, int] = {}
-    for node, sources in wiring.inputs.items():
-        depths[node] = 1 + max(map(depths.__getitem__, sources), default=-1)
-    for firing in firings:  # so that no cut goes through a neuron
-        depths.update(dict.fromkeys(firing.members, depths[firing.z]))
-    del depths[wiring.root]
-    deepest = max(depths.values())
-    keys: Keys = {n: (depth - 1) * _RUNS // deepest for n, depth in depths.items() if depth}
-    leaves = [node for node, depth in depths.items() if not depth]
+    depths: list[int] = []
+    for sources in graph.operands:
+        depths.append(1 + max(map(depths.__getitem__, sources), default=-1))
+    for firing in graph.names.firings:  # so that no cut goes through a neuron
+        for node in graph.numbers(firing.members):
+            depths[node] = depths[graph.number.get(firing.z, node)]
+    del depths[graph.root]
+    deepest = max(depths)
+    keys: Keys = {n: ("run", (at - 1) * _RUNS // deepest) for n, at in enumerate(depths) if at}
+    leaves = [node for node, depth in enumerate(depths) if not depth]
     if len(leaves) > _FEW_LEAVES:  # one box for those that each run is the first to use
-        for node, sources in wiring.inputs.items():
-            for source in sources:
-                if not depths[source]:
-                    keys.setdefault(source, ("leaves", keys.get(node)))
+        keys |= {leaf: ("leaves", keys.get(graph.users[leaf][0])) for leaf in leaves}
     return keys
 
 
-def open_around(focus: Value, wiring: Wiring, keys: Keys) -> Keys:
-    """The same folding, with the nodes nearest to `focus` taken out of their boxes."""
-    inputs = list(dict.fromkeys(wiring.inputs[focus]))[:9]
-    users = [node for node, sources in wiring.inputs.items() if focus in sources]
+def near(focus: int, graph: ShownGraph) -> set[int]:
+    """The nodes that `focus=` takes out of their boxes."""
+    inputs = list(dict.fromkeys(graph.operands[focus]))[:9]
+    users = list(dict.fromkeys(graph.users[focus]))
     users = users if len(users) <= 4 else users[:2]
     opened = {focus, *inputs, *users}
-    for near in (*inputs, *users):
-        if len(opened) < 12 and len(wiring.inputs[near]) <= 2:
-            opened.update(wiring.inputs[near])
-    opened.update(x for x in map(wiring.only_user.get, users) if x is not None)
-    # What a box did before an opened node must part from what it did after, or they would loop.
+    for node in (*inputs, *users):
+        if len(opened) < 12 and len(graph.operands[node]) <= 2:
+            opened.update(graph.operands[node])
+    return opened | {x for x in map(graph.only_user, users) if x is not None}
+
+
+def parted_at(opened: Collection[int], graph: ShownGraph, keys: Keys) -> Keys:
+    """What a box did before an opened node must part from what it did after, or they would loop."""
     broken = {keys[node] for node in opened if node in keys}
-    stages: dict[Value, int] = {}
-    for node, key in ((n, keys[n]) for n in wiring.order if keys.get(n) in broken):
-        inside = [stages[x] + (x in opened) for x in wiring.inputs[node] if keys.get(x) == key]
-        stages[node] = max(inside, default=0)
-    return {node: (key, stages.get(node)) for node, key in keys.items() if node not in opened}
+    stages: dict[int, int] = {}
+    for node in sorted(node for node, key in keys.items() if key in broken):
+        inside = [x for x in graph.operands[node] if keys.get(x) == keys[node]]
+        stages[node] = max((stages[x] + (x in opened) for x in inside), default=0)
+    return {node: (key, stages.get(node)) for node, key in keys.items()}

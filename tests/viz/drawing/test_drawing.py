@@ -14,7 +14,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from chalkgrad.engine import Op, Symbol, Value, topological_order
-from chalkgrad.engine.graph.names import names_for, shorten
+from chalkgrad.engine.graph.names import shorten
 from chalkgrad.engine.ops.catalogue import OPS
 from chalkgrad.viz import draw, explain, step_through
 
@@ -48,7 +48,7 @@ def test_a_gradient_has_its_digits_sign_and_colour(slope, text, colour):
 
 def test_constants_get_no_box_and_a_square_gets_two_arrows():
     a = Value(3)
-    assert boxes(draw(1 - a)) == [["a = 3"], ["v1 = 1 − a", "-2"]]
+    assert boxes(draw(1 - a)) == [["a = 3"], ["f = 1 − a", "-2"]]
     assert len(groups(draw(a * a), "edge")) == 2
 
 
@@ -68,16 +68,16 @@ def test_symbols_get_real_scripts_one_above_the_other():
 
 def test_names_come_from_labels_then_variables_and_never_from_ipythons_history():
     height, other = Value(1), Value(2, label="width")
-    cell = {"names_for": names_for, "_": height, "_3": height, "h": height, "o": other}
-    exec("found = names_for([h, o, h + o])", cell)
-    assert cell["found"] == {height: "h", other: "width"}
+    cell = {"draw": draw, "_": height, "_3": height, "h": height, "o": other}
+    exec("found = draw(h + o)", cell)
+    assert boxes(cell["found"])[2][0] == "f = h + width"
     assert boxes(draw(height, names={height: "tall"})) == [["tall = 1"]]
     assert height.label == ""
 
 
 def test_a_spare_name_is_never_one_in_use():
     v1 = Value(2)
-    assert boxes(draw(v1.exp()))[1][0] == "v2 = exp(v1)"
+    assert boxes(draw(-v1.exp()))[1][0] == "v2 = exp(v1)"
 
 
 def test_every_op_a_users_op_and_a_closure_node_can_be_drawn_and_stepped():

@@ -61,7 +61,7 @@ def test_levels_override_the_size():
     cost = mazur_cost()
     counts = [box_count(draw(cost, level=level)) for level in (None, "op", "neuron", "layer")]
     assert counts == [23, 23, 2 + 4 + 1, 1 + 2 + 2 + 1]
-    assert box_count(draw(lecture_loss(), level="op")) == 41 + 4 * (18 + 3)
+    assert box_count(draw(lecture_loss(), level="op")) == 41 + 4 * (18 + 3) - 1  # sum's 0 +
 
 
 def test_neurons_are_found_with_inputs_first_and_a_tanh_made_of_exp():

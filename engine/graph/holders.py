@@ -1,0 +1,113 @@
+"""Finding the Values that a variable holds, each with its name as the user would write it."""
+
+import contextlib
+import re
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from types import MemberDescriptorType, SimpleNamespace
+from typing import Any
+
+from ..value import Value
+
+_HISTORY = re.compile(r"_+\d*|_[io]h|In|Out")  # where IPython keeps earlier results
+_MARIMO = re.compile(r"^_cell_[A-Za-z0-9]+(?=_)")  # what marimo puts before a cell's own variables
+_PLAIN = {float, int, bool, str, type(None)}
+_DEEPEST = 8
+
+
+@lru_cache(maxsize=4096)
+def as_typed(variable: object) -> str:
+    """A variable's name as a person wrote it, or "" if it is some tool's own.
+
+    >>> as_typed("_cell_MJUe_p"), as_typed("_3"), as_typed("@py_assert1")
+    ('_p', '', '')
+    """
+    name = _MARIMO.sub("", str(variable))
+    is_tools = not name.isidentifier() or _HISTORY.fullmatch(name) or name.startswith("__")
+    return "" if is_tools else name
+
+
+def held_in(
+    variables: Iterable[tuple[object, Any]], most: int
+) -> tuple[dict[Value, str], dict[Value, str]]:
+    """The names of the Values that are variables themselves, and of those that are inside one.
+
+    Of two places the less crowded is the name, so `W[2][0]` and not `parameters[32]`.
+    """
+    alone: dict[Value, str] = {}
+    among: dict[Value, str] = {}
+    crowds: dict[Value, int] = {}
+    opened: dict[int, Any] = {}
+    for variable, thing in variables:
+        if not (name := as_typed(variable)):
+            continue
+        if issubclass(type(thing), Value):
+            alone.setdefault(thing, name)
+        for node, path, crowd in values_in(name, thing, most, opened):
+            if crowd < crowds.get(node, crowd + 1):
+                among[node], crowds[node] = path, crowd
+    return alone, among
+
+
+def values_in(
+    name: str, thing: Any, most: int, opened: dict[int, Any] | None = None
+) -> Iterator[tuple[Value, str, int]]:
+    """Each Value, its name, and how many things are beside it. At most `most` are looked at.
+
+    >>> [name for _, name, _ in values_in("W", {"q": [[1, Value(2)]]}, most=10)]
+    ["W['q'][0][1]"]
+    """
+    opened = {} if opened is None else opened
+    waiting = deque([(name, thing, 0)])
+    while waiting:
+        name, thing, depth = waiting.popleft()
+        if id(thing) in opened:
+            continue
+        pattern, keys, things = _contents(thing)
+        if len(things) > most:
+            continue
+        most -= len(things)
+        opened[id(thing)] = thing  # kept, or another row of an array might be given its id
+        if _PLAIN.issuperset(map(type, things)):
+            continue
+        for key, part in list(zip(keys, things, strict=False)):
+            # type(), as isinstance() would wake any lazy proxy.
+            if issubclass(type(part), Value):
+                yield part, name + pattern.format(key), len(things)
+            elif depth < _DEEPEST and type(part) not in _PLAIN:
+                waiting.append((name + pattern.format(key), part, depth + 1))
+
+
+def _contents(thing: Any) -> tuple[str, Iterable[Any], Any]:
+    """How to write a key, the keys, and what each holds. None of the user's code is run."""
+    kind = type(thing)
+    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return ".{}", kind._fields, thing
+    if kind in (list, tuple, deque):
+        return "[{}]", range(len(thing)), thing
+    if issubclass(kind, dict):
+        return "[{!r}]", dict.keys(thing), dict.values(thing)
+    if kind.__name__ == "ndarray" and thing.dtype == object and thing.ndim:
+        return "[{}]", range(len(thing)), thing
+    if _is_a_model(kind):
+        attributes: dict[str, Any] = {}
+        for key, slot in vars(kind).items():
+            if type(slot) is MemberDescriptorType and key != "__dict__":
+                with contextlib.suppress(AttributeError):
+                    attributes[key] = slot.__get__(thing)
+        with contextlib.suppress(AttributeError):
+            attributes |= object.__getattribute__(thing, "__dict__")
+        return ".{}", attributes, attributes.values()
+    return "", (), ()
+
+
+def _is_a_model(kind: type) -> bool:
+    """Whether to look in its attributes. A library's objects lead everywhere, so they stay shut."""
+    module = str(kind.__module__)
+    if module.startswith("chalkgrad."):
+        return hasattr(kind, "set_parameters")  # a Module
+    if issubclass(kind, (Value, type)) or module.partition(".")[0] in sys.stdlib_module_names:
+        return kind is SimpleNamespace
+    return "-packages" not in str(getattr(sys.modules.get(module), "__file__", ""))

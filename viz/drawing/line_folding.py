@@ -1,0 +1,135 @@
+"""Folding a traced graph by the user's own calls and lines.
+
+A line is one box for all the times that it ran, so a loop in the program is a loop of boxes.
+"""
+
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from chalkgrad.engine import Value
+from chalkgrad.engine.graph.traces import origins_of
+
+from .folding import Keys, ShownGraph
+
+Statement = tuple[str, int, str]
+Calls = tuple[Statement, ...]  # a statement, after those of the calls that led to it
+
+MOST_BOXES = 40
+_MOST_LINES = 26  # which leaves room for the boxes of weights
+_FEW_LINES = 3
+_LARGE_SHARE = 1 / 4
+_FEW_NODES = 6
+
+
+class Line(NamedTuple):
+    """The key of a line's box."""
+
+    calls: Calls
+
+
+class Held(NamedTuple):
+    """The key of a box of leaves."""
+
+    holders: str
+
+
+def by_line(graph: ShownGraph) -> Keys:
+    calls = {
+        node: tuple([origin[0].statement for origin in origins_of(graph.nodes[node])])
+        for node, op in enumerate(graph.ops)
+        if op is not None or not graph.names.home(graph.nodes[node])
+    }
+    untraced = [node for node, path in calls.items() if not path and graph.ops[node] is not None]
+    boxes = _lines_to_show(Counter(filter(None, calls.values())))
+    keys: Keys = {node: Line(boxes[path]) for node, path in calls.items() if path}
+    if len(untraced) > _FEW_NODES:
+        later = graph.downstream(keys)
+        keys |= {node: ("untraced", node in later) for node in untraced}
+    room = MOST_BOXES - len(set(keys.values())) - len(untraced) * (len(untraced) <= _FEW_NODES)
+    return keys | _leaves(graph, keys, room)
+
+
+def _lines_to_show(sizes: Counter[Calls]) -> dict[Calls, Calls]:
+    """Start from the outermost lines, and open the calls in which the program really is.
+
+    Those are the large ones, to functions that one line alone calls. A function that several
+    lines call, such as `linear`, is a word in the program's vocabulary and stays shut.
+    """
+    callers: defaultdict[Statement, set[Statement]] = defaultdict(set)
+    for path in sizes:
+        for caller, statement in itertools.pairwise(path):
+            callers[statement].add(caller)
+    boxes = {path: path[:1] for path in sizes}
+    while True:
+        inside: defaultdict[Calls, list[Calls]] = defaultdict(list)
+        for path, box in boxes.items():
+            inside[box].append(path)
+        weights = {box: sum(sizes[path] for path in paths) for box, paths in inside.items()}
+        for box in sorted(inside, key=lambda box: -weights[box]):
+            shared = len(_common_start(inside[box]))  # past lines that only pass a call on
+            opened = {path: path[: shared + 1] for path in inside[box]}
+            lines = set(opened.values())
+            is_own = all(len(callers[x]) == 1 for line in lines for x in line[len(box) :])
+            is_large = weights[box] >= _LARGE_SHARE * sizes.total()
+            fits = 1 < len(lines) <= _MOST_LINES - len(inside) + 1
+            if fits and (len(inside) < _FEW_LINES or (is_own and is_large)):
+                boxes |= opened
+                break
+        else:
+            return boxes
+
+
+def _leaves(graph: ShownGraph, keys: Keys, room: int) -> Keys:
+    """Leaves that one variable holds and the same lines use are a box, if there is room."""
+    leaves = [node for node, op in enumerate(graph.ops) if op is None and node not in keys]
+    homes = {leaf: graph.names.home(graph.nodes[leaf]) for leaf in leaves}
+    users = {leaf: frozenset([keys.get(x, x) for x in graph.users[leaf]]) for leaf in leaves}
+    found: Keys = {}
+    for by_variable in (True, False):
+        groups: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for leaf in leaves:
+            groups[by_variable and _variable(homes[leaf]), users[leaf]].append(leaf)
+        for key, group in groups.items():
+            holders = holders_of([homes[leaf] for leaf in group])
+            if holders or len(group) > 2 or not by_variable:
+                found |= dict.fromkeys(group, Held(holders) if holders else ("leaves", key))
+        if len({found.get(leaf, leaf) for leaf in leaves}) <= room:
+            break
+    return found
+
+
+def holders_of(homes: Collection[str]) -> str:
+    """
+    >>> holders_of(["p['W'][0][1]", "p['W'][10][0]", "b[0]", "b[1]"])
+    "p['W'], b"
+    """
+    parts: defaultdict[str, list[list[str]]] = defaultdict(list)
+    for home in filter(None, homes):
+        parts[_variable(home)].append(steps_of(home))
+    return ", ".join("".join(_common_start(each)) for each in parts.values())
+
+
+def _common_start(paths: Iterable[Sequence[Any]]) -> list[Any]:
+    places = itertools.takewhile(lambda steps: len(set(steps)) == 1, zip(*paths, strict=False))
+    return [steps[0] for steps in places]
+
+
+def steps_of(home: str) -> list[str]:
+    return re.split(r"(?=[.\[])", home)
+
+
+def _variable(home: str) -> str:
+    return steps_of(home)[0]
+
+
+def times_run(nodes: Iterable[Value], depth: int) -> tuple[int, int]:
+    """How often the line at this depth ran to make these nodes, and how many calls it made."""
+    runs, calls = set(), set()
+    for origins in map(origins_of, nodes):
+        runs.add(origins[depth][1])
+        if len(origins) > depth + 1:
+            calls.add((origins[depth][0].span, origins[depth + 1][2]))
+    return len(runs), max(Counter(site for site, _ in calls).values(), default=0)

@@ -1,0 +1,225 @@
+"""A diagram with numbers in its boxes, written out for Graphviz."""
+
+import itertools
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from chalkgrad.engine import Op, Value
+from chalkgrad.engine.graph.neurons import is_sum
+from chalkgrad.engine.graph.view import inputs_of, op_of, record_of
+
+from ..maths.op_formulas import Formula, forward_formula, name_formula
+from ..style import number, palette, sign_role, spread, spread_text
+from . import dot_labels as dot
+from .box_titles import op_word
+from .boxes import Box, Diagram, edge_name
+from .graphviz_output import Drawing
+from .svg_for_browsers import OURS
+
+_LONGEST_LINE = 14  # characters in "name = formula", before the formula gets a line of its own
+_LONGEST_FORMULA = 20
+_LONGEST_CODE = 34
+_PAGE_WIDTH = 900
+_QUICK_LAYOUT_FROM = 300  # links
+_BLANK = "____"
+
+
+@dataclass
+class Picture:
+    """`values` and `gradients` decide the layout, whichever of them are then left blank."""
+
+    diagram: Diagram
+    values: Mapping[Value, float]
+    gradients: Mapping[Value, float]
+    theme: str | None = None
+    digits: int = 4
+    was: Mapping[Value, float] = field(default_factory=dict)  # leaves that have changed since
+    blank: Collection[Box] = ()  # those whose values are hidden
+    gradients_shown: Mapping[Value, float] | None = None  # if not the final ones
+    room: Mapping[Box, int] = field(default_factory=dict)  # characters to leave for a gradient
+    marked: set[Box | tuple[Box, Box]] = field(default_factory=set)
+    fade: bool = True  # whether what is not marked steps back
+
+    def __post_init__(self) -> None:
+        self.colours = palette(self.theme)
+
+    def mark(self, path: Sequence[Value]) -> None:
+        if isinstance(path, Value):
+            raise TypeError("highlight takes a list of paths, as in highlight=[[x, z, loss]]")
+        for node in path:
+            self.diagram.require(node, "highlight")
+        for node, user in itertools.pairwise(path):
+            if not any(node is x for x in inputs_of(user)):
+                raise ValueError(
+                    f"a highlighted path runs from an input up to the root, but {node!r} "
+                    f"is no input of {user!r}, which comes next"
+                )
+        boxes = [self.diagram.box_of[node] for node in path]
+        self.marked.update(boxes, itertools.pairwise(boxes))
+
+    def drawing(self, direction: str | None, height: float) -> Drawing:
+        layout = _arrangement(self.diagram, direction, height)
+        drawing = Drawing.blank(self.theme, pad="0.12", **layout)
+        drawing.node_attr.update(
+            shape="box", style="rounded,filled", margin="0.1,0.04", width="0.7", height="0.3"
+        )
+        if hint := self.diagram.hint:
+            drawing.graph_attr["label"] = dot.label(["", dot.text(hint, 12, self.colours["muted"])])
+            drawing.graph_attr["fontname"] = dot.SANS
+        for box in self.diagram.boxes:
+            name = f"b{box.number}"
+            drawing.node(name, dot.label(self._lines(box)), id=name, **self._look(box))
+        for tail, head in self.diagram.links:
+            for position, look in self._edges(tail, head):
+                ends = sorted([tail.number, head.number])
+                if tail.number > head.number:  # to the next time round a loop
+                    look = look | {"dir": "back"}
+                elif tail.is_line:  # which keeps the lines in a column, with the weights beside it
+                    look = look | {"weight": "4"}
+                drawing.edge(*(f"b{x}" for x in ends), id=edge_name(tail, head, position), **look)
+        return drawing
+
+    @property
+    def _shown(self) -> Mapping[Value, float]:
+        return self.gradients if self.gradients_shown is None else self.gradients_shown
+
+    def _look(self, box: Box) -> dict[str, str]:
+        sign = sign_role(0.0 if box.folded else self._shown.get(box.members[0], 0.0))
+        look = {
+            "class": OURS,
+            "color": self.colours["line" if sign == "muted" else sign],
+            "fillcolor": self.colours.get(f"{sign}-tint", self.colours["card"]),
+        }
+        if box in self.marked or box.members[0] is self.diagram.focus:
+            look.update(color=self.colours["mark"], penwidth="1.4" if box.folded else "2.2")
+        elif self.marked and self.fade:
+            look.update(color=self.colours["faint"], fillcolor=self.colours["paper"])
+        if box.folded:
+            look.update(peripheries="2", margin="0.07,0.04")
+            terms = (tail for tail, head in self.diagram.links if head is box)
+            if is_sum(box.outputs[-1]) and not box.source and all(term.name for term in terms):
+                look["ordering"] = "in"  # which keeps a batch's examples in their order
+        return look
+
+    def _edges(self, tail: Box, head: Box) -> Iterable[tuple[int | None, dict[str, str]]]:
+        """One arrow for each edge between two nodes, but one in all to or from a folded box."""
+        look = {}
+        if (tail, head) in self.marked:
+            look = {"color": self.colours["mark"], "penwidth": "2.4"}
+        elif self.marked and self.fade:
+            look = {"color": self.colours["faint"]}
+        if tail.folded or head.folded:
+            yield None, {"penwidth": "2" if self.diagram.links[tail, head] > 1 else "1", **look}
+            return
+        closed = closed_edges(head.members[0])
+        is_told = self.gradients_shown is None or tail.members[0] in self._shown
+        for position, source in enumerate(record_of(head.members[0]).inputs):
+            if source is not None and self.diagram.box_of[source] is tail:
+                yield position, look | {"style": "dashed"} if closed[position] and is_told else look
+
+    def _lines(self, box: Box) -> Iterator[str | dot.Fixed]:
+        """What the box is, then its value, and last its gradient."""
+        muted, node = self.colours["muted"], box.outputs[0]
+        name, lead = dot.typeset(name_formula(box.name)) if box.name else "", ""
+        if box.is_line:
+            assert box.source
+            yield from (dot.text(code, 12.5, "", "b") for code in _wrapped(box.title))
+            place = box.source.text and f"line {box.source.line}"
+            yield dot.text(", ".join(filter(None, [place, *box.notes])), 11, muted)
+        elif box.folded:
+            yield (name and name + dot.text(": ")) + dot.text(box.title, 12.5, "", "b")
+            yield from (dot.text(note, 11, muted) for note in box.notes)
+        elif box.is_given:
+            lead = name + dot.text(" = ")
+        else:
+            formula = self._formula(node)
+            right = dot.typeset(formula, 12, muted)
+            if _length(name_formula(box.name)) + _length(formula) > _LONGEST_LINE:
+                yield from (name, right)
+            else:
+                yield name + dot.text(" = ", 12, muted) + right
+        size, hidden = 12 if box.folded else 13, box in self.blank
+        value = dot.text(spread_text([self.values[x] for x in box.outputs], self.digits), size)
+        blank = dot.text(_BLANK, size, muted)
+        lines = [_either(lead + value, lead + blank, hidden, 20 if lead else 17)]
+        if changed := [self.was[each] for each in box.members if each in self.was]:
+            news = "changed since" if box.folded else f"was {number(changed[0], self.digits)} in"
+            lines.append(
+                _either(dot.text(f"{news} this pass", 11, self.colours["mark"]), "", hidden)
+            )
+        if final := self._gradient(box, self.gradients):
+            word, shown = dot.text("grad ", 10, muted), self._gradient(box, self._shown)
+            width = max(dot.width_of(word + final), 25 + 6.7 * self.room.get(box, 4))
+            lines.append(dot.Fixed(word + (shown or dot.text(_BLANK, 12, muted)), width, 16))
+        if box.is_line:  # which is wide enough to have them side by side
+            gap = dot.text("    ", 11)
+            width = sum(line.width + dot.width_of(gap) for line in lines)
+            lines = [dot.Fixed(gap.join(line.markup for line in lines), width)]
+        yield from lines
+
+    def _gradient(self, box: Box, gradients: Mapping[Value, float]) -> str:
+        nodes = box.outputs if box.is_line else box.nodes
+        if not (known := [gradients[node] for node in nodes if node in gradients]):
+            return ""
+        ends = spread(known, True, self.digits)
+        size = 12 if len(ends) == 1 else 11
+        numbers = [dot.text(shown, size, self.colours[role], "b") for shown, role in ends]
+        return dot.text(" … ", 10, self.colours["muted"]).join(numbers)
+
+    def _formula(self, node: Value) -> Formula:
+        """The op applied to its inputs, or the op alone where that would be long or nameless."""
+        diagram, op = self.diagram, op_of(node)
+        boxes = [(diagram.box_of[x], x) for x in inputs_of(node) if x is not None]
+        if all(box.name or x in diagram.names.known for box, x in boxes):
+            formula = forward_formula(node, diagram.names)
+            if _length(formula) <= _LONGEST_FORMULA:
+                return formula
+        return name_formula(op.notation if "Σ" in op.notation else op_word(op.name))
+
+
+def _wrapped(code: str) -> list[str]:
+    """In as few lines as it needs, and those as even as they can be."""
+    widths = range(min(len(code), _LONGEST_CODE), _LONGEST_CODE // 2, -1)
+    ways = [textwrap.wrap(code, width, break_on_hyphens=False) for width in widths] or [[code]]
+    whole = [way for way in ways if " ".join(way).split() == code.split()] or ways[:1]
+    return min(reversed(whole), key=len)
+
+
+def _either(answer: str, blank: str, hidden: bool, height: int = 17) -> dot.Fixed:
+    return dot.Fixed(blank if hidden else answer, max(map(dot.width_of, (answer, blank))), height)
+
+
+def closed_edges(node: Value) -> list[bool]:
+    op, inputs, operands, result = record_of(node)
+    return op.closed_at(result, operands) if isinstance(op, Op) else [False] * len(inputs)
+
+
+def _arrangement(diagram: Diagram, direction: str | None, height: float) -> dict[str, str]:
+    """Graphviz's settings for a page of this height, from rough sizes of the boxes in points."""
+    ranks = dict.fromkeys(diagram.boxes, 0)
+    for tail, head in sorted(diagram.links, key=lambda link: -link[1].number):
+        if tail.number < head.number:
+            ranks[tail] = max(ranks[tail], ranks[head] + 1)
+    crowds = Counter(ranks.values())
+    long, broad = len(crowds), max(crowds.values())
+    wide = len({rank for box, rank in ranks.items() if box.folded})
+    across = min(1, _PAGE_WIDTH / (115 * long + 25 * wide), height / (62 * broad))
+    down = min(1, _PAGE_WIDTH / (110 * broad), height / (85 * long))
+    # Lines of a program are wide, and are read from the top.
+    direction = direction or ("TB" if down > 1.15 * across or diagram.by_lines else "LR")
+    # Spare room goes to the arrows, and the more they cross the more of it they get.
+    spare = _PAGE_WIDTH / long - 125 if direction == "LR" else height / long - 75
+    gap = max(24, min(spare, 36 * len(diagram.links) / len(diagram.boxes)))
+    gap = 20 if diagram.by_lines and direction == "TB" else gap
+    settings = {"rankdir": direction, "ranksep": f"{gap / 72:.2f}", "nodesep": "0.16"}
+    if len(diagram.links) > _QUICK_LAYOUT_FROM:
+        settings.update(nslimit="0.1", mclimit="0.1", splines="line")
+    return settings
+
+
+def _length(formula: Formula) -> int:
+    """About how many characters wide it is when typeset."""
+    return len(re.sub(r"\^\(\d\)|[_^]", "", formula.text))
