@@ -32,6 +32,7 @@ _HOMES = {
     "jvp": "calculus.derivatives",
     "Step": "stepping",
     "steps": "stepping",
+    "trace": "graph.traces",
 }
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from .calculus.derivatives import jvp as jvp
     from .diagnosis.examination import Finding as Finding
     from .diagnosis.examination import diagnose as diagnose
+    from .graph.traces import trace as trace
     from .native.run.jit_function import jit as jit
     from .stepping import Step as Step
     from .stepping import steps as steps

@@ -261,9 +261,9 @@ def _line_running() -> str:
     return f"\n  at {origin[0]}" if origin else ""
 
 
-_PLAIN: tuple[Any, ...] = (value.allocate, Value.__init__, getattr(errors, "line_running", 0))
+_PLAIN: tuple[Any, ...] = (value.allocate, Value.__init__, errors.line_running)
 _TRACED = (_allocate, _initialise, _line_running)
 
 
 def _swap(makers: tuple[Any, ...]) -> None:
-    value.allocate, Value.__init__, errors.line_running = makers  # type: ignore[method-assign,attr-defined,unused-ignore]
+    value.allocate, Value.__init__, errors.line_running = makers  # type: ignore[method-assign]

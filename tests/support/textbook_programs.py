@@ -4,8 +4,7 @@ import random
 
 import numpy as np
 
-from chalkgrad.engine import Value, exp, log, sigmoid, sin, tanh
-from chalkgrad.engine.graph.traces import trace
+from chalkgrad.engine import Value, exp, log, sigmoid, sin, tanh, trace
 
 
 def matrix(rng, rows, columns, spread=0.2):
@@ -81,10 +80,10 @@ def lstm(steps=5, inputs=2, size=3, trace=trace):
     sequence = [[rng.gauss(0, 1) for _ in range(inputs)] for _ in range(steps)]
 
     def cell(x, h, c):
-        f = [sigmoid(z) for z in affine(h + x, Wf, bf)]
-        i = [sigmoid(z) for z in affine(h + x, Wi, bi)]
-        g = [tanh(z) for z in affine(h + x, Wg, bg)]
-        o = [sigmoid(z) for z in affine(h + x, Wo, bo)]
+        f = sigmoid(affine(h + x, Wf, bf))
+        i = sigmoid(affine(h + x, Wi, bi))
+        g = tanh(affine(h + x, Wg, bg))
+        o = sigmoid(affine(h + x, Wo, bo))
         c = [f[j] * c[j] + i[j] * g[j] for j in range(size)]
         h = [o[j] * tanh(c[j]) for j in range(size)]
         return h, c
