@@ -1,6 +1,7 @@
-"""Forward plus backward in the eager engine, beside micrograd and PyTorch scalars."""
+"""Forward plus backward in the eager engine, beside other engines of scalars."""
 
 import gc
+import itertools
 import math
 import random
 import statistics
@@ -14,6 +15,7 @@ import micrograd.nn
 import chalkgrad.engine
 import chalkgrad.nn
 
+from . import four_slots
 from .harness import duration, race, seconds, table
 
 
@@ -99,6 +101,60 @@ def moons_by_nn(nn):
     return moons_step(model, model.parameters())
 
 
+def transformer_by_operators(leaf, width=16, heads=4, tokens=(26, 4, 12, 12, 0, 26)):
+    """One training step's loss and gradient, for a one-block transformer on a four-letter name."""
+    rng = random.Random(0)
+
+    def matrix(rows, columns):
+        return [[leaf(rng.gauss(0, 0.08)) for _ in range(columns)] for _ in range(rows)]
+
+    shapes = [(27, width), (16, width), *[(width, width)] * 4, (4 * width, width)]
+    matrices = [matrix(*shape) for shape in (*shapes, (width, 4 * width), (27, width))]
+    of_token, of_position, query, key, value, mix, up, down, out = matrices
+    parameters = [p for W in matrices for weights in W for p in weights]
+
+    def dot(a, b):
+        return sum(p * q for p, q in zip(a, b))  # noqa: B905
+
+    def linear(W, x):
+        return [dot(weights, x) for weights in W]
+
+    def plus(a, b):
+        return [p + q for p, q in zip(a, b, strict=True)]
+
+    def norm(x):
+        scale = (dot(x, x) / len(x) + 1e-5) ** -0.5
+        return [entry * scale for entry in x]
+
+    def softmax(scores):
+        top = max(score.data for score in scores)
+        exps = [(score - top).exp() for score in scores]
+        whole = sum(exps)
+        return [e / whole for e in exps]
+
+    def work():
+        keys, values, losses, size = [], [], [], width // heads
+        for position, (token, following) in enumerate(itertools.pairwise(tokens)):
+            x = norm(plus(of_token[token], of_position[position]))
+            h = norm(x)
+            q, heard = linear(query, h), []
+            keys.append(linear(key, h))
+            values.append(linear(value, h))
+            for start in range(0, width, size):
+                head = slice(start, start + size)
+                shares = softmax([dot(q[head], k[head]) / size**0.5 for k in keys])
+                heard += [dot(shares, [v[start + i] for v in values]) for i in range(size)]
+            x = plus(x, linear(mix, heard))
+            x = plus(x, linear(down, [z.relu() for z in linear(up, norm(x))]))
+            losses.append(-softmax(linear(out, x))[following].log())
+        for p in parameters:
+            p.grad = 0.0
+        (sum(losses) / len(losses)).backward()
+        return [p.grad for p in parameters]
+
+    return work
+
+
 def row(name, ours, peer, rounds=7):
     for a, b in zip(ours(), peer(), strict=True):
         assert math.isclose(a, float(b), rel_tol=1e-9, abs_tol=1e-12), name
@@ -119,6 +175,12 @@ def against(leaf, rounds):
 def against_micrograd():
     yield from against(micrograd.engine.Value, rounds=7)
     yield row("a moons step through `nn`", moons_by_nn(chalkgrad.nn), moons_by_nn(micrograd.nn))
+
+
+def against_four_slots():
+    yield from against(four_slots.Value, rounds=7)
+    leaves = chalkgrad.engine.Value, four_slots.Value
+    yield row("a transformer step, operator by operator", *map(transformer_by_operators, leaves))
 
 
 def against_torch():
@@ -163,6 +225,8 @@ def import_time():
 
 if __name__ == "__main__":
     table("Against micrograd", ["Work", "chalkgrad", "micrograd", "Faster by"], against_micrograd())
+    header = ["Work", "chalkgrad", "four slots", "Faster by"]
+    table("Against a class in microgpt's style", header, against_four_slots())
     table(
         "Bytes per node (tracemalloc)",
         ["Engine", "Built", "After backward"],
