@@ -24,9 +24,9 @@ def lookup(table: Any, i: Any) -> Any:
     if not hasattr(table, "__len__") or isinstance(table, (dict, set, str)):
         raise TypeError(f"lookup needs a list or an array as its table, not {type(table).__name__}")
     if isinstance(i, Value):
-        from ..recording.traps import _is_recording
+        from ..recording.traps import is_recording
 
-        if _is_recording():
+        if is_recording():
             return _as_nodes(table, i)
         i = i.data
     return table[_place(as_float(i, "lookup's index"), len(table))]

@@ -20,7 +20,7 @@ def agree(native: Any, eager: Any) -> bool:
 
 def disagreement(sources: Sequence[Any]) -> RecordingError:
     return RecordingError(
-        "the recorded graph and the eager engine give different numbers: the code has hidden "
-        "state, treats Values and plain numbers differently, or hangs on how a sum is rounded",
+        "the recorded graph and the eager engine give different numbers: the code treats Values "
+        "and plain numbers differently, or hangs on how a sum is rounded",
         place_of_definition(*sources),
     )

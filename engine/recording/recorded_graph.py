@@ -21,9 +21,6 @@ class Graph(NumberedGraph):
         self.outputs: Nodes = ()
         self._by_digits: dict[str, int] = {}  # as digits, NaN is equal to itself
 
-    def __eq__(self, other: Any) -> bool:
-        return bool(vars(self) | {"constants": 0} == vars(other) | {"constants": 0})
-
     def constant(self, number: float) -> int:
         digits = number.hex()
         if digits not in self._by_digits:

@@ -1,12 +1,16 @@
 """Why a program cannot be turned into machine code, and at which of the user's lines."""
 
+import re
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from types import FrameType
 from typing import Any
 
 _LIBRARIES = {"chalkgrad", "numpy", *sys.stdlib_module_names}
+INDEXES = "the code uses an input as an index, a key or a whole number"
+LOOK_UP = "for native speed write lookup(table, x) in place of table[x]"
+_AS_AN_INDEX = re.compile(r"indices|as an integer|\bint\(")  # in Python's errors, and NumPy's
 
 
 class RecordingError(TypeError):
@@ -14,15 +18,23 @@ class RecordingError(TypeError):
 
     def __init__(self, cause: str, place: str = "", advice: str = "") -> None:
         super().__init__(cause + (place and f" ({place})") + (advice and f"; {advice}"))
+        self.cause, self.place = cause, place
 
 
-def is_users(module: str | None) -> bool:
-    return str(module).partition(".")[0] not in _LIBRARIES
+class NotPureError(RecordingError):
+    """The program may keep state or have side effects, so each call of it must really be made."""
+
+
+def is_users(space: Mapping[str, Any]) -> bool:
+    """Whether code with these globals is the user's, and so must be watched line by line."""
+    name = str(getattr(space.get("__spec__"), "name", None) or space.get("__name__"))
+    module = sys.modules.get(name) if name.partition(".")[0] in _LIBRARIES else None
+    return getattr(module, "__dict__", None) is not space
 
 
 def _first_of_users(frames: Iterable[tuple[FrameType, int]]) -> str:
     for frame, line in frames:
-        if is_users(frame.f_globals.get("__name__")):
+        if is_users(frame.f_globals):
             return f"{frame.f_code.co_filename}, line {line}"
     return ""
 
@@ -41,7 +53,7 @@ def place_of_definition(*callables: Any) -> str:
     return " or ".join(
         f"{function.__code__.co_filename}, line {function.__code__.co_firstlineno}"
         for function in functions
-        if hasattr(function, "__code__") and is_users(function.__module__)
+        if hasattr(function, "__code__") and is_users(function.__globals__)
     )
 
 
@@ -50,4 +62,7 @@ def failure(doing: str, error: Exception, *culprits: Any) -> RecordingError:
     if isinstance(error, RecordingError):
         return error
     cause = f"{doing} raised {type(error).__name__}: {' '.join(str(error).split())}"
-    return RecordingError(cause, place_of_error(error) or place_of_definition(*culprits))
+    place = place_of_error(error) or place_of_definition(*culprits)
+    if _AS_AN_INDEX.search(str(error)):
+        return RecordingError(INDEXES, place, LOOK_UP)
+    return RecordingError(cause, place)

@@ -1,19 +1,25 @@
 """The choice between ordinary Values and machine code, for `fit` and for `predict`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from itertools import repeat
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from chalkgrad.engine import DomainError, Value
-from chalkgrad.engine.graph.view import inputs_of, nodes_under
+import numpy as np
+
+from chalkgrad.engine import Value
+from chalkgrad.engine.graph.view import inputs_of, nodes_under, op_of
 from chalkgrad.engine.native import RecordingError
-from chalkgrad.engine.native.availability import HOW_TO_INSTALL, is_installed, tell
+from chalkgrad.engine.native.availability import HOW_TO_INSTALL, at_work, is_installed, tell
 from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM, total
-from chalkgrad.engine.recording.draws import Generators
+from chalkgrad.engine.recording import reuse
+from chalkgrad.engine.recording.recorded_graph import Graph
+from chalkgrad.engine.recording.recorder import record
+from chalkgrad.engine.recording.snapshot import Snapshot
+from chalkgrad.engine.recording.watching import Watch
+from chalkgrad.engine.stand_ins.reals import as_float
 
-T = TypeVar("T")
-
-SAMPLES = 3  # how many examples a model is recorded on
+from .examples import Examples
 
 # Rough costs, in the time that the eager engine takes for one edge of a graph. They are fixed, so
 # that the same program always takes the same path and gives the same bits.
@@ -25,49 +31,99 @@ _NATIVE_PER_EDGE = 20
 _NATIVE_PER_EDGE_OF_CODE = 12_000
 _SUMS = (WEIGHTED_SUM, total)  # whose code does not grow with their length
 _ALWAYS_ENOUGH_EXAMPLES = 30_000
-_FEWEST_EXAMPLES = 24  # recording alone runs the model several times
+FEWEST_EXAMPLES = 24  # what a recording costs, even if its machine code is at hand
 
 
-class Choice(NamedTuple, Generic[T]):
-    native: T | None
-    reason: str = ""  # why not
+@dataclass
+class Task:
+    """`program` is given one row of each table, and runs the user's `sources`, the model first."""
+
+    program: Callable[..., Sequence[Value]]
+    tables: Sequence[Examples]
+    sources: Sequence[Any]
+    parameters: Sequence[Value] = ()
+
+    @property
+    def purpose(self) -> Any:
+        return tuple((table.row_shape, table.array.dtype.kind) for table in self.tables)
+
+    def check_rows(self) -> None:
+        if any(table.ragged for table in self.tables):
+            advice = "for native speed use pad and sequence_cross_entropy"
+            raise RecordingError("the rows have different lengths", advice=advice)
+
+    def record(self, watch: Watch | None = None, row: int = 0) -> Graph:
+        """`watch` has seen this row already. With none, the row is run with no side effects."""
+        self.check_rows()
+        if watch is None:
+            watch = Watch(self.sources)
+            watch.rehearse(lambda: self.program(*(table.example(row) for table in self.tables)))
+
+        def on_flat(flat: list[Value]) -> Sequence[Value]:
+            ends = np.cumsum([table.width for table in self.tables]).tolist()
+            pairs = zip(self.tables, ends, strict=True)
+            return self.program(*(t.arrange(flat[end - t.width : end]) for t, end in pairs))
+
+        example = np.hstack([table.take(np.array([row]))[0] for table in self.tables])
+        return record(on_flat, example.tolist(), watch, self.parameters)
+
+
+class Choice(NamedTuple):
+    recording: reuse.Recording | None  # the caller's own, until it hands it to `reuse.keep`
+    snapshot: Snapshot | None = None
+    first: Sequence[Value] = ()  # from a real call, which the eager engine must not make again
+    reason: str = ""  # why there is no recording
     advice: str = ""  # to give if the run turns out to be long
 
 
 def choose(
     native: bool | None,
     examples: float,
-    trial: Callable[[int], Sequence[Value]],
-    sources: Sequence[Any],
-    build: Callable[[Sequence[Value]], T],
-) -> Choice[T]:
-    """`trial` runs the user's `sources` on a sample, and `build` is given what it made."""
+    task: Task,
+    row: Callable[[], int],
+    run_first: Callable[[int], Sequence[Value]],
+    build: Callable[[reuse.Recording, Watch | None, Sequence[Value]], None],
+    progress: bool | None = None,
+) -> Choice:
+    """Watch the first example as the eager engine runs it, and record only if that was pure.
+
+    `build` gives a recording its machine code. Only a new one comes with the watch and its results.
+    """
     if native not in (None, True, False):
         raise TypeError(f"native is True, False or None, not {native!r}")
     if native is not None and not native:
-        return Choice(None, "native=False")
+        return Choice(None, reason="native=False")
     if not is_installed():
         if native:
             raise ImportError(f"native=True needs the native back end: {HOW_TO_INSTALL}")
         advice = f"for long runs at native speed, {HOW_TO_INSTALL}"
-        return Choice(None, "the `fast` extra is not installed", advice)
-    too_short = Choice[T](None, "the run is too short to repay compiling")
-    if not native and examples < _FEWEST_EXAMPLES:
-        return too_short
-    generators = Generators(sources)
-    try:
-        results = trial(0)  # a mistake in the model or the data is raised here, as itself
-    finally:
-        generators.rewind()
-    if not native and not _repays_compiling(examples, results):
+        return Choice(None, reason="the `fast` extra is not installed", advice=advice)
+    too_short = Choice(None, reason="the run is too short to repay compiling")
+    if not native and examples < FEWEST_EXAMPLES:
         return too_short
     try:
-        return Choice(build(results))
+        task.check_rows()
+        kept = reuse.take(task.sources[0], task.purpose)
+        is_usable = kept and kept.graph.captured[: len(task.parameters)] == list(task.parameters)
+        if kept and is_usable and (snapshot := kept.holds_for(task.sources)):
+            with at_work("compiling", progress):
+                build(kept, None, ())
+            return Choice(kept, snapshot)
     except RecordingError as refusal:
-        if isinstance(refusal.__cause__, DomainError):  # a sample is at fault: let it say which
-            for sample in range(1, SAMPLES):
-                trial(sample)
-        return Choice(None, give_way(refusal, native))
+        return Choice(None, reason=give_way(refusal, native))
+    with at_work("recording", progress) as now:
+        watch, sample = Watch(task.sources), row()
+        first = watch.run(lambda: run_first(sample))  # a mistake in the model is raised as itself
+        if not native and not _repays_compiling(examples, first):
+            return too_short._replace(first=first)
+        try:
+            recording = reuse.Recording(task.record(watch, sample), watch.snapshot)
+            now(f"compiling {len(recording.graph):,} nodes")
+            build(recording, watch, first)
+            return Choice(recording, watch.snapshot, first)
+        except RecordingError as error:
+            refused = error
+    return Choice(None, first=first, reason=give_way(refused, native))
 
 
 def give_way(refusal: RecordingError, native: bool | None) -> str:
@@ -77,16 +133,24 @@ def give_way(refusal: RecordingError, native: bool | None) -> str:
     return str(refusal)
 
 
+def flat_values(outputs: Any) -> list[Value]:
+    if isinstance(outputs, Value):
+        return [outputs]
+    if isinstance(outputs, Iterable) and not isinstance(outputs, str):
+        return [value for part in outputs for value in flat_values(part)]
+    return [Value(as_float(outputs, "each of a model's outputs"))]
+
+
 def _repays_compiling(examples: float, results: Sequence[Value]) -> bool:
     if examples >= _ALWAYS_ENOUGH_EXAMPLES:
         return True
     eager, native = _EAGER_PER_EXAMPLE, _NATIVE_START
     depths: dict[Any, int] = {}
     kinds = set()  # like nodes share their code
-    for node in (node for node in nodes_under(results) if node._rule):
-        inputs = inputs_of(node)
+    for node in filter(op_of, nodes_under(results)):
+        op, inputs = op_of(node), inputs_of(node)
         depths[node] = 1 + max(map(depths.get, inputs, repeat(0)), default=0)
-        kinds.add((node._rule, depths[node], 2 if node._rule in _SUMS else len(inputs)))
+        kinds.add((op, depths[node], 2 if op in _SUMS else len(inputs)))
         eager += _EAGER_PER_NODE + len(inputs)
         native += _NATIVE_PER_NODE + _NATIVE_PER_EDGE * len(inputs)
     native += _NATIVE_PER_EDGE_OF_CODE * sum(edges for _, _, edges in kinds)

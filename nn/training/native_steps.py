@@ -1,59 +1,75 @@
 """Training by machine code, which hands a step to the eager engine whenever it is in doubt."""
 
-import functools
+import contextlib
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from chalkgrad.engine import Value, grad
+from chalkgrad.engine import Value
+from chalkgrad.engine.graph.view import gradients_of
 from chalkgrad.engine.native import RecordingError
+from chalkgrad.engine.recording import reuse
 from chalkgrad.engine.recording.agreement import agree, disagreement
 from chalkgrad.engine.recording.recorded_graph import Graph
-from chalkgrad.engine.recording.recorder import record
 from chalkgrad.engine.recording.refusal import place_of_definition
+from chalkgrad.engine.recording.watching import Watch
 
-from ..optimizers import SGD, Adam, Optimizer
+from ..optimizers import Optimizer
 from .batches import Batches, Schedule
 from .eager_steps import EagerSteps
-from .engine_choice import SAMPLES, choose, give_way
-from .examples import NUMBERS_AT_ONCE, Floats, Indices
+from .engine_choice import FEWEST_EXAMPLES, Task, choose, flat_values, give_way
+from .examples import NUMBERS_AT_ONCE, Examples, Floats
 from .history import History
 from .loop import Steps
 
-_EXAMPLES_PER_RECORDING = 10  # what it costs, in eager examples, to look for a callback's changes
+_EXAMPLES_PER_CALLBACK = 4  # what it costs, in eager examples, to hand the weights over and back
+_RECORDINGS_ON_TRUST = 5  # after a callback's changes. Any more must be paid for by examples
 
 
 def choose_steps(
-    eager: EagerSteps, schedule: Schedule, native: bool | None, between_calls: int, history: History
+    eager: EagerSteps,
+    schedule: Schedule,
+    native: bool | None,
+    between_calls: int,
+    history: History,
+    progress: bool | None = None,
 ) -> tuple[Steps, str]:
     """The path to take, and any advice for a long run."""
     saved = float(schedule.rounds * schedule.rows_per_round)
     if between_calls:
-        saved -= schedule.rounds // between_calls * _EXAMPLES_PER_RECORDING
+        saved -= schedule.rounds // between_calls * _EXAMPLES_PER_CALLBACK
 
-    @functools.cache
-    def samples() -> Indices:
-        """The rows to record on are the first that the run will see."""
-        first = next(
-            schedule._replace(rounds=1 if schedule.sweeps else SAMPLES).batches(
-                eager.optimizer.step_count
+    def first_row() -> int:
+        return int(next(schedule._replace(rounds=1).batches(eager.optimizer.step_count)).rows[0])
+
+    steps = NativeSteps(eager, schedule.largest_batch, native, history, progress)
+    advice = steps.prepare(saved, first_row)
+    return steps if history.path == "native" else eager, advice
+
+
+def record_cost(
+    model: Any,
+    loss: Any,
+    X: Examples,
+    Y: Examples,
+    parameters: Sequence[Value],
+    with_outputs: bool = False,
+) -> Graph:
+    """From x and y to the loss, and then the model's outputs if wanted. It has no side effects."""
+
+    def program(x: Any, y: Any) -> list[Value]:
+        outputs = model(x)
+        costs = flat_values(loss(outputs, y))
+        if len(costs) != 1:
+            raise TypeError(
+                "loss(outputs, targets) must give one Value; add a list up with total()"
             )
-        )
-        return np.resize(first.rows[:SAMPLES], SAMPLES)
+        return costs + flat_values(outputs) if with_outputs else costs
 
-    def trial(sample: int) -> list[Value]:
-        return [eager.checked_cost(int(samples()[sample]))]
-
-    def build(results: Sequence[Value]) -> NativeSteps:
-        steps = NativeSteps(eager, samples(), schedule.largest_batch, native, history)
-        steps.compare_with(results[0])
-        return steps
-
-    choice = choose(native, saved, trial, [eager.model, eager.loss], build)
-    history.path, history.reason = "native" if choice.native else "eager", choice.reason
-    return choice.native or eager, choice.advice
+    return Task(program, [X, Y], [model, loss], parameters).record()
 
 
 class NativeSteps:
@@ -62,37 +78,62 @@ class NativeSteps:
     def __init__(
         self,
         eager: EagerSteps,
-        samples: Indices,
         batch_size: int,
         native: bool | None,
         history: History,
+        progress: bool | None,
     ) -> None:
         self._eager, self._optimizer, self._history = eager, eager.optimizer, history
-        self._samples, self._batch_size, self._native = samples, batch_size, native
-        self._sources = [eager.model, eager.loss]
+        self._batch_size, self._native, self._progress = batch_size, native, progress
         self._state: Any = None  # of the last completed step, if the Values do not have it yet
-        self._compile(self._record())
+        self._is_stale = self._last_was_eager = False
+        self._credit = _RECORDINGS_ON_TRUST * FEWEST_EXAMPLES
 
-    def compare_with(self, cost: Value) -> None:
-        """`cost` is the eager engine's, for the first sample."""
-        first = self._samples[:1]
-        self._program.add_gradient(self._eager.X.take(first), self._eager.Y.take(first), 1.0)
-        loss, gradients = self._program.loss_and_gradients()
-        self._program.restore(self._start)
-        if not np.isnan(loss) and not (
-            agree(loss, cost.data) and agree(gradients, grad(cost, self._optimizer.params))
-        ):
-            raise disagreement(self._sources)
+    def prepare(self, examples: float, first_row: Callable[[], int]) -> str:
+        """Choose the path for the steps to come, and give any advice."""
+        eager, optimizer = self._eager, self._optimizer
+        formulas = filter(place_of_definition, [optimizer.coefficients, optimizer.update])
+        self._task = Task(
+            lambda x, y: [eager.cost(x, y)],
+            [eager.X, eager.Y],
+            [eager.model, eager.loss, *formulas],
+            list(optimizer.params),
+        )
+
+        def run_first(row: int) -> list[Value]:
+            Optimizer.zero_grad(optimizer)
+            return [eager.checked_cost(row)]
+
+        self._row: Callable[[], int] = first_row
+        choice = choose(
+            self._native, examples, self._task, first_row, run_first, self._build, self._progress
+        )
+        self._recording, self._snapshot, self._is_stale = choice.recording, choice.snapshot, False
+        self._history.path, self._history.reason = "eager", choice.reason
+        if choice.recording and eager.reaches_a_weight:
+            self._history.path = "native"
+        elif choice.first:
+            eager.ahead = choice.first[0]
+        return choice.advice
 
     def advance(self, batches: Batches, heartbeat: Callable[[], None]) -> Sequence[float]:
-        if self._history.path == "eager":
+        if self._is_stale and self._history.path == "native":
+            self.prepare(math.inf, lambda: int(batches.rows_of(0)[0]))
+        if self._history.path == "native":
+            before = self._state or self._start
+            self._optimizer.step_count = before.steps
+            count = min(len(batches.counts), self._steps_per_call)
+            try:
+                settings = _settings_ahead(self._optimizer, count)
+            except RecordingError as refusal:
+                self._write_values()
+                self._give_way(refusal)
+        self._last_was_eager = self._history.path == "eager"
+        if self._last_was_eager:
             return self._eager.advance(batches, heartbeat)
-        batches = batches.between(0, self._steps_per_call)
-        before = self._state or self._start
-        self._optimizer.step_count = before.steps
-        self._program.set_settings(self._optimizer.settings())
+        batches = batches.between(0, len(settings))
         try:
-            losses = self._run(batches, heartbeat)
+            losses = self._run(batches, settings, heartbeat)
         except ValueError:  # a bad row. The steps before it are still due, as on the eager path
             if len(batches.counts) == 1:
                 raise
@@ -103,62 +144,95 @@ class NativeSteps:
             self._program.restore(before)
             if not len(losses):
                 return self._replay(batches, heartbeat)
-            self._run(batches.between(0, len(losses)), heartbeat)
+            self._run(batches.between(0, len(losses)), settings, heartbeat)
         self._state = self._program.state()
-        return losses  # type: ignore[return-value]
+        self._credit += len(losses) * self._batch_size
+        return losses  # type: ignore[no-any-return]
+
+    def gradients(self) -> Sequence[float]:
+        """The last step's, in the order of the optimiser's parameters."""
+        if self._last_was_eager:
+            return self._eager.gradients()
+        return self._program.last_gradients().tolist()  # type: ignore[no-any-return]
 
     def publish(self) -> None:
-        if self._state:
-            weights, *memory = self._state.rows[:, self._program.order].tolist()
-            remembered: list[Any] = (
-                list(zip(*memory, strict=True)) if memory else [()] * len(weights)
-            )
-            self._optimizer.adopt(weights, remembered, self._state.steps)
-            self._start, self._state = self._state, None
+        self._write_values()
         self._eager.publish()
+        if self._recording:
+            reuse.keep(self._eager.model, self._task.purpose, self._recording)
 
     def refresh(self) -> None:
+        """Take up a callback's changes. Any but to the numbers in Values need a new recording."""
         if self._history.path == "eager":
             return
         try:
-            graph = self._record()
-            if graph == self._program.graph:
-                self._read_values()
-            else:
-                self._compile(graph)
+            check_optimizer(self._optimizer)
         except RecordingError as refusal:
-            self._history.path, self._history.reason = "eager", give_way(refusal, self._native)
+            return self._give_way(refusal)
+        model, purpose, params = self._eager.model, self._task.purpose, self._optimizer.params
+        if (
+            self._snapshot
+            and self._snapshot.is_unchanged()
+            and params == self._task.parameters
+            and self._rule_now() == self._rule
+            and reuse.take(model, purpose) is self._recording
+        ):
+            return self._read_values()
+        self._is_stale, self._recording = True, None
+        self._credit -= FEWEST_EXAMPLES
+        if self._credit < 0 and not self._native:
+            cause = "the callback changes the model too often to repay recording it again"
+            self._give_way(RecordingError(cause, advice="keep a number that changes in a Value"))
+        return None
 
-    def _record(self) -> Graph:
-        _check_optimizer(self._optimizer)
-        X, Y = self._eager.X, self._eager.Y
-        examples = np.hstack([X.take(self._samples), Y.take(self._samples)]).tolist()
+    def _give_way(self, refusal: RecordingError) -> None:
+        self._history.path, self._history.reason = "eager", give_way(refusal, self._native)
 
-        def cost(flat: list[Value]) -> list[Value]:
-            return [self._eager.cost(X.arrange(flat[: X.width]), Y.arrange(flat[X.width :]))]
+    def _rule_now(self) -> tuple[Any, ...]:
+        optimizer = self._optimizer
+        return optimizer.coefficients, optimizer.update, optimizer.MEMORY, len(optimizer.params)
 
-        return record(cost, examples, self._sources, self._optimizer.params)
+    def _build(self, recording: reuse.Recording, watch: Watch | None, first: Any) -> None:
+        from chalkgrad.engine.native.run.training_loop import TrainingLoop  # which loads LLVM
+        from chalkgrad.engine.native.run.weight_updates import Rule
 
-    def _compile(self, graph: Graph) -> None:
-        from chalkgrad.engine.native.run.training_loop import (
-            Rule,  # which loads LLVM
-            TrainingLoop,
-        )
-
-        optimizer, X, Y = self._optimizer, self._eager.X, self._eager.Y
+        optimizer, X, Y, graph = self._optimizer, self._eager.X, self._eager.Y, recording.graph
+        check_optimizer(optimizer)
+        [settings] = _settings_ahead(optimizer, 1).tolist()
         rule = Rule(
-            optimizer.coefficients, optimizer.update, len(optimizer.settings()), optimizer.MEMORY
+            optimizer.coefficients,
+            optimizer.update,
+            len(settings),
+            optimizer.MEMORY,
+            zeros=tuple(place for place, number in enumerate(settings) if place and number == 0),
+            needs_largest_gradient=optimizer.NEEDS_LARGEST_GRADIENT,
         )
-        self._program = TrainingLoop(
-            graph, X.width, len(optimizer.params), self._batch_size, self._eager.mean, rule
-        )
+        if watch and len(watch.sources) > 2:
+            with contextlib.suppress(ArithmeticError, ValueError):
+                watch.rehearse(lambda: _one_update(rule, settings))
+        wanted = len(optimizer.params), self._batch_size, self._eager.mean, rule
+        if recording.compiled_for != wanted:
+            recording.executable = TrainingLoop(graph, X.width, *wanted)
+            recording.compiled_for = wanted
+        self._program, self._rule = recording.executable, self._rule_now()
         self._rows_per_call = self._program.examples_per_call(self._batch_size)
         if X.whole is None or Y.whole is None:
             self._rows_per_call = min(self._rows_per_call, 1 + NUMBERS_AT_ONCE // graph.inputs)
-        # Another optimiser's settings may follow its step count, so they are read for every step.
-        steady = type(optimizer) in (SGD, Adam) and "settings" not in vars(optimizer)
-        self._steps_per_call = max(1, self._rows_per_call // self._batch_size) if steady else 1
+        self._steps_per_call = max(1, self._rows_per_call // self._batch_size)
         self._read_values()
+        if first:
+            self._compare_with(first[0])
+
+    def _compare_with(self, cost: Value) -> None:
+        """`cost` is the eager engine's, for the example that was watched."""
+        row = np.array([self._row()])
+        self._program.add_gradient(self._eager.X.take(row), self._eager.Y.take(row), 1.0)
+        loss, gradients = self._program.loss_and_gradients()
+        self._program.restore(self._start)
+        if not np.isnan(loss) and not (
+            agree(loss, cost.data) and agree(gradients, gradients_of(cost, self._optimizer.params))
+        ):
+            raise disagreement(self._task.sources)
 
     def _read_values(self) -> None:
         self._program.read_captured()
@@ -166,7 +240,16 @@ class NativeSteps:
         self._start.rows[1:, self._program.order] = np.array(self._optimizer.memory).T
         self._program.restore(self._start)
 
-    def _run(self, batches: Batches, heartbeat: Callable[[], None]) -> Floats:
+    def _write_values(self) -> None:
+        if self._state:
+            weights, *memory = self._state.rows[:, self._program.order].tolist()
+            remembered: list[Any] = (
+                list(zip(*memory, strict=True)) if memory else [()] * len(weights)
+            )
+            self._optimizer.adopt(weights, remembered, self._state.steps)
+            self._start, self._state = self._state, None
+
+    def _run(self, batches: Batches, settings: Floats, heartbeat: Callable[[], None]) -> Any:
         X, Y, program = self._eager.X, self._eager.Y, self._program
         if self._batch_size > self._rows_per_call:
             rows = batches.rows_of(0)
@@ -174,25 +257,27 @@ class NativeSteps:
                 part = rows[start : start + self._rows_per_call]
                 program.add_gradient(X.take(part), Y.take(part), self._eager.share(len(rows)))
                 heartbeat()
+            program.set_settings(settings[0])
             return program.update()
         if X.whole is not None and Y.whole is not None:
-            return program.train(X.whole, Y.whole, *batches)
+            return program.train(X.whole, Y.whole, *batches, settings)
         first, stop = batches.starts[0], batches.starts[-1] + batches.counts[-1]
         rows, starts = batches.rows[first:stop], batches.starts - first
         return program.train(
-            X.take(rows), Y.take(rows), np.arange(len(rows)), starts, batches.counts
+            X.take(rows), Y.take(rows), np.arange(len(rows)), starts, batches.counts, settings
         )
 
     def _replay(self, batches: Batches, heartbeat: Callable[[], None]) -> Sequence[float]:
         """The eager engine raises the error, or finds that a closed edge made the inf harmless."""
-        self.publish()
+        self._write_values()
         losses = self._eager.advance(batches, heartbeat)
         self._history.replayed += 1
+        self._last_was_eager = True
         self._read_values()
         return losses
 
 
-def _check_optimizer(optimizer: Optimizer) -> None:
+def check_optimizer(optimizer: Optimizer) -> None:
     """Machine code has the formulas alone, so nothing else in a step may have been changed."""
     for name in ("step", "zero_grad", "coefficients", "update"):
         method = inspect.getattr_static(optimizer, name)
@@ -200,3 +285,16 @@ def _check_optimizer(optimizer: Optimizer) -> None:
             raise RecordingError(
                 f"the optimiser has a {name}() method of its own", place_of_definition(method)
             )
+
+
+def _settings_ahead(optimizer: Optimizer, count: int) -> Any:
+    """Any code of the user's runs ahead of its step here, so it must be pure."""
+    owner = optimizer if place_of_definition(optimizer.settings) else None
+    if sources := list(filter(None, [optimizer.schedule, owner and owner.settings])):
+        return Watch(sources, owner).rehearse(lambda: optimizer.settings_ahead(count))
+    return optimizer.settings_ahead(count)
+
+
+def _one_update(rule: Any, settings: Sequence[float]) -> None:
+    coefficients = (*rule.coefficients(settings, 1), *[1.0] * rule.needs_largest_gradient)
+    rule.update(1.0, 1.0, (1.0,) * rule.memory, coefficients)

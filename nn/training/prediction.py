@@ -1,23 +1,22 @@
 """`predict`: a model's outputs for many examples."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.plumbing.progress import Progress
+from chalkgrad.engine.recording import reuse
 from chalkgrad.engine.recording.agreement import agree, disagreement
-from chalkgrad.engine.recording.recorder import record
-from chalkgrad.engine.stand_ins.reals import as_float
+from chalkgrad.engine.recording.recorded_graph import Graph
 
 from .eager_steps import name_the_row
-from .engine_choice import SAMPLES, choose
+from .engine_choice import Task, choose, flat_values
 from .examples import NUMBERS_AT_ONCE, Examples, Floats
 
 _FORWARD_SHARE = 0.35  # of the eager engine's time for a training example
-_EAGER_ROWS = 16  # between looks at the progress bar
 
 
 def predict(model: Any, X: Any, native: bool | None = None) -> Floats:
@@ -25,55 +24,74 @@ def predict(model: Any, X: Any, native: bool | None = None) -> Floats:
     X = Examples(X, "X")
     if not len(X):
         raise ValueError("X has no rows, so there is nothing to predict")
-    sample_rows = np.arange(SAMPLES) % len(X)
-    program, _, advice = choose(
-        native,
-        len(X) * _FORWARD_SHARE,
-        lambda sample: _outputs(model, X, int(sample_rows[sample])),
-        [model],
-        lambda trial: _compile(model, X, X.take(sample_rows), trial),
+
+    def build(recording: reuse.Recording, _: Any, first: Sequence[Value]) -> None:
+        from chalkgrad.engine.native.run.executables import TableExecutable  # which loads LLVM
+
+        if first:
+            recording.executable = TableExecutable(recording.graph)
+            if not agree(recording.executable.run(X.take(np.arange(1)))[0], _numbers(first)):
+                raise disagreement([model])
+        else:
+            recording.executable.read_captured()
+
+    task = _task(model, X)
+    choice = choose(
+        native, len(X) * _FORWARD_SHARE, task, lambda: 0, lambda row: _outputs(model, X, row), build
     )
-    at_once = _EAGER_ROWS
-    if program:
-        at_once = min(program.examples_per_call(), 1 + NUMBERS_AT_ONCE // max(1, X.width))
+    with contextlib.closing(Progress(len(X), "row", advice=choice.advice)) as bar:
+        if not choice.recording:
+            return _eagerly(model, X, choice.first, bar)
+        try:
+            return _natively(model, X, choice.recording.executable, bar)
+        finally:
+            reuse.keep(model, task.purpose, choice.recording)
+
+
+def record_outputs(model: Any, X: Examples, parameters: Sequence[Value]) -> Graph:
+    """From x to the model's outputs. It has no side effects."""
+    return _task(model, X, parameters).record()
+
+
+def _task(model: Any, X: Examples, parameters: Sequence[Value] = ()) -> Task:
+    return Task(lambda x: flat_values(model(x)), [X], [model], parameters)
+
+
+def _eagerly(model: Any, X: Examples, first: Sequence[Value], bar: Progress) -> Floats:
+    first = first or _outputs(model, X, 0)
+    table = np.empty((len(X), len(first)))
+    for row in range(len(X)):
+        outputs = _outputs(model, X, row) if row else first
+        if len(outputs) != len(first):
+            raise ValueError(
+                f"row {row} gives {len(outputs)} outputs and row 0 gives {len(first)}, so they "
+                "make no array: call the model on each row, or pad the rows"
+            )
+        table[row] = _numbers(outputs)
+        bar.reach(row + 1)
+    return table
+
+
+def _natively(model: Any, X: Examples, executable: Any, bar: Progress) -> Floats:
+    at_once = min(executable.examples_per_call(), 1 + NUMBERS_AT_ONCE // max(1, X.width))
     parts = []
-    with contextlib.closing(Progress(len(X), "row", advice=advice)) as bar:
-        for start in range(0, len(X), at_once):
-            rows = np.arange(start, min(start + at_once, len(X)))
-            if program:
-                part = program.run(X.take(rows))
-                for place in np.flatnonzero(~np.isfinite(part).all(axis=1)):
-                    part[place] = [v.data for v in _outputs(model, X, start + int(place))]
-            else:
-                part = np.array([[v.data for v in _outputs(model, X, int(row))] for row in rows])
-            parts.append(part)
-            bar.reach(start + len(rows))
+    for start in range(0, len(X), at_once):
+        part = executable.run(X.take(np.arange(start, min(start + at_once, len(X)))))
+        for place in np.flatnonzero(~np.isfinite(part).all(axis=1)):
+            part[place] = _numbers(_outputs(model, X, start + int(place)))
+        parts.append(part)
+        bar.reach(start + len(part))
     return np.concatenate(parts)
-
-
-def _compile(model: Any, X: Examples, samples: Floats, trial: Sequence[Value]) -> Any:
-    from chalkgrad.engine.native.run.executables import TableExecutable  # which loads LLVM
-
-    parameters = model.parameters() if hasattr(model, "parameters") else []
-    graph = record(lambda x: _flat(model(X.arrange(x))), samples.tolist(), [model], parameters)
-    program = TableExecutable(graph)
-    if not agree(program.run(samples[:1])[0], [output.data for output in trial]):
-        raise disagreement([model])
-    return program
 
 
 def _outputs(model: Any, X: Examples, row: int) -> list[Value]:
     x = X.example(row)
     try:
-        return _flat(model(x))
+        return flat_values(model(x))
     except Exception as error:
         name_the_row(error, row)
         raise
 
 
-def _flat(outputs: Any) -> list[Value]:
-    if isinstance(outputs, Value):
-        return [outputs]
-    if isinstance(outputs, Iterable) and not isinstance(outputs, str):
-        return [value for part in outputs for value in _flat(part)]
-    return [Value(as_float(outputs, "each of a model's outputs"))]
+def _numbers(outputs: Sequence[Value]) -> list[float]:
+    return [output.data for output in outputs]

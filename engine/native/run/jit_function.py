@@ -4,17 +4,20 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from chalkgrad.engine.stand_ins.reals import as_float
+from chalkgrad.engine.stand_ins.reals import as_float, is_real
 
 
 class jit:
     """Record `f` on its first call, and replay that graph natively from then on.
 
-    Plain numbers in `f` are fixed by the recording. Values that it captures are read on each call.
+    It is recorded again if a plain number that it reads has changed. With side effects it runs
+    eagerly. The point is some numbers, or one list or array, whose gradient is then an array.
 
     >>> f = jit(lambda a, b: a * b + a**2)
     >>> f(2, 3), f.value_and_grad(2, 3)
     (10.0, (10.0, [7.0, 2.0]))
+    >>> jit(lambda x: x[0] * x[1]).value_and_grad([2, 3])
+    (6.0, array([3., 2.]))
     """
 
     def __init__(self, f: Callable[..., Any]) -> None:
@@ -22,30 +25,78 @@ class jit:
             raise TypeError(f"jit takes a function, such as lambda a, b: a * b, not {f!r}")
         functools.update_wrapper(self, f, updated=())
         self._f = f
-        self._by_arity: dict[int, Any] = {}
+        self._by_shape: dict[Any, Any] = {}
 
     def __call__(self, *point: Any) -> float:
         """f at the point, as a plain float."""
         return self._run(point, False)[0]
 
-    def value_and_grad(self, *point: Any) -> tuple[float, list[float]]:
-        """f at the point, and its slope along each argument."""
+    def value_and_grad(self, *point: Any) -> tuple[float, Any]:
+        """f at the point, and its slope along each argument, or each entry of the one array."""
         return self._run(point, True)
 
-    def _run(self, point: tuple[Any, ...], differentiate: bool) -> tuple[float, list[float]]:
-        numbers = [x if type(x) is float else as_float(x, "each argument") for x in point]
-        if len(point) not in self._by_arity:
-            from .jit_point import Point  # here, because it loads NumPy and LLVM
+    def _run(self, point: tuple[Any, ...], differentiate: bool) -> tuple[float, Any]:
+        if len(point) == 1 and type(point[0]) is not float and _is_many(point[0]):
+            return self._run_on_array(point[0], differentiate)
+        numbers = [x if type(x) is float else _as_argument(x) for x in point]
+        runner = self._by_shape.get(len(point)) or self._start(len(point), self._f)
+        return runner.run(numbers, differentiate)  # type: ignore[no-any-return]
 
-            self._by_arity[len(point)] = Point(self._f, numbers)
-        return self._by_arity[len(point)].run(numbers, differentiate)  # type: ignore[no-any-return]
+    def _run_on_array(self, given: Any, differentiate: bool) -> tuple[float, Any]:
+        import numpy as np
+
+        array, is_list = np.asarray(given), isinstance(given, (list, tuple))
+        shape, numbers = array.shape, array.ravel().tolist()
+        if array.dtype != float:
+            numbers = [as_float(x, "each entry of the point") for x in numbers]
+
+        def call(*flat: Any) -> Any:
+            values = np.array(flat, dtype=object).reshape(shape)
+            return self._f(values.tolist() if is_list else values)
+
+        runner = self._by_shape.get((shape, is_list)) or self._start((shape, is_list), call)
+        value, gradient = runner.run(numbers, differentiate)
+        return value, np.array(gradient).reshape(shape) if differentiate else None
+
+    def _start(self, shape: Any, call: Callable[..., Any]) -> Any:
+        from .jit_runner import Runner  # here, because it loads NumPy and LLVM
+
+        return self._by_shape.setdefault(shape, Runner(self._f, call))
 
     def __get__(self, instance: Any, owner: Any = None) -> "jit":
         """On a method, each instance gets a recording of its own."""
         if instance is None:
             return self
-        bound = vars(instance)[self._f.__name__] = jit(self._f.__get__(instance, owner))
-        return bound
+        space = vars(instance if hasattr(instance, "__dict__") else self)
+        methods = space.get("__jit__")
+        if type(methods) is not _Methods or methods.instance is not instance:  # as in a copy
+            methods = space["__jit__"] = _Methods(instance)
+        if self not in methods.bound:
+            methods.bound[self] = jit(self._f.__get__(instance, owner))
+        return methods.bound[self]
 
     def __reduce__(self) -> Any:
         return jit, (self._f,)  # machine code does not travel, so a copy records again
+
+
+class _Methods:
+    """An instance's jit methods. They are not kept under their own names, which overrides need."""
+
+    def __init__(self, instance: Any) -> None:
+        self.instance, self.bound = instance, dict[jit, jit]()
+
+    def __reduce__(self) -> Any:
+        return tuple, ()
+
+
+def _is_many(thing: Any) -> bool:
+    return hasattr(thing, "__len__") and not (is_real(thing) or isinstance(thing, (str, dict, set)))
+
+
+def _as_argument(thing: Any) -> float:
+    if _is_many(thing):
+        raise TypeError(
+            "a jit function takes some numbers, or one list or array alone: join the arguments "
+            "into one, or let the function read the others from outside"
+        )
+    return as_float(thing, "each argument")

@@ -6,7 +6,7 @@ import pytest
 
 from chalkgrad.engine import DomainError, Value, grad, jit, log, relu, sin, sqrt, tanh
 from chalkgrad.engine.native import RecordingError
-from chalkgrad.engine.native.run import jit_point as point
+from chalkgrad.engine.native.run import jit_runner as point
 from chalkgrad.nn import hinge
 
 
@@ -25,13 +25,13 @@ def test_the_surveys_example(installed, monkeypatch, capsys):
     assert capsys.readouterr().err.count("pip install") == (not installed)
 
 
-def test_values_are_read_on_each_call_and_plain_numbers_once():
+def test_values_and_plain_numbers_are_followed():
     captured, plain = Value(2), [10]
     f = jit(lambda x: sqrt(x) * captured + plain[0])
     assert f.value_and_grad(4) == (14, [0.5])
     captured.data, plain[0] = 6, 1000
-    assert f.value_and_grad(4) == (22, [1.5])
-    assert f.value_and_grad(0) == (10, [math.inf])  # by the eager engine
+    assert f.value_and_grad(4) == (1012, [1.5])
+    assert f.value_and_grad(0) == (1000, [math.inf])  # by the eager engine
     assert captured.grad == 0
 
 

@@ -19,7 +19,10 @@ from chalkgrad.engine.native.plan.stages import Stages
 from chalkgrad.engine.native.run.executables import PointExecutable
 from chalkgrad.engine.ops.table_lookup import lookup
 from chalkgrad.engine.recording.recorder import record
+from chalkgrad.engine.recording.watching import Watch
 from chalkgrad.nn import IGNORE, SGD, Adam, cross_entropy, fit, sequence_cross_entropy
+from chalkgrad.nn.training.examples import Examples
+from chalkgrad.nn.training.prediction import record_outputs
 
 X, Y = sentences(12, 10, tokens=5)
 PADDED = np.where(np.arange(10) <= np.arange(12)[:, None], Y, IGNORE)
@@ -48,7 +51,7 @@ def test_20_steps_under_a_falling_rate(name, batch_size):
 
 
 def products_of(model):
-    graph = record(lambda x: np.ravel(model(x)), X[:2].tolist(), [model], model.parameters())
+    graph = record_outputs(model, Examples(X, "X"), model.parameters())
     trained = range(10, 10 + len(model.parameters()))
     return [s for s in Stages(graph, trained, trained, False).each if isinstance(s, Product)]
 
@@ -78,7 +81,7 @@ def test_machine_code_gives_up_on_an_index_outside_the_table(index):
     def hidden(xs):  # the output would not show a NaN or a wrong entry
         return [relu(-(lookup([1, xs[1], 3], xs[0]) ** 2)) + lookup([1, xs[1], 3], xs[0] * 0 + 1)]
 
-    point = PointExecutable(record(hidden, [[0, 5]] * 2, [hidden]))
+    point = PointExecutable(record(hidden, [0, 5], Watch([hidden])))
     assert point.run([2, 5], True) == (5, [0, 1])
     assert point.run([index, 5], True) is None
 

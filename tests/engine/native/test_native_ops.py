@@ -10,6 +10,7 @@ from chalkgrad.engine.native.run.executables import PointExecutable, TableExecut
 from chalkgrad.engine.ops.catalogue import METHODS, OPS
 from chalkgrad.engine.ops.definition import Primitive
 from chalkgrad.engine.recording.recorder import record
+from chalkgrad.engine.recording.watching import Watch
 
 RNG = np.random.default_rng(0)
 SIZES = [
@@ -28,7 +29,10 @@ POINTS = [float(sign * size) for size in SIZES for sign in (1, -1)] + [
 
 
 def graph_of(f, arity=1):
-    return record(lambda xs: [f(*xs)], [[1.0 if f is OPS["acosh"] else 0.5] * arity] * 2, [f])
+    def program(xs):
+        return [f(*xs)]
+
+    return record(program, [1.0 if f is OPS["acosh"] else 0.5] * arity, Watch([program]))
 
 
 def eagerly(f, point):

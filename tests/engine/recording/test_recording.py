@@ -8,8 +8,9 @@ import threading
 import numpy as np
 import pytest
 
-from chalkgrad.engine import Op, Value, derivative, jit, maximum, relu, softmax, total
+from chalkgrad.engine import Op, Value, derivative, jit, maximum, relu
 from chalkgrad.engine.native import RecordingError
+from chalkgrad.engine.recording.traps import traps_set
 from chalkgrad.nn import SGD, Module, fit
 from chalkgrad.nn.optimizers import Optimizer
 from chalkgrad.nn.training import engine_choice as paths
@@ -23,7 +24,6 @@ class Model(Module):
         self.rng, self.own = np.random.default_rng(0), random.Random(0)
 
     def __call__(self, x):
-        self.calls += 1
         return self.body(self, self.w * x)
 
 
@@ -40,6 +40,11 @@ def swallowing(model, z):
         return z
 
 
+def counting(model, z):
+    model.calls += 1
+    return z / model.calls
+
+
 BRANCHING = Op("hard", lambda x: x if x > 0 else 0.0, lambda y, x: 1.0)
 FLOATS_ONLY = Op("cosh", lambda x: math.cosh(x), lambda y, x: math.sinh(x))
 UNFIT = {  # each with the cause, and the function that should be pointed to if not itself
@@ -47,7 +52,7 @@ UNFIT = {  # each with the cause, and the function that should be pointed to if 
     "max": (lambda m, z: max(z, -100), "branches", None),
     "bool": (lambda m, z: z or 1, "branches", None),
     "data": (lambda m, z: z * m.w.data, r"reads its \.data", None),
-    "swallowed": (swallowing, r"reads its \.data", None),
+    "swallowed": (swallowing, "catch an exception", None),
     "derivative": (lambda m, z: z * derivative(relu)(z), "derivative", None),
     "random": (lambda m, z: z * (random.random() > 1e-9), "random", None),
     "numpy": (lambda m, z: z * (np.random.rand() > 1e-9), "random", None),
@@ -58,7 +63,7 @@ UNFIT = {  # each with the cause, and the function that should be pointed to if 
     "closure": (by_closure, "_backward closure", None),
     "op with an if": (lambda m, z: BRANCHING(z), "an `if`", BRANCHING.forward),
     "op with math": (lambda m, z: FLOATS_ONLY(z), "plain float", FLOATS_ONLY.forward),
-    "counter": (lambda m, z: z / m.calls, "hidden state", Model.__call__),
+    "counter": (counting, "changes `calls`", None),
 }
 
 
@@ -77,7 +82,7 @@ def test_native_true_names_the_cause_and_the_line(name):
     assert "data" not in vars(Value)  # the traps are gone
 
 
-@pytest.mark.parametrize("name", [name for name in UNFIT if name != "counter"])
+@pytest.mark.parametrize("name", UNFIT)
 def test_native_none_says_why_and_runs_eagerly(name, always_worth_compiling, capsys):
     history = fit(Model(UNFIT[name][0]), X, Y, epochs=2)
     [line] = capsys.readouterr().err.splitlines()
@@ -96,37 +101,13 @@ def test_native_none_says_why_and_runs_eagerly(name, always_worth_compiling, cap
     ],
 )
 def test_an_input_used_as_a_number_on_rows_that_were_not_sampled(weight):
-    with pytest.raises(RecordingError, match=r"looks up an input|branches"):
+    with pytest.raises(RecordingError, match=r"a key|branches|asks for the type"):
         fit(Model(lambda m, z: z), X, Y, loss=lambda z, y: z * weight(y), epochs=1, native=True)
 
 
-def test_parameters_may_be_hashed_and_generators_seeded():
-    model = Model(lambda m, z: z * {m.w: 2, z: 3}[m.w] * random.Random(1).random())
+def test_parameters_may_be_hashed():
+    model = Model(lambda m, z: z * {m.w: 2, z: 3}[m.w])
     assert fit(model, X, Y, epochs=1, native=True).path == "native"
-
-
-def test_another_threads_draws_are_not_undone():
-    drawn, done = [], threading.Event()
-
-    def draw():
-        while not done.wait(1e-4):
-            drawn.append(random.random())
-
-    def slow(model, z):
-        enough = len(drawn) + 3
-        while len(drawn) < enough:
-            done.wait(1e-3)
-        return z
-
-    thread = threading.Thread(target=draw, daemon=True)
-    thread.start()
-    try:
-        with pytest.raises(RecordingError, match="another thread"):
-            fit(Model(slow), X, Y, epochs=1, native=True)
-    finally:
-        done.set()
-        thread.join()  # or its last draws would fall in the next test
-    assert len(set(drawn)) == len(drawn)
 
 
 def test_trial_runs_use_up_no_random_numbers(always_worth_compiling):
@@ -144,7 +125,7 @@ def test_trial_runs_use_up_no_random_numbers(always_worth_compiling):
 def test_a_model_that_tells_values_from_numbers():
     class Picky(Model):
         def __call__(self, x):
-            return self.w * x * (2 if isinstance(x, Value) else 3)
+            return self.w * x * (2 if x.__class__ is float else 3)
 
     with pytest.raises(RecordingError, match="different numbers"):
         fit(Picky(None), X, Y, epochs=1, native=True)
@@ -159,13 +140,9 @@ def test_a_stale_result_of_the_parameters():
         fit(model, X, Y, epochs=1, native=True)
 
 
-@pytest.mark.parametrize(
-    "wide, limit",
-    [(lambda z: softmax([z] * 300), "256"), (lambda z: [maximum([z] * 5000)], "4,096")],
-)
-def test_ops_too_wide_to_compile_are_refused(wide, limit):
-    with pytest.raises(RecordingError, match=limit):
-        jit(lambda z: total(wide(z)))(1)
+def test_ops_too_wide_to_compile_are_refused():
+    with pytest.raises(RecordingError, match="4,096"):
+        jit(lambda z: maximum([z] * 5000))(1)
 
 
 def test_a_state_carried_from_call_to_call():
@@ -173,7 +150,7 @@ def test_a_state_carried_from_call_to_call():
         model.state = z + getattr(model, "state", 0) / 2
         return model.state
 
-    with pytest.raises(RecordingError, match=r"hidden state|before this call"):
+    with pytest.raises(RecordingError, match="changes `state`"):
         fit(Model(remembering), X, Y, epochs=1, native=True)
 
 
@@ -187,6 +164,7 @@ def test_a_whole_number_can_index_a_table(always_worth_compiling):
 
     model = Lookup()
     history = fit(model, [0, 1] * 20, [4, 8] * 20, optimizer=SGD(model.table, 1), epochs=1)
+    assert "lookup(table, x)" in history.reason
     assert history.path == "eager" and [v.data for v in model.table] == pytest.approx([2, 4])
 
 
@@ -219,10 +197,8 @@ def test_an_optimiser_with_its_own_formula_and_schedule_runs_natively():
 def test_other_threads_may_read_values_meanwhile():
     read = []
 
-    def f(x):
+    with traps_set():
         other = threading.Thread(target=lambda: read.append(Value(2) > 1))
         other.start()
         other.join()
-        return x * x
-
-    assert jit(f)(3) == 9 and read and all(read)
+    assert read == [True]

@@ -1,0 +1,52 @@
+"""Keeps a recording for as long as the code would make the same one again."""
+
+import contextlib
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from .recorded_graph import Graph
+from .refusal import RecordingError
+from .snapshot import Snapshot
+
+_MOST_KEPT = 8
+
+
+class Recording:
+    """A graph, what the code had read when it was made, and any machine code for it.
+
+    It holds none of the user's objects but Values and Ops, so it does not keep a model alive.
+    """
+
+    def __init__(self, graph: Graph, snapshot: Snapshot) -> None:
+        self.graph = graph
+        self.executable: Any = None
+        self.compiled_for: Any = None
+        self._lines, self._fingerprint = snapshot.lines, snapshot.fingerprint
+
+    def holds_for(self, sources: Sequence[Any]) -> Snapshot | None:
+        """A fresh snapshot, if all that the same lines reach today is as it was."""
+        with contextlib.suppress(RecordingError):
+            snapshot = Snapshot(sources)
+            for line in self._lines:
+                snapshot.add(*line)
+            if snapshot.is_like(self._fingerprint):
+                return snapshot
+        return None
+
+
+_kept: dict[tuple[int, Any], tuple[Any, Recording]] = {}  # the least recently used first
+
+
+def keep(model: Any, purpose: Any, recording: Recording) -> None:
+    """Until the model is freed. Nothing is put on the model, which pickles and copies as before."""
+    key, forget = (id(model), purpose), _kept.pop
+    with contextlib.suppress(TypeError):  # it cannot be referred to weakly
+        _kept[key] = weakref.ref(model, lambda _: forget(key, None)), recording
+    for old in list(_kept)[:-_MOST_KEPT]:
+        forget(old, None)
+
+
+def take(model: Any, purpose: Any) -> Recording | None:
+    """The caller has it to itself until it calls `keep`, so two threads never share its memory."""
+    return _kept.pop((id(model), purpose), (None, None))[1]

@@ -1,0 +1,161 @@
+"""Runs a program as usual, and finds out whether it is pure: it reads plain data and changes none.
+
+A recording stands for every call only if no call leaves a mark, and none depends on anything that
+changes unseen. Which lines run cannot depend on the data either, but that is for the traps to show.
+"""
+
+import gc
+import sys
+from collections.abc import Callable, Sequence
+from types import CodeType, FrameType
+from typing import Any, TypeVar
+
+from ..stand_ins.reals import is_real
+from .purity import is_pure
+from .refusal import NotPureError, RecordingError, failure, is_users, place_of_definition
+from .snapshot import Snapshot
+from .source_lines import Line, lines_of
+from .traps import traps_set
+
+T = TypeVar("T")
+
+
+class _Stop(BaseException):
+    """Ends a rehearsal before the line that would leave a mark."""
+
+
+class Watch:
+    """`sources` are the user's callables. `refusal` says why they are not pure, once known."""
+
+    def __init__(self, sources: Sequence[Any], owner: Any = None) -> None:
+        self.sources = sources
+        self.refusal: RecordingError | None = None
+        self._is_real = True
+        self._unseen: dict[tuple[int, int], dict[int, Line]] = {}  # by code and globals
+        self._made_here: set[int] = set()  # the code of inner functions and comprehensions
+        # The globals of pure libraries, and of those that the owner has methods from.
+        homes = [vars(sys.modules.get(base.__module__, sys)) for base in type(owner).__mro__]
+        self._ignored = {id(home) for home in homes if not is_users(home)}
+        self._errand: FrameType | None = None
+        self._top: FrameType | None = None
+        try:
+            self.snapshot = Snapshot(sources, place_of_definition(*sources), owner)
+        except Exception as error:
+            self._refuse(error)
+
+    def run(self, call: Callable[[], T]) -> T:
+        """A call that the eager engine would have made. Watching does not alter it."""
+        return call() if self.refusal else self._traced(call, is_real=True)
+
+    def rehearse(self, call: Callable[[], T]) -> T:
+        """An extra call, which may not look at a Value's number. It leaves no mark, or raises."""
+        if not self.refusal:
+            try:
+                with traps_set():
+                    result = self._traced(call, is_real=False)
+            except _Stop:
+                pass
+        if self.refusal:
+            raise self.refusal
+        return result
+
+    def _traced(self, call: Callable[[], T], is_real: bool) -> T:
+        self._is_real, self._top, self._errand = is_real, sys._getframe(), None
+        debugger, was_collecting = sys.gettrace(), gc.isenabled()
+        gc.disable()  # which is quicker, and keeps other people's finalisers out of sight
+        sys.settrace(self._on_call)
+        try:
+            return call()
+        finally:
+            if sys.gettrace() in (None, self._on_call):  # or else a breakpoint has taken over
+                sys.settrace(debugger)
+            if was_collecting:
+                gc.enable()
+            self._top = None
+            if change := self.snapshot.first_change(undo=not is_real):
+                place = change.place or place_of_definition(*self.sources)
+                self._refuse(NotPureError(f"the code changes `{change.name}`", place))
+
+    def _on_call(self, frame: FrameType, *_: Any) -> Any:
+        space = frame.f_globals
+        if id(space) in self._ignored or self._errand:
+            return None
+        code = frame.f_code
+        unseen = self._unseen.get((id(code), id(space)))
+        if unseen is not None:
+            return self._on_line if unseen else None
+        if not is_users(space):
+            return self._in_library(frame)
+        self._unseen[id(code), id(space)] = lines = dict(lines_of(code))
+        self._made_here.update(id(c) for c in code.co_consts if isinstance(c, CodeType))
+        if any(line.catches for line in lines.values()):
+            first = min(number for number, line in lines.items() if line.catches)
+            self._stop("the code may catch an exception, in `try` or `with`", frame, first)
+        elif code.co_freevars and id(code) not in self._made_here | self.snapshot.codes:
+            self._stop("the code calls a closure whose variables cannot be seen", frame)
+        return self._on_line
+
+    def _in_library(self, frame: FrameType) -> Any:
+        name = frame.f_globals["__name__"]
+        if is_pure(name) and name != "abc":
+            self._ignored.add(id(frame.f_globals))
+        elif not name.startswith("chalkgrad."):
+            self._errand = frame  # a library's own business, such as an import or a warning
+            return self._on_errand
+        else:
+            caller = frame.f_back
+            while caller and caller is not self._top and not is_users(caller.f_globals):
+                caller = caller.f_back
+            if caller and caller is not self._top:
+                called = (frame.f_back if frame.f_back is not caller else frame) or frame
+                name = called.f_code.co_qualname
+                self._stop(f"the code calls {name}, which may keep state or draw", caller)
+        return None
+
+    def _on_errand(self, frame: FrameType, event: str, _: Any) -> Any:
+        if event == "return":
+            self._errand = None
+        return self._on_errand
+
+    def _on_line(self, frame: FrameType, event: str, _: Any) -> Any:
+        unseen = self._unseen[id(frame.f_code), id(frame.f_globals)]
+        if event == "line" and (line := unseen.get(frame.f_lineno)):
+            try:
+                self.snapshot.add(line, frame.f_code, frame.f_globals, _place(frame))
+            except Exception as error:
+                self._stop(error, frame)
+            if self._is_real and {"data", "grad"}.intersection(line.stores):
+                self._stop("the code sets a Value's .data or .grad", frame)
+            if not line.questions:
+                del unseen[frame.f_lineno]
+            elif not all(self._has_one_answer(frame, *asked) for asked in line.questions):
+                self._stop("the code asks for the type of what may be an input", frame)
+        if not unseen:
+            frame.f_trace_lines = False
+        return self._on_line
+
+    def _has_one_answer(self, frame: FrameType, variable: str, of_attribute: bool) -> bool:
+        """A plain number may become a Value while it is recorded. Nothing else changes its type."""
+        thing = frame.f_locals.get(variable, 0)
+        return self.snapshot.has_reached(thing) if of_attribute else not is_real(thing)
+
+    def _stop(self, cause: str | Exception, frame: FrameType, line: int = 0) -> None:
+        self._refuse(NotPureError(cause, _place(frame, line)) if isinstance(cause, str) else cause)
+        sys.settrace(None)
+        if not self._is_real:
+            raise _Stop
+
+    def _refuse(self, error: Exception) -> None:
+        if not self.refusal:
+            refusal = failure("watching", error, *self.sources)
+            is_said = isinstance(refusal, NotPureError)
+            self.refusal = refusal if is_said else NotPureError(refusal.cause, refusal.place)
+
+
+def _place(frame: FrameType, line: int = 0) -> str:
+    return f"{frame.f_code.co_filename}, line {line or frame.f_lineno}"
+
+
+def rehearse(call: Callable[[], T], *sources: Any) -> T:
+    """Make this call of the user's `sources` with no side effect, or raise RecordingError."""
+    return Watch(sources).rehearse(call)
