@@ -77,8 +77,9 @@ class Passes:
         if batch_size == 1:
             return 1
         lanes = self.cpu.lanes
-        largest = next((t for t in (128, 64) if t * len(self._varying) <= _CELLS_IN_CACHE), 32)
-
+        # Each tile reads all the weights, so it may as well take as much room as they do.
+        room = max(_CELLS_IN_CACHE, len(self.stages.runs.keys() - self._varying))
+        largest = next((t for t in (128, 64, 32) if t * len(self._varying) <= room), 16)
         tiles = -(-batch_size // largest)
         return -(-batch_size // (tiles * lanes)) * lanes
 
@@ -162,14 +163,19 @@ class Passes:
         return [(kernel, arguments) for kernel in kernels]
 
     def _lookups(self, lookups: Lookups, tile: int) -> list[Call]:
-        layout, table = self.layout, []
-        lists = {t: layout.table(layout.address[list(t)]) for t in dict.fromkeys(lookups.tables)}
-        for index, entries, result in zip(*lookups, strict=True):
-            table += [layout.address[result], layout.address[index], len(entries), lists[entries]]
-        shape = LookupShape(len(lookups.results), tile, lookups.tables[0][0] in self._varying)
+        layout, (width, entries) = self.layout, np.shape(lookups.tables[0])
+        distinct = dict.fromkeys(lookups.tables)
+        rows = {table: layout.table(layout.address[np.array(table).T].ravel()) for table in distinct}
+        table = np.c_[
+            layout.address[list(lookups.indices)],
+            [rows[table] for table in lookups.tables],
+            layout.address[list(lookups.results)].reshape(-1, width),
+        ].ravel()
+        nodes = set().union(*chain(*distinct))
+        shape = LookupShape(len(lookups.indices), entries, width, tile, nodes <= self._varying)
         kernels = [self._write(write_gather, shape)]
-        if not all(map(self._wanted.isdisjoint, lists)):
-            self._will_add_to(chain(*lists))
+        if not self._wanted.isdisjoint(nodes):
+            self._will_add_to(nodes)
             kernels.append(self._write(write_scatter, shape, layout.to_gradient))
         arguments = 0, layout.table(table), layout.reserve(shape.lookups * tile)
         return [(kernel, arguments) for kernel in kernels]

@@ -18,7 +18,8 @@ from .loads_and_stores import Pointer, Tally, gather
 from .vector import Vector, collecting
 
 _PARAMETERS = "ptr %memory, ptr %table, ptr %kept"
-_MOST_GATHERS = 16
+_MOST_GATHERS = 64
+_MOST_POINTERS = 16
 
 
 class Column(NamedTuple):
@@ -158,7 +159,7 @@ def _spots(f: Function, pattern: Pattern, lanes: int, to_gradient: int = 0) -> I
     with f.loop(pattern.count) as node:
         spot = _Spot(f, pattern, node, lanes)
         for place in stored:
-            if len(stored) <= _MOST_GATHERS or spot.is_shared(place):
+            if len(stored) <= _MOST_POINTERS or spot.is_shared(place):
                 spot.pointers(place)  # looked up once, outside the loop over the examples
             if to_gradient and spot.is_shared(place) and pattern.columns[place].wanted:
                 spot.tallies[place] = Tally(f, lanes)

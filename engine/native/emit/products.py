@@ -105,8 +105,9 @@ def _mix(
 
 def _dot(cpu: Processor, shape: Shape, a: Pointer, b: Pointer, c: Pointer) -> _Sums:
     f, lanes = a.f, cpu.lanes
-    for row, rows in f.blocks(shape.rows, cpu.tallies // lanes):
-        for column, columns in f.blocks(shape.columns, lanes):
+    # A block reads more of B than of A, so it is B's part that stays in the cache between blocks.
+    for column, columns in f.blocks(shape.columns, lanes):
+        for row, rows in f.blocks(shape.rows, cpu.tallies // lanes):
             sums = [[Tally(f, lanes) for _ in range(columns)] for _ in range(rows)]
             with f.loop(shape.stack) as tile:
                 a_block = a.at(row, shape.terms).at(tile, shape.all_rows * shape.terms)

@@ -76,8 +76,8 @@ class Vector(Lanes):
 
 
 def _power(base: Vector, exponent: Any) -> Vector:
-    if isinstance(exponent, (int, float)) and abs(exponent) in (0, 0.5, 1, 2, 3, 4):
-        result = base.intrinsic("sqrt") if abs(exponent) == 0.5 else base.lift(1.0)
+    if isinstance(exponent, (int, float)) and abs(exponent) in (0, 0.5, 1, 1.5, 2, 3, 4):
+        result = base.intrinsic("sqrt") if exponent % 1 else base.lift(1.0)
         for _ in range(int(abs(exponent))):
             result = result * base
         return result if exponent >= 0 else base.lift(1.0).instruction("fdiv", result)

@@ -91,7 +91,7 @@ def _stored_columns(stages: Stages) -> list[Nodes]:
             read += chain.from_iterable(stage.factors)
             always_stored.append(stage.results)
         elif isinstance(stage, Lookups):
-            read += [stage.indices, *dict.fromkeys(stage.tables)]
+            read += [stage.indices, *chain.from_iterable(dict.fromkeys(stage.tables))]
             always_stored.append(stage.results)
     needed = set(chain.from_iterable(read))
     stored = [c for c in results if not (needed.isdisjoint(c) and stages.runs.keys().isdisjoint(c))]

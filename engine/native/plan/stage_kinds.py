@@ -29,11 +29,11 @@ class Sums(NamedTuple):
 
 
 class Lookups(NamedTuple):
-    """Each result is the entry of its table that its index names."""
+    """Each index names a row of its table. The tables, each a list of columns, have one shape."""
 
     indices: Nodes
-    tables: list[Nodes]
-    results: Nodes
+    tables: list[tuple[Nodes, ...]]
+    results: Nodes  # row after row
 
 
 class Group(NamedTuple):

@@ -196,9 +196,7 @@ class Stages:
         for (op, *varies), members in looped.items():
             longest = max(len(_lists_of(*nodes[node])[0]) for node in members)
             if op is LOOKUP:
-                results = self._in_order(members)
-                indices = tuple(nodes[node][1][0] for node in results)
-                yield Lookups(indices, [nodes[node][1][1:] for node in results], results)
+                yield from self._lookups(self._in_order(members))
             elif longest > LONGEST_SUM or (varies == [True, True] and len(members) > LONGEST_SUM):
                 results = self._in_order(members)
                 yield Sums([_lists_of(*nodes[node]) for node in results], results)
@@ -214,6 +212,17 @@ class Stages:
                 results = self._in_order(part)
                 columns = tuple(zip(*(nodes[node][1] for node in results), strict=True))
                 yield Group(op, exponent, columns if exponent is None else columns[:1], results)
+
+    def _lookups(self, members: Nodes) -> Iterator[Lookups]:
+        nodes = self.draft.nodes
+        alike: dict[tuple[int, int], list[tuple[int, Nodes]]] = defaultdict(list)
+        for (index, size), same in groupby(members, lambda n: (nodes[n][1][0], len(nodes[n][1]))):
+            row = tuple(same)
+            alike[size, len(row)].append((index, row))
+        for found in alike.values():
+            indices, rows = zip(*found, strict=True)
+            tables = [tuple(nodes[node][1][1:] for node in row) for row in rows]
+            yield Lookups(indices, tables, tuple(chain(*rows)))
 
     def _kind_of_loop(self, op: Op, operands: Nodes) -> tuple[Any, ...] | None:
         """The op, and whether each of its lists varies, if a loop over those lists can run it."""

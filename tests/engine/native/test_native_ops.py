@@ -78,7 +78,7 @@ def test_the_other_ops_with_ties_and_zeros(name):
     assert_alike(lambda *xs: op.apply(xs), points, 1e-12)
 
 
-@pytest.mark.parametrize("exponent", [0, 0.5, 1, 2, 3, 4, 5, -0.5, -1, -2, 2.5])
+@pytest.mark.parametrize("exponent", [0, 0.5, 1, 2, 3, 4, 5, -0.5, -1, -2, 2.5, 1.5, -1.5])
 def test_constant_exponents(exponent):
     tame = [[x] for x in POINTS if not 0 < abs(x) < 1e-50 and not 1e50 < abs(x) < math.inf]
     assert_alike(lambda x: x**exponent, tame, 2e-15)
