@@ -66,7 +66,7 @@ class Tally:
     def __init__(self, f: Function, width: int) -> None:
         self._width = width
         self._place = Pointer(f, f.variable(f"<{width} x double>"))
-        self._place.store(Vector.constant(f, width, 0.0))
+        self._place.store(Vector.constant(f, width, -0.0))  # adding to which LLVM can leave out
 
     @property
     def value(self) -> Vector:

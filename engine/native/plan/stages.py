@@ -42,6 +42,7 @@ class Stages:
         self.trained, self._one_example = trained, one_example
         # The nodes in memory's order: first the runs, which must lie side by side, then the rest.
         self.runs: dict[int, int] = {}
+        self.run_starts: list[int] = []  # a number is skipped after each run, as a gap may follow
         self._places: dict[int, int] = {}
         self._depth: dict[int, int] = {}
         self._levels: dict[tuple[bool, int], list[int | Product]] = defaultdict(list)
@@ -105,7 +106,8 @@ class Stages:
         for node in nodes:
             is_free = node in draft.varying and node not in runs
             run.append(node if is_free else draft.add(COPY, (node,), varying=True))
-            runs[run[-1]] = len(runs)
+            runs[run[-1]] = len(runs) + len(self.run_starts)
+        self.run_starts += run[:1]
         return tuple(run)
 
     def _weights_side_by_side(self, nodes: Nodes) -> Nodes:
@@ -117,7 +119,8 @@ class Stages:
             return nodes
         if not (alike and len(set(nodes)) == len(nodes) and self.runs.keys().isdisjoint(nodes)):
             nodes = tuple(self.draft.add(COPY, (node,)) for node in nodes)
-        self.runs.update(zip(nodes, count(len(self.runs))))
+        self.runs.update(zip(nodes, count(len(self.runs) + len(self.run_starts))))
+        self.run_starts.append(nodes[0])
         return nodes
 
     def _is_a_run(self, nodes: Nodes) -> bool:
@@ -243,7 +246,7 @@ class Stages:
                 columns.sort(key=lambda column: -len(set(column)))
             members = [entry[-1] for entry in sorted(zip(*columns, members, strict=True))]
         for node in members:
-            places.setdefault(node, len(places))
+            places.setdefault(node, len(places) + len(self.run_starts))
         return tuple(members)
 
 

@@ -165,11 +165,13 @@ class TrainingLoop(Executable):
         loaded = Pointer(f, f.variable("i64"))
         f.do(f"store i64 -1, {loaded}")
         with f.loop("%steps") as step:
-            start, count = (Pointer(f, name).at(step).integer() for name in ("%starts", "%counts"))
+            start = Pointer(f, "%starts").at(step).integer()
+            count = Pointer(f, "%counts").at(step).integer() if self.layout.tile > 1 else "1"
             # A whole set that fits in one tile is still there from the step before.
             moved = f.integer("icmp ne", start, loaded.integer())
             several = f.integer("icmp sgt", count, self.layout.tile)
             load = f.compute(f"zext i1 {f.compute(f'or i1 {moved}, {several}')} to i64")
+            load = load if self.layout.tile > 1 else "1"
             f.do(f"store i64 {start}, {loaded}")
             size = f.compute(f"sitofp i64 {count} to double")
             share = f.compute(f"fdiv double 1.0, {size}") if mean else "1.0"
