@@ -24,6 +24,7 @@ from .threads import Team
 
 _CALLS_PER_FUNCTION = 100
 _CELLS_IN_CACHE = 2**16
+_LARGEST_INLINED = 2**12  # cells
 _MOST_CLEARINGS = 16
 _SMALLEST_GAP = 32  # cells. It is quicker to clear fewer than to go round them
 
@@ -36,6 +37,9 @@ class Passes:
         self.stages = Stages(graph, trained, wanted, one_example=batch_size == 1)
         self._varying, self._wanted = self.stages.draft.varying, self.stages.draft.wanted
         self.layout = Layout(self.stages, self._tile(batch_size))
+        # A step on one example of a small net takes less time than its stages spend handing on.
+        is_small = self.layout.size < _LARGEST_INLINED
+        self.module.in_one_piece = batch_size == 1 and bool(trained) and is_small
         self.team = Team(self.module, self.layout)
         self.products = ProductCalls(self.module, self.cpu, self.layout, self.team)
         # Matrices whose whole gradient is one product, which is left for the update to make.
@@ -87,15 +91,11 @@ class Passes:
         """Those made of trained Values that nothing else reads."""
         stages = self.stages
         matrices = [s.every_use for s in stages.each if isinstance(s, Product) and s.every_use]
-        firsts = Counter(weight for matrix in matrices for weight in matrix.weights[:1])
         read = set(chain.from_iterable(self.layout.columns))
         return [
             matrix
             for matrix in matrices
-            if matrix.weights[0] in stages.trained
-            and read.isdisjoint(matrix.weights)
-            and sum(map(firsts.get, firsts.keys() & matrix.weights)) == 1  # type: ignore[arg-type]
-            and not any(m is not matrix and matrix.weights[0] in m.weights for m in matrices)
+            if matrix.weights[0] in stages.trained and read.isdisjoint(matrix.weights)
         ]
 
     def _passes(self, stages: Sequence[Stage], tile: int) -> tuple[list[Call], list[Call]]:
@@ -165,7 +165,9 @@ class Passes:
     def _lookups(self, lookups: Lookups, tile: int) -> list[Call]:
         layout, (width, entries) = self.layout, np.shape(lookups.tables[0])
         distinct = dict.fromkeys(lookups.tables)
-        rows = {table: layout.table(layout.address[np.array(table).T].ravel()) for table in distinct}
+        rows = {
+            table: layout.table(layout.address[np.array(table).T].ravel()) for table in distinct
+        }
         table = np.c_[
             layout.address[list(lookups.indices)],
             [rows[table] for table in lookups.tables],
@@ -188,6 +190,7 @@ class Passes:
                 group.exponent,
                 tuple(places.setdefault(column, len(places)) for column in group.operands),
                 places.setdefault(group.results, len(places)),
+                group.op in self.stages.padded,
             )
             for group in fusion.groups
         )
@@ -208,7 +211,8 @@ class Passes:
         forward, backward, kept_cells = self._write(
             write_kernels, pattern, self.cpu.lanes, self.layout.to_gradient
         )
-        table = self.layout.table(addresses[stored].ravel())
+        home = self.module if self.module.in_one_piece else self.layout
+        table = home.table(addresses[stored].ravel())
         kept = self.layout.reserve(kept_cells)
         kernels = [forward, backward] if any(column.wanted for column in columns) else [forward]
         return [(kernel, (0, table, kept)) for kernel in kernels]

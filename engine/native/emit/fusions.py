@@ -35,6 +35,7 @@ class Line(NamedTuple):
     exponent: float | None
     operands: tuple[int, ...]  # places in the list of columns
     result: int
+    is_padded: bool
 
 
 class Pattern(NamedTuple):
@@ -188,12 +189,14 @@ def _forward(spot: _Spot) -> tuple[dict[int, list[_Edge]], int, list[Vector]]:
         return notes[vector.name]
 
     zero = Vector.constant(spot.f, spot.width, 0.0)
-    for op, exponent, operands, result in spot.pattern.lines:
+    for op, exponent, operands, result, is_padded in spot.pattern.lines:
         for place in operands:
             if place not in values:
                 values[place] = spot.load(place)
                 notes[values[place].name] = _Note("column", place)
         xs: list[Any] = [values[place] for place in operands]
+        if is_padded:  # which would tie with the real operands, were they all -inf too
+            suspects.append(xs[0])
         xs += [] if exponent is None else [exponent]
         wanted = [i for i, place in enumerate(operands) if columns[place].wanted]
         try:

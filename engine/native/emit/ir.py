@@ -2,11 +2,12 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 Integer = int | str  # a constant, or the name of a register
 
 _LONGEST_OPTIMISED = 6000  # lines. Beyond this, allocating registers well takes quadratic time
+_LONGEST_INLINED = 4000  # lines, in the whole module
 
 
 class Module:
@@ -15,6 +16,14 @@ class Module:
     def __init__(self) -> None:
         self._names: dict[tuple[str, str, str, str], str] = {}
         self.declarations: dict[str, None] = {}
+        self.in_one_piece = False  # calls are to be inlined, so that results stay in registers
+
+    def table(self, integers: Iterable[int]) -> str:
+        """Integers that LLVM can see, and so can write into inlined code."""
+        name, entries = f"@table{len(self.declarations)}", [f"i64 {i}" for i in integers]
+        text = f"{name} = private constant [{len(entries)} x i64] [{', '.join(entries)}]"
+        self.declarations[text] = None
+        return name
 
     def define(self, function: "Function", name: str = "") -> str:
         key = (name, function.returns, function.parameters, function.body())
@@ -23,11 +32,16 @@ class Module:
     def sources(self) -> tuple[str, str]:
         """The text to optimise, and apart from it any kernels that are too long for that."""
         short, long = [*self.declarations], []
-        for (_, returns, parameters, body), name in self._names.items():
+        inline = (
+            self.in_one_piece and sum(key[-1].count("\n") for key in self._names) < _LONGEST_INLINED
+        )
+        for (given_name, returns, parameters, body), name in self._names.items():
             head = f"{returns} {name}({parameters}) nounwind"
             if body.count("\n") > _LONGEST_OPTIMISED and "call void @" not in body:
                 short.append(f"declare {head}")
                 long.append(f"define {head} {{\n{body}\n}}")
+            elif inline and not given_name:
+                short.append(f"define internal {head} alwaysinline {{\n{body}\n}}")
             else:
                 short.append(f"define {head} {{\n{body}\n}}")
         return "\n".join(short), "\n".join([*self.declarations, *long]) if long else ""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .ir import Function, Integer
 from .vector import Vector
 
-Call = tuple[str, tuple[int, ...]]  # a kernel, and the addresses that it is given
+Call = tuple[str, tuple[int | str, ...]]  # a kernel, and the addresses or tables that it is given
 
 
 class Pointer(NamedTuple):
@@ -52,7 +52,8 @@ class Pointer(NamedTuple):
 
 def call_all(memory: Pointer, calls: Sequence[Call]) -> None:
     for kernel, addresses in calls:
-        memory.f.do(f"call void {kernel}({', '.join(str(memory.at(a)) for a in addresses)})")
+        arguments = [f"ptr {a}" if isinstance(a, str) else str(memory.at(a)) for a in addresses]
+        memory.f.do(f"call void {kernel}({', '.join(arguments)})")
 
 
 def gather(pointers: Sequence[Pointer]) -> Vector:

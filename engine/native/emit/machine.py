@@ -66,13 +66,18 @@ def _prepared(source: str, processor: Processor, effort: int, made: list[Any]) -
     module = llvm.parse_assembly(_without_splats(source) if _IS_OLD else source, made[0])
     made.append(module)
     module.verify()
-    # The source is already vectorised and blocked. It only needs its variables in registers.
-    passes = llvm.create_module_pass_manager() if _IS_OLD else llvm.create_new_module_pass_manager()
-    passes.add_sroa_pass()
-    options = llvm.create_pipeline_tuning_options()
-    passes.run(module) if _IS_OLD else passes.run(
-        module, llvm.create_pass_builder(machine, options)
-    )
+    options = llvm.create_pipeline_tuning_options(speed_level=1)
+    builder = llvm.create_pass_builder(machine, options)
+    if "alwaysinline" in source:
+        builder.getModulePassManager().run(module, builder)
+    elif _IS_OLD:
+        passes = llvm.create_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.run(module)
+    else:  # the source is already vectorised and blocked, and only needs its variables in registers
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.run(module, builder)
     return module, machine
 
 

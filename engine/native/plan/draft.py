@@ -10,8 +10,8 @@ class Draft:
     def __init__(self, graph: Graph, wanted: range) -> None:
         self.inputs, self.outputs = graph.inputs, graph.outputs
         self.leaves = graph.inputs + len(graph.captured)
-        self.zero, self.size = len(graph), len(graph) + 1
-        self.constants = graph.constants | {self.zero: 0.0}
+        self.size, self.constants = len(graph), dict(graph.constants)
+        self.zero = self.constant(0.0)
         self.nodes: dict[int, tuple[Op, Nodes]] = {  # this order has each after its operands
             node: (graph.ops[node], graph.operands[node])
             for node in range(self.leaves, len(graph))
@@ -28,6 +28,11 @@ class Draft:
         if not self.wanted.isdisjoint(operands):
             self.wanted.add(node)
         return node
+
+    def constant(self, number: float) -> int:
+        self.constants[self.size] = number
+        self.size += 1
+        return self.size - 1
 
     def is_zero(self, node: int) -> bool:
         return self.constants.get(node) == 0

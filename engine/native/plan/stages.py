@@ -4,14 +4,23 @@ Each use of a matrix runs as late as it can, so that its uses at many positions 
 Every other node runs as soon as it can, with the nodes of the same op and depth.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, count, groupby, repeat
 from typing import Any
 
 from chalkgrad.engine.ops.definition import Op
-from chalkgrad.engine.ops.list_ops import HALF_SQUARED_ERROR, WEIGHTED_SUM, total
-from chalkgrad.engine.ops.scalar_ops import add, power
+from chalkgrad.engine.ops.list_ops import (
+    HALF_SQUARED_ERROR,
+    WEIGHTED_SUM,
+    logsumexp,
+    maximum,
+    mean,
+    total,
+)
+from chalkgrad.engine.ops.long_softmax import SOFTMAX_REST, SOFTMAX_TOP
+from chalkgrad.engine.ops.scalar_ops import add, divide, power
 from chalkgrad.engine.ops.table_lookup import LOOKUP
 from chalkgrad.engine.recording.recorded_graph import Graph, Nodes
 from chalkgrad.engine.recording.refusal import RecordingError
@@ -29,6 +38,8 @@ from .weighted_sums import (
 )
 
 COPY = Op("copy", lambda x: x, lambda y, x: 1.0)
+_BLIND_TO_MINUS_INFINITY = (maximum, logsumexp, SOFTMAX_TOP, SOFTMAX_REST)
+_MOST_LENGTHS = 3
 _MOST_OPERANDS = 4096  # of an op whose code is written out in full
 _SMALLEST_LOOP = 4  # nodes
 _BETWEEN_PRODUCTS = 2**32  # depths, which is room for any chain of other nodes
@@ -53,6 +64,7 @@ class Stages:
         self._side_by_side(tuple(range(draft.inputs)))
         self._lay_out_products(matrices, ahead)
         self.outputs = self._side_by_side(draft.outputs, computed=True)
+        self._pad_ragged_ops()
         self._find_depths()
         self._places = dict(self.runs)
         self.shared, self.each = self._schedule(varying=False), self._schedule(varying=True)
@@ -115,8 +127,6 @@ class Stages:
         alike = (min(nodes) in self.trained and max(nodes) in self.trained) or (
             len({(node in self.trained, node in self.draft.nodes) for node in nodes}) == 1
         )
-        if alike and self._is_a_run(nodes):
-            return nodes
         if not (alike and len(set(nodes)) == len(nodes) and self.runs.keys().isdisjoint(nodes)):
             nodes = tuple(self.draft.add(COPY, (node,)) for node in nodes)
         self.runs.update(zip(nodes, count(len(self.runs) + len(self.run_starts))))
@@ -131,6 +141,22 @@ class Stages:
 
     # The other nodes.
 
+    def _pad_ragged_ops(self) -> None:
+        """Each length of a list op has its own code, so many are rounded up to a power of two."""
+        draft, lengths = self.draft, defaultdict(set)
+        for op, operands in draft.nodes.values():
+            if op in _BLIND_TO_MINUS_INFINITY:
+                lengths[op].add(len(operands))
+        self.padded = {op for op in lengths if len(lengths[op]) > _MOST_LENGTHS}
+        if self.padded:
+            shared = draft.constant(-math.inf)
+            varying = self._new(COPY, (shared,), varying=True)
+            for node, (op, operands) in draft.nodes.items():
+                if op in self.padded:
+                    spare = max(LONGEST_SUM, 1 << (len(operands) - 1).bit_length()) - len(operands)
+                    filler = varying if node in draft.varying else shared
+                    draft.nodes[node] = op, operands + (filler,) * spare
+
     def _find_depths(self) -> None:
         # A product's results have their depth already, and a run's copies come last.
         for node, (op, operands) in list(self.draft.nodes.items()):
@@ -139,6 +165,9 @@ class Stages:
 
     def _lowered(self, op: Op, operands: Nodes) -> tuple[Op, Nodes]:
         """The same result, in a form whose code does not grow with the number of operands."""
+        if op is mean and len(operands) > LONGEST_SUM:
+            whole = self._new(*self._lowered(total, operands))
+            return divide, (whole, self.draft.constant(len(operands)))
         if op is HALF_SQUARED_ERROR and len(operands) > 2 * LONGEST_SUM:
             pairs = zip(operands, operands[len(operands) // 2 :], strict=False)
             op, operands = total, tuple(self._new(op, pair) for pair in pairs)

@@ -22,7 +22,7 @@ from ..plan.stage_kinds import Product
 
 Floats = NDArray[np.float64]
 ADDRESS, COUNT = ctypes.c_void_p, ctypes.c_int64
-_SECONDS_PER_CALL = 0.1
+_SECONDS_PER_CALL = 0.25
 NOTHING = range(0)
 
 
@@ -38,9 +38,9 @@ class Executable:
         self.captured = self.layout.address[graph.inputs : graph.inputs + len(graph.captured)]
 
     def begin(self, parameters: str = "", returns: str = "void") -> tuple[Function, Pointer]:
-        f = Function(
-            self.passes.module, ", ".join(filter(None, ["ptr %memory", parameters])), returns
-        )
+        module = self.passes.module  # with no other threads, no other pointer reaches the memory
+        memory = "ptr noalias %memory" if module.in_one_piece else "ptr %memory"
+        f = Function(module, ", ".join(filter(None, [memory, parameters])), returns)
         return f, Pointer(f, "%memory")
 
     def link(self) -> None:

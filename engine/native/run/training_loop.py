@@ -20,6 +20,7 @@ from .weight_updates import Rule as Rule
 from .weight_updates import Updates
 
 Indices = NDArray[np.int64]
+_BATCH = "ptr %x, ptr %y, ptr %rows, i64 %count, double %share"
 
 
 class State(NamedTuple):
@@ -45,14 +46,13 @@ class TrainingLoop(Executable):
         self._rows, self._steps = self._updates.rows, self._updates.steps
         self.order = self.captured[:trained] - self._rows[0]  # each parameter's place in a row
         self._loss, self._settings = layout.reserve(1), np.zeros((1, rule.settings))
-        self._write_gradient(x_width)
-        self._write_train(mean)
+        gradient = self._write_gradient(x_width)
+        self._write_parts_of_a_step(gradient)
+        self._write_train(gradient, mean)
         self.link()
         function = self.code.function
-        self._gradient = function("gradient", None, *[ADDRESS] * 4, COUNT, ctypes.c_double, COUNT)
-        self._prepare = function("prepare", None, ADDRESS, ADDRESS)
-        self._to_matrices = function("to_matrices", None, ADDRESS)
-        self._update = function("update", None, ADDRESS)
+        self._add_gradient = function("add_gradient", None, *[ADDRESS] * 4, COUNT, ctypes.c_double)
+        self._update = function("update", None, ADDRESS, ADDRESS)
         self._train = function("train", COUNT, *[ADDRESS] * 8, COUNT, COUNT, COUNT)
 
     # Running.
@@ -103,8 +103,7 @@ class TrainingLoop(Executable):
         """Part of a step, for a batch that is too large to take at once."""
         rows = np.arange(len(X))
         with self.team_at_work():
-            self._gradient(self.start, *(a.ctypes.data for a in (X, Y, rows)), len(X), share, 1)
-            self._to_matrices(self.start)
+            self._add_gradient(self.start, *(a.ctypes.data for a in (X, Y, rows)), len(X), share)
 
     def loss_and_gradients(self) -> tuple[float, Floats]:
         """What `add_gradient` has gathered, in the parameters' order. Trouble makes a NaN loss."""
@@ -115,8 +114,7 @@ class TrainingLoop(Executable):
         """Finish the step that `add_gradient` began, and answer as `train` does."""
         losses = self.memory[[self._loss]]
         self.memory[self._loss] = 0.0
-        self._prepare(self.start, self._settings.ctypes.data)
-        self._update(self.start)
+        self._update(self.start, self._settings.ctypes.data)
         return losses if np.isfinite(losses[0] + self.memory[Layout.TROUBLE]) else losses[:0]
 
     def _weight_gradients(self) -> Floats:
@@ -124,10 +122,11 @@ class TrainingLoop(Executable):
 
     # Writing.
 
-    def _write_gradient(self, x_width: int) -> None:
+    def _write_gradient(self, x_width: int) -> str:
+        """It leaves out the matrices that are put off."""
         passes, tile = self.passes, self.layout.tile
         lanes = min(tile, passes.cpu.lanes)
-        f, memory = self.begin("ptr %x, ptr %y, ptr %rows, i64 %count, double %share, i64 %load")
+        f, memory = self.begin(f"{_BATCH}, i64 %load")
         passes.forward_shared(memory)
         passes.clear_shared_gradients(memory)
         with f.loop("%count", tile) as first:
@@ -151,12 +150,23 @@ class TrainingLoop(Executable):
             losses.pour_into(memory.at(self._loss))
             passes.backward(memory)
         passes.backward_shared(memory)
-        passes.module.define(f, "gradient")
+        return passes.module.define(f)
+
+    def _write_parts_of_a_step(self, gradient: str) -> None:
+        passes = self.passes
         f, memory = self.begin()
         call_all(memory, [passes.products.to_weights(matrix) for matrix in passes.put_off])
         passes.module.define(f, "to_matrices")
+        f, memory = self.begin(_BATCH)
+        f.do(f"call void {gradient}({memory}, {_BATCH}, i64 1)")
+        f.do(f"call void @to_matrices({memory})")
+        passes.module.define(f, "add_gradient")
+        f, memory = self.begin("ptr %settings")
+        f.do(f"call void {self._updates.prepare}({memory}, ptr %settings)")
+        f.do(f"call void {self._updates.plain}({memory})")
+        passes.module.define(f, "update")
 
-    def _write_train(self, mean: bool) -> None:
+    def _write_train(self, gradient: str, mean: bool) -> None:
         f, memory = self.begin(
             "ptr %x, ptr %y, ptr %rows, ptr %starts, ptr %counts, ptr %losses, ptr %settings, "
             "i64 %stride, i64 %steps, i64 %quick_steps",
@@ -176,15 +186,15 @@ class TrainingLoop(Executable):
             size = f.compute(f"sitofp i64 {count} to double")
             share = f.compute(f"fdiv double 1.0, {size}") if mean else "1.0"
             f.do(
-                f"call void @gradient({memory}, ptr %x, ptr %y, {Pointer(f, '%rows').at(start)}, "
+                f"call void {gradient}({memory}, ptr %x, ptr %y, {Pointer(f, '%rows').at(start)}, "
                 f"i64 {count}, double {share}, i64 {load})"
             )
             settings = Pointer(f, "%settings").at(f.integer("mul", step, "%stride"))
-            f.do(f"call void @prepare({memory}, {settings})")
+            f.do(f"call void {self._updates.prepare}({memory}, {settings})")
             with f.when(f.integer("icmp slt", step, "%quick_steps")):
-                call_all(memory, [("@quick_update", (0,))])
+                call_all(memory, [(self._updates.quick, (0,))])
             with f.when(f.integer("icmp sge", step, "%quick_steps")):
-                call_all(memory, [("@to_matrices", (0,)), ("@update", (0,))])
+                call_all(memory, [("@to_matrices", (0,)), (self._updates.plain, (0,))])
             loss = memory.at(self._loss).load()
             Pointer(f, "%losses").at(step).store(loss)
             memory.at(self._loss).store(loss.lift(0.0))

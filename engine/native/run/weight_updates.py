@@ -45,7 +45,7 @@ class _Zero(float):
 
 
 class Updates:
-    """Writes `@prepare`, `@update` and `@quick_update`."""
+    """Has the names of three functions: `prepare`, and after it either `plain` or `quick`."""
 
     def __init__(self, passes: Passes, rule: Rule) -> None:
         self._passes, self._rule = passes, rule
@@ -54,11 +54,10 @@ class Updates:
         count = len(self._weights)
         self.rows = [self._weights.start, *(layout.reserve(count) for _ in range(rule.memory))]
         self.steps, self.last_gradients = layout.reserve(1), layout.reserve(count)
-        self._write_prepare()
-        self._write_update()
-        self._write_quick_update()
+        self.prepare = self._write_prepare()
+        self.plain, self.quick = self._write_plain(), self._write_quick()
 
-    def _write_prepare(self) -> None:
+    def _write_prepare(self) -> str:
         """It counts the step, and works out the coefficients from that step's settings."""
         rule = self._rule
         f = Function(self._passes.module, "ptr %memory, ptr %settings")
@@ -76,14 +75,14 @@ class Updates:
         self._coefficients = self._layout.reserve(len(self._zeros))
         for i, coefficient in enumerate(coefficients):
             memory.at(self._coefficients + i).store(coefficient)
-        self._passes.module.define(f, "prepare")
+        return self._passes.module.define(f)
 
-    def _write_update(self) -> None:
+    def _write_plain(self) -> str:
         f = Function(self._passes.module, "ptr %memory")
         self._update_from_memory(Pointer(f, "%memory"), [self._weights], quick=False)
-        self._passes.module.define(f, "update")
+        return self._passes.module.define(f, "plain_update")
 
-    def _write_quick_update(self) -> None:
+    def _write_quick(self) -> str:
         passes, rest, start = self._passes, [], self._weights.start
         f = Function(passes.module, "ptr %memory")
         memory = Pointer(f, "%memory")
@@ -97,7 +96,7 @@ class Updates:
             rest.append(range(start, self._layout.of(matrix.weights)))
             start = rest[-1].stop + len(matrix.weights)
         self._update_from_memory(memory, [*rest, range(start, self._weights.stop)], quick=True)
-        passes.module.define(f, "quick_update")
+        return passes.module.define(f)
 
     def _update_from_memory(self, memory: Pointer, parts: list[range], quick: bool) -> None:
         """Update these weights from the gradients that have been added up, and clear those."""
