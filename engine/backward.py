@@ -6,9 +6,12 @@ from typing import Any
 from .compat.closure import Closure
 from .node import UNREACHED, N, Node
 from .plumbing.hooks import before_pass
+from .stand_ins.reals import as_float
 
 
-def backward(root: Node, upstream: float) -> None:
+def backward(root: Node, upstream: float = 1.0) -> None:
+    """Set `.grad` on every node that this one depends on, from an `upstream` gradient of 1."""
+    upstream = upstream if type(upstream) is float else as_float(upstream, "upstream")
     for listener in before_pass:
         listener()
     order = sort(root, {None})

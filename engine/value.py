@@ -44,7 +44,7 @@ class Value(TableMethods, PythonProtocol, MicrogradProtocol, Copyable):
         if type(other) is Value:
             a, b = self._number, other._number
             return new_node(add, a + b, self, a, other, b)
-        return self._plus_number(other)
+        return self._plus_number(other)  # the same, with None for the other node
 
     def __mul__(self, other: Any) -> "Value":
         if type(other) is Value:
@@ -54,9 +54,7 @@ class Value(TableMethods, PythonProtocol, MicrogradProtocol, Copyable):
 
     # The other operators, and methods such as .tanh(), do the same with their rows of the op table.
 
-    def backward(self, upstream: float = 1.0) -> None:
-        """Set `.grad` on every node that this one depends on. Leaves add to what they had."""
-        backward(self, upstream if type(upstream) is float else as_float(upstream, "upstream"))
+    backward = backward  # the chain rule: see backward.py
 
     def detach(self) -> "Value":
         """A new leaf with the same number, through which no gradient flows back."""

@@ -6,7 +6,7 @@ a `console` block must print what follows it. One page's blocks share their name
 
 import doctest
 import importlib
-import pkgutil
+import importlib.util
 import re
 import shlex
 import subprocess
@@ -18,13 +18,18 @@ import pytest
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-PACKAGES = ["chalkgrad.engine", "chalkgrad.nn", "chalkgrad.viz"]
-MODULES = PACKAGES + [
-    found.name
-    for package in PACKAGES
-    for found in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}.")
-    if not found.name.endswith("__main__")
+MODULES = [
+    ".".join(["chalkgrad", *path.relative_to(ROOT).with_suffix("").parts])
+    for folder in ("engine", "nn", "viz")
+    for path in sorted((ROOT / folder).rglob("*.py"))
+    if ">>> " in path.read_text("utf-8")
 ]
+EXAMPLE = re.compile(r"^```(python|pycon|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+LINK = re.compile(r"\]\((?!https?:)([^)]+)")
+
+
+def pages_with(pattern):
+    return [page for page in PAGES if pattern.search(page.read_text("utf-8"))]
 
 
 @pytest.fixture(autouse=True)
@@ -46,11 +51,15 @@ def run_console(block):
         assert doctest.OutputChecker().check_output(expected, done.stdout, FLAGS), done.stdout
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", pages_with(EXAMPLE), ids=lambda page: page.name)
 def test_examples_in_page(page):
     names = {"__name__": "__main__"}
-    blocks = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
-    for language, block in blocks:
+    lacking = set()
+    for language, block in EXAMPLE.findall(page.read_text("utf-8")):
+        needed = re.findall(r"\b(?:import|from) (torch|jax)\b", block)
+        if missing := {name for name in needed if not importlib.util.find_spec(name)}:
+            lacking |= missing
+            continue
         if language == "python":
             exec(compile(block, page.name, "exec"), names)
         elif language == "pycon":
@@ -59,15 +68,23 @@ def test_examples_in_page(page):
             names = test.globs
         elif language == "console":
             run_console(block)
+    if lacking:
+        pytest.skip(f"some examples need {' and '.join(sorted(lacking))}")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", pages_with(LINK), ids=lambda page: page.name)
 def test_links_in_page(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for link in LINK.findall(prose):
+        file, _, anchor = link.partition("#")
+        target = page.parent / (file or page.name)
+        assert target.exists(), link
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], link
 
 
 @pytest.mark.parametrize("name", MODULES)
 def test_examples_in_docstrings(name):
-    assert not doctest.testmod(importlib.import_module(name), optionflags=FLAGS).failed
+    results = doctest.testmod(importlib.import_module(name), optionflags=FLAGS)
+    assert results.attempted and not results.failed

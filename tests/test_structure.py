@@ -3,12 +3,16 @@
 import ast
 import graphlib
 import os
+import re
 import runpy
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from importlib.util import resolve_name
 from pathlib import Path
+
+from chalkgrad.engine.node import Node
 
 ROOT = Path(__file__).parent.parent
 FOLDERS = ["engine", "nn", "viz"]  # each may import those before it
@@ -42,6 +46,33 @@ def test_imports_run_one_way():
     assert "chalkgrad.engine.backward" in graph["chalkgrad.engine.value"]
     assert [(a, b) for a in graph for b in graph[a] if height(b) > height(a)] == []
     graphlib.TopologicalSorter(graph).prepare()  # raises on a cycle, and names it
+
+
+# Only these know how a node is stored. Tracing and recording put their own parts into Value.
+KNOW_THE_SLOTS = re.compile(
+    r"engine\.(node|value|backward|compat\.\w+|ops\.(value_methods|list_functions)"
+    r"|graph\.(view|copying|traces)|recording\.traps)$"
+)
+
+
+def test_graphs_are_read_through_the_view():
+    private = {slot for slot in Node.__slots__ if re.match("_[a-z]", slot)}
+    assert "_left" in private
+    reaching = [
+        f"{module}, line {node.lineno}"
+        for module, path in FILES.items()
+        if not KNOW_THE_SLOTS.search(module)
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Attribute) and node.attr in private
+        if ast.unparse(node.value) != "self"
+    ]
+    assert reaching == []
+
+
+def test_folders_fit_in_a_glance_and_no_two_files_share_a_name():
+    files = [path for path in FILES.values() if path.stem != "__init__"]
+    assert max(Counter(path.parent for path in files).values()) <= 15
+    assert [name for name, count in Counter(path.name for path in files).items() if count > 1] == []
 
 
 USES_OF_A_NEW_OP = """

@@ -211,6 +211,21 @@ def gradients_of(root: Value, wanted: list[Value]) -> list[float]:
             node._gradient = gradient
 
 
+def numbers_of(values: Iterable[Value]) -> list[float]:
+    """Each one's `.data`. These three are for a whole network's weights, where speed counts."""
+    return [value._number for value in values]
+
+
+def set_numbers(values: Iterable[Value], floats: Iterable[float]) -> None:
+    for value, number in zip(values, floats, strict=True):
+        value._number = number
+
+
+def set_gradients(values: Iterable[Value], gradient: float) -> None:
+    for value in values:
+        value._gradient = gradient
+
+
 def has_gradient(node: Value) -> bool:
     """Whether a backward pass, or the user, has ever set this node's gradient."""
     return node._gradient is not NO_PASS_YET

@@ -48,6 +48,8 @@ class Inputs(Sequence[Any]):
         """From an iterable, or from the single number that a one-unit layer gives."""
         if type(xs) is Inputs:
             return xs
+        if type(xs) is not list and hasattr(xs, "columns"):
+            raise TypeError("a network takes one row, not a DataFrame: use df.iloc[i] or predict")
         if type(xs) is not list and isinstance(xs, (Mapping, set, frozenset, bytes)):
             raise TypeError(
                 f"a network takes its inputs in order, as a list, not {type(xs).__name__}"
