@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from ..graph.names import counted, shorten
+from ..graph.traces import source_of
 from ..graph.view import GraphView
 from ..graph.wording import describe
 from ..symbol import Symbol
@@ -13,6 +14,7 @@ from .findings import Finding
 
 FLAT = 1e-4  # a tanh or sigmoid whose slope is under this is saturated
 _NAMED = 3  # how many of a group a message names
+_LONGEST_LINE = 160
 T = TypeVar("T")
 
 
@@ -63,7 +65,9 @@ class Evidence:
         value = self.graph.nodes.__getitem__
         blamed = tuple(map(value, dict.fromkeys(nodes)))
         suffering = tuple(map(value, leaves))
-        return Finding(kind, blamed[0], message, blamed, suffering, tuple(self._symbols))
+        if source := source_of(blamed[0]):
+            message += f" See {shorten(source, _LONGEST_LINE)}"
+        return Finding(kind, blamed[0], message, blamed, suffering, tuple(self._symbols), source)
 
     def describe(self, node: int) -> str:
         """Such as "a = relu(z = -1.5)"."""

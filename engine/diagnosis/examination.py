@@ -1,10 +1,11 @@
 """`diagnose`, and the list of checks that it runs."""
 
+from functools import cache
 from typing import Any
 
-from ..graph.names import variables_holding_values
+from ..graph.names import Names
 from ..graph.view import GraphView
-from ..stepping import take_steps
+from ..symbol import Label
 from ..value import Value
 from .copied_units import copies
 from .evidence import FLAT as FLAT
@@ -36,16 +37,20 @@ def diagnose(root: Value) -> Findings:
     >>> print(diagnose(x.relu()))
     dead: relu(x = -1) passes no gradient (its input <= 0). No open path is left to x.
     """
-    held = variables_holding_values()
-    return Examination(GraphView(root), lambda node: node.label or held.get(node)).findings()
+    graph = GraphView(root)
+    names = cache(lambda: Names(graph))  # sought only if there is something to say
+
+    def name_of(node: Value) -> Label | None:
+        """With no picture beside it, a made-up name such as f or v_1 would not help."""
+        is_made_up = node is root and not (root.label or names().home(root))
+        return None if is_made_up else names().known.get(node)
+
+    return Examination(graph, name_of).findings()
 
 
 class Examination(Evidence):
-    def __init__(self, graph: Any, name_of: Any, wrt: Any = None, watch: Any = None) -> None:
-        super().__init__(GraphView(graph[-1]) if watch else graph, name_of, wrt)
-        if watch:  # the stepper's way in, until it walks the view itself
-            totals = zip(graph, take_steps(self.graph, watch), strict=True)
-            self.totals = {node: total for node, total in totals if total is not None}
+    def __init__(self, graph: Any, name_of: Any, wrt: Any = None) -> None:
+        super().__init__(GraphView(graph[-1]) if isinstance(graph, list) else graph, name_of, wrt)
 
     def findings(self) -> Findings:
         return Findings(finding for check in CHECKS for finding in check(self))

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from ..graph.source_lines import Source
 from ..symbol import Symbol
 from ..value import Value
 
@@ -16,6 +17,7 @@ class Finding(NamedTuple):
     nodes: tuple[Value, ...] = ()  # all of the nodes to blame
     leaves: tuple[Value, ...] = ()  # the leaves known to suffer; a kink lists none
     symbols: tuple[Symbol, ...] = ()  # the names to typeset, where the message has them
+    source: Source | None = None  # the line that made `node`, if it was traced
     factors: tuple[float, ...] = ()  # by which a gradient vanishes or explodes, from the top down
 
     @property
@@ -29,8 +31,12 @@ class Finding(NamedTuple):
             above = "" if symbol.sup is None else f"<sup>({escape(str(symbol.sup))})</sup>"
             typeset[str(symbol)] = f"<i>{escape(str(symbol.name))}</i>{below}{above}"
         known = "|".join(map(re.escape, sorted(typeset, key=len, reverse=True)))
-        pieces = re.split(rf"(?<!\w)({known})(?![\w^])", self.message)
-        return "".join(typeset.get(piece) or escape(piece) for piece in pieces)
+        words, see, line = self.message.partition(
+            f" See {self.source.place}" if self.source else "\0"
+        )
+        pieces = re.split(rf"(?<!\w)({known})(?![\w^])", words)
+        code = f": <code>{escape(line.removeprefix(': '))}</code>" if line else ""
+        return "".join(typeset.get(piece) or escape(piece) for piece in pieces) + escape(see) + code
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.message}"

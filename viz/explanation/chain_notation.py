@@ -3,19 +3,20 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 from chalkgrad.engine import Symbol, Value, ops
-from chalkgrad.engine.graph.neurons import find_neurons, is_sum, unit_names
-from chalkgrad.engine.graph.view import GraphView, op_of, record_of
+from chalkgrad.engine.graph.names import Names
+from chalkgrad.engine.graph.neurons import find_neurons, is_leaf, is_sum
+from chalkgrad.engine.graph.view import op_of, record_of
 from chalkgrad.engine.ops import list_ops
 from chalkgrad.engine.symbol import Label
 
-from ..maths.formula_trees import Applied
+from ..maths.formula_trees import Applied, elided
 from ..maths.op_formulas import (
     Formula,
-    Operand,
     Tree,
     derivative_formula,
     factors_of,
@@ -23,14 +24,15 @@ from ..maths.op_formulas import (
     general_derivative,
     local_tree,
     name_formula,
+    product_of,
     typeset,
 )
-from ..maths.spare_names import spare_names
+from ..maths.typesetting import DOTS, number_formula
 from .paths import Link
 
 Rename = Callable[[Label], Label]
 
-_LONGEST_INLINE = 24  # characters, past which a node with no name gets one
+_LONGEST_INLINE = 24  # characters, past which a node is called by its v, and not written out
 _DEEPEST_INLINE = 3
 _MOST_MERGED = 6
 _LOSSES = (list_ops.HALF_SQUARED_ERROR, list_ops.CROSS_ENTROPY, list_ops.BINARY_CROSS_ENTROPY)
@@ -56,31 +58,32 @@ def _as_it_is(label: Label) -> Label:
     return label
 
 
+def _constant(x: float) -> Tree:
+    """Unrounded if that is short, as a mean's 1/3 is, or a number that was typed as 1.00001."""
+    if float(f"{x:.4g}") == x or not math.isfinite(x):
+        return float(x)
+    if float(f"{x:.10g}") == x:
+        return number_formula(x, 10)
+    ratio = Fraction(x).limit_denominator(1000)
+    parts = float(ratio.numerator), float(ratio.denominator)
+    return Applied(ops.divide, parts) if float(ratio) == x else float(x)
+
+
 class Notation:
-    def __init__(self, graph: GraphView, names: Mapping[Value, Label], wrt: Value) -> None:
-        order, firings = graph.nodes, find_neurons(graph)
-        self.names = dict(names)
-        self.invented: list[Value] = []  # the nodes that had to be given a name
+    def __init__(self, names: Names, wrt: Value) -> None:
+        order, firings = names.graph.nodes, find_neurons(names.graph)
+        self.names = names
+        self.named = {*names.known, order[-1], wrt}  # any other is only v_1, v_2, ...
+        self.to_define: dict[Value, None] = {}  # the v's that have been used
         self._firing_at = {firing.z: firing for firing in firings}
-        # A net written operator by operator gets the names that it would have in chalkgrad.nn.
-        if not any(map(self.unit, names)) and any(f.depth > 1 or f.example for f in firings):
-            used = set(map(str, set(names.values())))
-            for node, name in unit_names(firings).items():
-                if node not in names and str(name) not in used:
-                    self.names[node] = name
-        for firing in firings:  # a layer's labels are the same at each step of a recurrence
-            for node in (firing.z, *firing.activation[-1:]) if firing.step else ():
-                if node.label and (label := self.unit(node, ("z", "a"))):
-                    layer = "" if label.sup is None else f"{label.sup}, "
-                    self.names[node] = label._replace(sup=f"{layer}t={firing.step}")
-        units = set(filter(None, map(self.unit, self.names)))
+        units = set(filter(None, map(self.unit, names.units)))
         self.is_network = bool(units)
         self._layer_sizes = Counter(label.sup for label in units)
         self.inside_sums = {  # the nameless products and partial sums on the way to a z
             node
             for firing in (firings if units else ())
             for node in firing.members[: len(firing.members) - len(firing.activation)]
-            if node not in self.names and node is not firing.z
+            if node not in self.named and node is not firing.z
         }
         self._product_places = {
             node: place
@@ -95,29 +98,28 @@ class Notation:
             if (op is ops.power and operands[1] == 2)
             or (op is ops.multiply and inputs[0] is inputs[1])
         }
-        self._spare = spare_names(names.values())
-        for node, letter in ((order[-1], "C" if self.is_network else "f"), (wrt, "x")):
-            if node not in self.names:
-                self.names[node] = next(self._spare) if letter in names.values() else letter
 
     def unit(self, node: Value | None, letters: tuple[str, ...] = ("z",)) -> Symbol | None:
         """The name of a neuron's z, or of whichever letters are asked for."""
-        name = None if node is None or op_of(node) is None else self.names.get(node)
-        return name if isinstance(name, Symbol) and name.name in letters else None
+        name = None if node is None or is_leaf(node) else self.names.units.get(node)
+        return name if name and name.name in letters else None
 
     def parameters_of(self, z: Value) -> Sequence[Value]:
         return self._firing_at[z].parameters if z in self._firing_at else ()
 
     def is_parameter(self, node: Value) -> bool:
-        name = self.names.get(node)
-        return self.is_network and isinstance(name, Symbol) and name.name in ("w", "b")
+        name = self.names.units.get(node)
+        return self.is_network and name is not None and name.name in ("w", "b")
 
     def formula(self, node: Value, rename: Rename = _as_it_is) -> Formula:
-        """Its name. A node with none is written out if that is short, and is else v_1, v_2, ..."""
-        return typeset(self._tree(node, rename))
+        """Its name, which is the same in a drawing and in the stepper."""
+        node = self.names.same_as.get(node, node)
+        if node not in self.named:
+            self.to_define[node] = None
+        return name_formula(rename(self.names(node)))
 
     def definition(self, node: Value) -> Formula:
-        return typeset(forward_tree(node, self._operand(node, _as_it_is)))
+        return typeset(forward_tree(node, self._operand(node, _as_it_is, keep=self.to_define)))
 
     def derivative(self, top: Value, bottom: Value, rename: Rename = _as_it_is) -> Formula:
         return derivative_formula(self.formula(top, rename), self.formula(bottom, rename))
@@ -138,8 +140,12 @@ class Notation:
             place
             for place, link in enumerate(links, 1)
             if place == len(links)
-            or link.node in self.names
-            or not (self.is_network or (len(links) > MOST_FACTORS and is_sum(links[place].node)))
+            or link.node in self.named
+            or not (
+                self.is_network
+                or link.node in self.names.same_as
+                or (len(links) > MOST_FACTORS and is_sum(links[place].node))
+            )
         ]
         return [Hop(links[start:end]) for start, end in itertools.pairwise([0, *ends])]
 
@@ -150,10 +156,16 @@ class Notation:
         """The hop's local derivative, with its constants multiplied out: 2·e·½ is e."""
         links = [link for link in hop.links if not is_sum(link.node)]
         if len(links) > _MOST_MERGED:
-            return self.symbol(hop)
+            if all(link.is_only_use for link in hop.links):
+                return self.symbol(hop)
+            # Other paths may join its two ends, so its product is not the derivative between them.
+            shown = elided(links, None)
+            return product_of(
+                [DOTS if x is None else typeset(self._local(x, rename)) for x in shown]
+            )
         trees = [self._local(link, rename) for link in links]
         if len(trees) == 1:
-            return typeset(trees[0])
+            return typeset(_constant(trees[0]) if type(trees[0]) is float else trees[0])
         coefficient, factors = 1.0, []
         for factor in itertools.chain(*map(factors_of, trees)):
             parts = factor.operands if getattr(factor, "op", None) is ops.divide else (factor, 1.0)
@@ -164,40 +176,48 @@ class Notation:
         if coefficient < 0 and len(factors) == 1 and getattr(factors[0], "op", 0) is ops.subtract:
             coefficient, factors = -coefficient, [Applied(ops.subtract, factors[0].operands[::-1])]
         if abs(coefficient) != 1 or not factors:
-            coefficient, factors = 1.0, [coefficient, *factors]
+            coefficient, factors = 1.0, [_constant(coefficient), *factors]
         product = Applied(ops.multiply, tuple(factors))
         return typeset(product if coefficient == 1 else Applied(ops.negative, (product,)))
 
     def _local(self, link: Link, rename: Rename) -> Tree:
-        operand = self._operand(link.node, rename)
-        tree, conditions = local_tree(link.node, link.position, operand)
-        # relu′(z) says more than the 1 or 0 that it comes to, which the numbers show anyway.
-        return general_derivative(link.node, link.position, operand) if conditions else tree
+        node, position = link.node, link.position
+        inputs = [x for x in record_of(node).inputs if x is not None]
+        tree, conditions = local_tree(node, position, self._operand(node, rename))
+        if conditions and len(inputs) == 1:  # relu′(z) says more than the 1 or 0 that it comes to
+            tree = general_derivative(node, position, self._operand(node, rename))
+        if not (isinstance(tree, Formula) and tree.text.startswith("∂")):
+            return tree
+        # ∂f(a, b)/∂a holds b still, which a reader can do only if b has a name of its own.
+        if [self.names.same_as.get(x, x) for x in inputs].count(link.source) != 1:
+            return link.slope or 0.0
+        return general_derivative(node, position, self._operand(node, rename, keep=inputs))
 
-    def _tree(self, node: Value, rename: Rename, depth: int = 0) -> Tree:
-        if node not in self.names:
-            if op_of(node) is None:
-                return record_of(node).result
+    def _tree(self, node: Value, rename: Rename, keep: Container[Value], depth: int) -> Tree:
+        """A node with no name of the user's is written out if that is short."""
+        node = self.names.same_as.get(node, node)
+        if node not in self.named and node not in keep:
             if depth >= _DEEPEST_INLINE:
                 return name_formula("…" * (_LONGEST_INLINE + 1))  # too long for those above, too
-            tree = forward_tree(node, self._operand(node, rename, depth + 1))
+            tree = forward_tree(node, self._operand(node, rename, keep, depth + 1))
             if depth or len(typeset(tree).text) <= _LONGEST_INLINE:
                 return tree
-            self.names[node] = next(self._spare)
-            self.invented.append(node)
-        return name_formula(rename(self.names[node]))
+        return self.formula(node, rename)
 
-    def _operand(self, node: Value, rename: Rename, depth: int = 0) -> Operand:
+    def _operand(
+        self, node: Value, rename: Rename, keep: Container[Value] = (), depth: int = 0
+    ) -> Callable[[int | None], Tree]:
         _, inputs, operands, _ = record_of(node)
 
         def operand(position: int | None) -> Tree:
             if position is None:
-                return self._tree(node, rename, depth)
+                return self._tree(node, rename, keep, depth)
             source = inputs[position]
-            if source is not None and (op_of(source) is not None or source in self.names):
-                return self._tree(source, rename, depth)
+            source = source if source is None else self.names.same_as.get(source, source)
+            if source is not None and (not is_leaf(source) or source in self.named):
+                return self._tree(source, rename, keep, depth)
             role = self._role(node, position)
-            return float(operands[position]) if role is None else name_formula(rename(role))
+            return _constant(operands[position]) if role is None else name_formula(rename(role))
 
         return operand
 

@@ -5,9 +5,11 @@ a term for each node that uses it, and the gradients of those nodes are what bac
 """
 
 import heapq
+import math
+import operator
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import NamedTuple
 
 from chalkgrad.engine import Symbol, Value
@@ -15,14 +17,16 @@ from chalkgrad.engine.graph.view import record_of
 from chalkgrad.engine.symbol import Label
 
 from ..maths import typesetting as ts
+from ..maths.enough_digits import enough_digits
 from ..maths.formula_trees import elided
 from ..maths.op_formulas import product_of, sum_of
 from ..maths.typesetting import Formula, name_formula, number_formula, row, words
 from .chain_notation import MOST_FACTORS, Hop, Notation, Rename
 from .paths import Link, Path, Paths
+from .source_factors import factors_by_line
 
 _MOST_TERMS = 4
-_MOST_NAMES = 8
+_MOST_NAMES = 16
 _MOST_COMPARED = 32  # terms, to see whether one formula stands for them all
 _TAU, _ETA = name_formula("τ"), name_formula("η")
 _TO, _BECOMES = ts.sign("→", r"\to "), ts.sign("←", r"\leftarrow ")
@@ -53,29 +57,42 @@ class PathRow(NamedTuple):
 class Working:
     """`sections` is the derivation, and `rows` has a row for each listed path."""
 
-    def __init__(self, paths: Paths, listed: Sequence[Path], notation: Notation) -> None:
+    def __init__(
+        self, paths: Paths, listed: Sequence[Path], remainder: float, notation: Notation
+    ) -> None:
         self._start, self._root = paths.start, paths.root
         self._paths, self._notation = paths, notation
         self.subject = self._gradient_of(self._start)
+        values = [*(path.value for path in listed), remainder]
+        self.digits = enough_digits(sum, values, self._gradient(self._start))  # of those values
         self.sections = list(self._sections()) if paths.uses(self._start) else []
         self.rows = [self._row(path) for path in listed if path.edges]
-        # A definition may need a new name in its turn, and so on down the whole graph.
-        if names := [self._definition(node) for node in islice(notation.invented, _MOST_NAMES)]:
-            self.sections.append(Section(words("Names"), names))
+        self.lines = factors_by_line(listed[0], self.digits) if listed else []
+        self.lines_title = (
+            f"The {'largest ' * (len(listed) > 1 or remainder != 0)}path, line by line"
+        )
+        definitions: dict[Value, Equation] = {}
+        while len(definitions) < min(_MOST_NAMES, len(notation.to_define)):
+            node = list(notation.to_define)[len(definitions)]  # it may use new names in its turn
+            definitions[node] = self._definition(node)
+        if definitions:
+            in_order = sorted(definitions, key=paths.graph.number.__getitem__)
+            self.sections.append(Section(words("Names"), [definitions[x] for x in in_order]))
 
     def _sections(self) -> Iterator[Section]:
         stem, fork = self._stem(self._start)
-        branches = [self._branch(link) for link in self._paths.uses(fork)]
+        branches = list(self._branches(fork))
         terms = self._largest(branches)
         if stem:
             reused = [h.end for h in stem if self._notation.unit(h.end)]
             reused = [] if terms else [z for z in reused if z is not self._root][:2]
             tail = [_TAU] if terms else []
             rules = self._product(stem, self._notation.rule, tail, reused[-1] if reused else None)
+            numbers = self._numbers(stem, [fork] if terms else [], self._gradient(self._start))
             lines = [
                 self._product(stem, self._notation.symbol, self._tail(fork)),
-                rules,
-                self._product(stem, _slope, [self._number(fork)] if terms else []),
+                _in_symbols(rules, numbers),
+                numbers,
                 self._number(self._start),
             ]
             yield Section(words("The chain rule"), [_equation(self.subject, lines)])
@@ -111,26 +128,44 @@ class Working:
             node = links[-1].node
         return self._notation.hops(links), node
 
-    def _branch(self, link: Link) -> Hop:
-        """One use of a fork. Where that is in a neuron's sum, it goes on as far as the z."""
-        links = [link]
-        while links[-1].node in self._notation.inside_sums:
-            links += self._paths.uses(links[-1].node)
-        return Hop(links)
+    def _branches(self, fork: Value) -> Iterator[Hop]:
+        """Each use of a fork. Where that is in a neuron's sum, it goes on as far as the z."""
+        for link in self._paths.uses(fork):
+            links = [link]
+            while links[-1].node in self._notation.inside_sums:
+                links += self._paths.uses(links[-1].node)
+            if links[-1].node in self._notation.names.same_as:  # the 0 + x that starts a sum
+                yield from (Hop([*links, *hop.links]) for hop in self._branches(links[-1].node))
+            else:
+                yield Hop(links)
 
     def _largest(self, branches: list[Hop]) -> list[Hop]:
-        sizes = [abs(hop.slope * (self._paths.gradient(hop.end) or 0.0)) for hop in branches]
+        sizes = [abs(self._share(hop)) for hop in branches]
         places = heapq.nlargest(_MOST_TERMS, range(len(sizes)), key=sizes.__getitem__)
         return [branches[place] for place in sorted(places)]
 
     def _sum(self, fork: Value, branches: list[Hop], terms: list[Hop]) -> list[Formula]:
-        numbers = [
-            product_of([ts.held(_slope(hop), ts.PRODUCT), *map(self._number, self._above(hop))])
-            for hop in terms
-        ]
         more = _more(len(branches) - len(terms))
         symbols = self._sum_over_examples(branches) or sum_of([*map(self._symbols, terms), *more])
-        lines = [symbols, sum_of(numbers + more), self._number(fork)]
+        shown = set(map(id, terms))
+        rest = sum(self._share(hop) for hop in branches if id(hop) not in shown)
+        operands = [rest, *(x for hop in terms for x in (hop.slope, self._gradient(hop.end)))]
+        digits = enough_digits(
+            lambda xs: xs[0] + sum(map(operator.mul, xs[1::2], xs[2::2])),
+            operands,
+            self._gradient(fork),
+        )
+        numbers = [
+            product_of(
+                [ts.held(number_formula(hop.slope, digits), ts.PRODUCT)]
+                + [number_formula(self._gradient(node), digits) for node in self._above(hop)]
+            )
+            for hop in terms
+        ]
+        numbers += [
+            row(ts.held(number_formula(rest, digits), ts.PRODUCT), words(" from "), x) for x in more
+        ]
+        lines = [_in_symbols(symbols, sum_of(numbers)), sum_of(numbers), self._number(fork)]
         over_units = self._sum_over_units(fork, branches, terms)
         return [over_units, *lines] if over_units else lines
 
@@ -156,14 +191,14 @@ class Working:
         """Σ over j, if the terms differ only in the number of the unit that each goes through."""
         labels = [self._notation.unit(hop.end) for hop in branches]
         units = [label.sub for label in labels if label and isinstance(label.sub, int)]
-        source = self._notation.names.get(fork)
+        source = self._notation.names(fork)
         if len(set(units)) < len(labels) or not isinstance(source, Symbol):
             return None
         sample = [*terms, *branches[:_MOST_COMPARED]]
         # Weights have running numbers, which only sometimes are those of the units they lead to.
         for weight_index in ("j", f"{source.sub}→j"):
             forms = {
-                self._term(hop, _by_index(self._notation.names[hop.end], weight_index))
+                self._term(hop, _by_index(self._notation.names(hop.end), weight_index))
                 for hop in sample
             }
             if len(forms) == 1:
@@ -190,14 +225,15 @@ class Working:
         stem, end = self._stem(node)
         sides = [self._gradient_of(node)] if self._notation.unit(node) else []
         if any(hop.slope != 1 for hop in stem) or (stem and self._notation.unit(node)):
-            sides.append(self._product(stem, self._notation.rule, self._tail(end)))
+            rules = self._product(stem, self._notation.rule, self._tail(end))
+            sides.append(_in_symbols(rules, self._numbers(stem, [], self._gradient(node))))
         sides.append(self._number(node))
         # A neuron's delta is first needed for its own weights and bias.
         inputs = self._notation.parameters_of(node) or record_of(node).inputs
         others = [
             x
             for x in dict.fromkeys(inputs)
-            if x is not None and x not in self._paths and x in self._notation.names
+            if x is not None and x not in self._paths and x in self._notation.named
         ]
         notes = [words(example)] if (example := self._notation.example([node])) else []
         if others:
@@ -213,19 +249,18 @@ class Working:
 
     def _row(self, path: Path) -> PathRow:
         hops = self._notation.hops(list(map(self._paths.link, path.edges)))
-        stops = (
-            [self._start, *(hop.end for hop in hops)] if self._notation.is_network else path.nodes
-        )
+        stops = [self._start, *(hop.end for hop in hops)]
         route = [
             ts.DOTS if node is None else self._notation.formula(node)
             for node in elided(stops, None, MOST_FACTORS + 1)
         ]
         notes = [self._notation.example(path.nodes), "closed" * path.closed]
+        numbers = self._numbers(hops, [], path.value, self.digits)
         return PathRow(
             ts.joined(route, _TO),
             ", ".join(filter(None, notes)),
-            self._product(hops, self._notation.rule),
-            self._product(hops, _slope),
+            _in_symbols(self._product(hops, self._notation.rule), numbers),
+            numbers,
             path.value,
         )
 
@@ -260,11 +295,29 @@ class Working:
         return _marked(self._delta(node))
 
     def _number(self, node: Value) -> Formula:
-        return number_formula(self._paths.gradient(node) or 0.0)
+        return number_formula(self._gradient(node))
+
+    def _gradient(self, node: Value) -> float:
+        return self._paths.gradient(node) or 0.0
+
+    def _share(self, hop: Hop) -> float:
+        upstream = self._paths.gradient(hop.end)
+        is_closed = upstream is None or any(link.slope is None for link in hop.links)
+        return 0.0 if is_closed else hop.slope * self._gradient(hop.end)
+
+    def _numbers(
+        self, hops: list[Hop], above: list[Value], product: float, digits: int = 4
+    ) -> Formula:
+        """The slopes and then the gradients above them, with the digits that `product` needs."""
+        tail = list(map(self._gradient, above))
+        digits = enough_digits(math.prod, [hop.slope for hop in hops] + tail, product, digits)
+        shown = [number_formula(x, digits) for x in tail]
+        return self._product(hops, lambda hop: number_formula(hop.slope, digits), shown)
 
 
-def _slope(hop: Hop) -> Formula:
-    return number_formula(hop.slope)
+def _in_symbols(rules: Formula, numbers: Formula) -> Formula:
+    """Rules that are all constants are the line of numbers, which has the digits that it needs."""
+    return numbers if re.fullmatch(r"([-+·() .\d]|e[-+]\d)+", rules.text) else rules
 
 
 def _more(hidden: int) -> list[Formula]:

@@ -9,7 +9,7 @@ from typing import Any
 from chalkgrad.engine import Value
 from chalkgrad.engine.diagnosis.examination import Examination
 from chalkgrad.engine.diagnosis.findings import Findings
-from chalkgrad.engine.graph.names import counted, names_for
+from chalkgrad.engine.graph.names import Names, counted
 from chalkgrad.engine.graph.view import GraphView
 
 from ..drawing.graph_drawing import draw
@@ -58,9 +58,7 @@ class Explanation:
     def __init__(self, root: Value, wrt: Value, top: int) -> None:
         self.root, self.wrt = root, wrt
         self._graph = GraphView(root)
-        self._names = names_for(
-            [*self._graph.nodes, wrt]
-        )  # now, while the caller's variables are there
+        self._names = Names(self._graph)  # now, while the caller's variables are there
         self._all_paths = Paths(self._graph, wrt)
         self.path_count = self._all_paths.count()
         self.total = self._all_paths.gradient(wrt) or 0.0
@@ -73,7 +71,8 @@ class Explanation:
         """What `diagnose` finds that bears on this gradient."""
         if not self.path_count:
             return Findings()
-        return Examination(self._graph, self._notation.names.get, self.wrt).findings()
+        named = {node: self._names(node) for node in self._notation.named}
+        return Examination(self._graph, named.get, self.wrt).findings()
 
     @property
     def latex(self) -> str:
@@ -82,18 +81,15 @@ class Explanation:
 
     def draw(self, **options: Any) -> Drawing:
         """The graph with the listed paths marked. Takes the options of `draw`."""
-        self._working  # noqa: B018  (it names some nodes, and the picture must agree)
-        return draw(
-            self.root, **{"highlight": self.paths, "names": self._notation.names, **options}
-        )
+        return draw(self.root, **{"highlight": self.paths, "names": self._names, **options})
 
     @cached_property
     def _notation(self) -> Notation:
-        return Notation(self._graph, self._names, self.wrt)
+        return Notation(self._names, self.wrt)
 
     @cached_property
     def _working(self) -> Working:
-        return Working(self._all_paths, self.paths, self._notation)
+        return Working(self._all_paths, self.paths, self.remainder, self._notation)
 
     def _headline(self) -> Formula:
         return ts.equation(self._working.subject, number_formula(self.total))
@@ -131,7 +127,10 @@ class Explanation:
                 if note:
                     yield f"  {margin}   ({note})"
         rows, rest = self._working.rows, self._rest()
-        values = [number(x, signed=True) for x in (*(r.value for r in rows), self.remainder)]
+        values = [
+            number(x, self._working.digits, True)
+            for x in (*(r.value for r in rows), self.remainder)
+        ]
         width = max(map(len, values))
         if rows:
             yield "\nPaths, largest first:" if self.path_count > 1 else "\nThe path:"
@@ -142,6 +141,11 @@ class Explanation:
                     yield f"  {'':{width}}  = {line}"
         if rows and rest:
             yield f"  {values[-1]:>{width}}  {rest}"
+        if lines := self._working.lines:
+            yield f"\n{self._working.lines_title}:"
+            width = max(len(line.factor) for line in lines)
+            for factor, where, code in lines:
+                yield f"  {factor:{width}}  {where}" + (f": {code}" if code else "")
 
     def _latex_lines(self) -> Iterator[str]:
         total = number_formula(self.total)
@@ -152,10 +156,13 @@ class Explanation:
                     yield f"{'' if place else left.latex} &{relation.latex} {right.latex}"
         if self.path_count > 1:
             for place, each in enumerate(self._working.rows, 1):
-                product = ts.equation(each.symbols, number_formula(each.value))
+                product = ts.equation(
+                    each.symbols, number_formula(each.value, self._working.digits)
+                )
                 yield rf"\text{{path {place}}} &= {product.latex}"
             if rest := self._rest():
-                yield f"{rest.latex} &= {number_formula(self.remainder).latex}"
+                value = number_formula(self.remainder, self._working.digits)
+                yield f"{rest.latex} &= {value.latex}"
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex}$$"

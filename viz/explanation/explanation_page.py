@@ -6,13 +6,15 @@ and in MathML that stays hidden unless the style sheet has come through.
 
 import math
 from collections.abc import Iterator
+from html import escape
 from importlib.resources import files
 
 from chalkgrad.engine.diagnosis.findings import Findings
 
 from ..maths.typesetting import Formula
 from ..style import PALETTES, number, sign_role
-from .derivation import PathRow, Section, Working
+from .derivation import Section, Working
+from .source_factors import LineFactor
 
 _COLOURS = ("positive", "negative", "mark")
 
@@ -33,7 +35,9 @@ def page(
     ]
     if working.rows:
         title = "Paths, largest first" if len(working.rows) > 1 or rest else "The path"
-        parts += [_title(title), _table("paths", _path_rows(working.rows, rest))]
+        parts += [_title(title), _table("paths", _path_rows(working, rest))]
+        if working.lines:
+            parts += [_title(working.lines_title), _table("lines", map(_line, working.lines))]
         parts.append(f'<p class="picture">{picture}</p>')
     # MathJax would otherwise typeset whatever lies between two labels that hold a $.
     classes = "chalkgrad-why tex2jax_ignore mathjax_ignore"
@@ -46,6 +50,8 @@ def _style() -> str:
         for theme in ("light", "dark")
     )
     sheet = files(__package__).joinpath("explanation.css").read_text("utf-8")
+    # A style sheet reaches the whole notebook, so it must pass over outputs that lost their own.
+    sheet = sheet.replace(".chalkgrad-why", ".chalkgrad-why:has(> style)")
     return " ".join(
         sheet.replace("--light: colours", light).replace("--dark: colours", dark).split()
     )
@@ -55,7 +61,7 @@ def _math(formula: Formula, display: bool = True) -> str:
     typeset = f'<math displaystyle="{str(display).lower()}">{formula.element}</math>'
     return (
         f'<span class="plain">{formula.html}</span>'
-        f'<span class="typeset" hidden style="display:none">{typeset}</span>'
+        f'<span class="typeset" style="display:none">{typeset}</span>'
     )
 
 
@@ -84,13 +90,22 @@ def _section(section: Section) -> str:
     return _title(section.title.html) + _table("working", rows)
 
 
-def _path_rows(rows: list[PathRow], rest: tuple[Formula, float] | None) -> Iterator[str]:
+def _line(line: LineFactor) -> str:
+    return (
+        _cell(line.factor.replace(" -", " −"), "factor")
+        + _cell(f"<code>{escape(line.code)}</code>", "code")
+        + _cell(escape(line.place), "aside")
+    )
+
+
+def _path_rows(working: Working, rest: tuple[Formula, float] | None) -> Iterator[str]:
+    rows = working.rows
     values = [row.value for row in rows] + ([rest[1]] if rest else [])
     largest = max((abs(x) for x in values if math.isfinite(x)), default=0.0)
 
     def share(value: float) -> str:
         width = 100 * abs(value) / largest if largest and math.isfinite(value) else 0
-        shown = number(value, signed=True).replace("-", "−", value < 0)
+        shown = number(value, working.digits, signed=True).replace("-", "−", value < 0)
         bar = f'<div class="bar" style="width:{width:.0f}%"></div>'
         return _cell(f"<b>{shown}</b>{bar}", f"share {sign_role(value)}")
 

@@ -17,6 +17,7 @@ from chalkgrad.engine import (
     relu,
     topological_order,
     total,
+    trace,
 )
 
 
@@ -347,3 +348,15 @@ def test_healthy_nets_neither_vanish_nor_explode(activation, init):
     for seed, hidden in enumerate([[4], [16, 16], [8, 8, 8], [12, 6, 12, 6]]):
         net = nn.MLP(2, [*hidden, 1], activation=activation, init=init, seed=seed)
         assert set(kinds(batch_loss(net))) <= {"dead"}
+
+
+def test_a_traced_finding_points_at_the_users_line():
+    weights = [Value(-1)]
+    with trace():
+        hidden = relu(weights[0] * len("<b>"))
+        loss = hidden * 2
+    (finding,) = diagnose(loss)
+    line = 'hidden = relu(weights[0] * len("<b>"))'
+    assert finding.source.text == line
+    assert finding.message.endswith(f"to weights[0]. See {finding.source.place}: {line}")
+    assert finding.html.endswith("len(&quot;&lt;b&gt;&quot;))</code>")

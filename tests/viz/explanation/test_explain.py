@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chalkgrad import nn
-from chalkgrad.engine import Value, diagnose, relu, topological_order, total
+from chalkgrad.engine import Value, diagnose, relu, topological_order, total, trace
 from chalkgrad.engine.check import expressions
 from chalkgrad.viz import explain
 from chalkgrad.viz.explanation import explain as explanation
@@ -208,9 +208,12 @@ def test_bad_arguments():
 
 
 def test_a_net_written_operator_by_operator_reads_like_one_from_nn():
-    def text(run):
+    def cost_and_weight(run):
         net = nn.MLP(3, [4, 4, 1], activation="tanh", output="tanh", seed=1)
-        return str(explain((run(net)([2, 3, -1]) - 1) ** 2, net.weight(2, 5)))
+        return (run(net)([2, 3, -1]) - 1) ** 2, net.weight(2, 5)
+
+    def text(run):  # with no variable by which to name the weights
+        return str(explain(*cost_and_weight(run)))
 
     assert "δ_8^(3)" in text(by_operators)
     assert text(by_operators) == text(lambda net: net)
@@ -242,3 +245,21 @@ def test_additions_do_not_crowd_the_factors_out_of_a_long_path():
 def test_a_negative_fraction_among_factors_is_bracketed():
     a, b = Value(1), Value(2)
     assert "cos(b) · (−a/sin(b)²)" in str(explain(a / b.sin(), b))
+
+
+def test_a_traced_path_is_told_line_by_line():
+    def model(w):
+        z = w * 3 + len("<b>")
+        return z.sin()
+
+    w = Value(1)
+    with trace():
+        loss = 5 * model(w)
+    why, first = explain(loss, w), model.__code__.co_firstlineno
+    assert [line.split(maxsplit=2)[1:] for line in str(why).splitlines()[-3:]] == [
+        ["3", f'test_explain.py, line {first + 1}: z = w * 3 + len("<b>")'],
+        [f"{math.cos(6):.4g}", f"test_explain.py, line {first + 2}: return z.sin()"],
+        ["5", f"test_explain.py, line {first + 6}: loss = 5 * model(w)"],
+    ]
+    assert "&lt;b&gt;&quot;)</code>" in why._repr_html_()
+    assert "line by line" not in str(explain(5 * model(w), w))
