@@ -6,12 +6,12 @@ Start here. The function is recorded as a list (`tape`) and put through three ch
     replay   the whole tape in high precision: its gradient against its differences
     reruns   the function recorded again nearby, for what its graph does not show
 
-`verdicts` weighs them, `blame` finds the words, and `report` prints the result. A slope is measured
-by `differences`, on the numbers of `precise`. What runs on floats alone is measured by
-`richardson`, and `rounding` says how far that can be believed.
+`verdicts` weighs them, `fault_messages` finds the words, and `report` prints the result. A slope
+is measured by `differences`, on the numbers of `precise`. What runs on floats alone is measured by
+`richardson`, and `stairs` says how far that can be believed.
 
-`assert_gradients` (in `properties`) repeats this across a domain. `check_engine` is a separate
-checker, which starts in `engines`.
+`assert_gradients` (in `properties`) repeats this across a domain. A gradient that was written
+elsewhere goes to `supplied/`, and `check_engine` is in `learner/`.
 """
 
 import dataclasses
@@ -66,7 +66,7 @@ def gradcheck(
     names = [str(node.label) or f"wrt[{i}]" for i, node in enumerate(inputs)]
     subject = Subject(lambda: f(*arguments), inputs)
     report = _judge(subject, names)
-    if report and wrt is not None and all(slot is None for slot in subject.tape.inputs):
+    if report and wrt is not None and all(node is None for node in subject.tape.inputs):
         message = "f does not use any of the Values in wrt, so nothing was checked."
         return dataclasses.replace(report, verdict="inconclusive", message=message)
     return _with_second_order(report, subject, names) if report and order == 2 else report

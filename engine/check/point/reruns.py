@@ -11,13 +11,13 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from . import differences, richardson, rounding
+from . import differences, richardson
 from .differences import DEEP, SAME, SHALLOW, UNDEFINED, UNKNOWN, Slope, times
 from .precise import Precise
 from .replay import Replays
-from .richardson import FINEST
-from .rounding import Course, Sample
+from .richardson import FINEST, Sample
 from .rules import Rules
+from .stairs import Course, hidden_by_rounding, rounding_error
 from .tape import Subject, Tape
 
 Runs = Sequence[tuple[float, Tape]]  # each with the step at which it was recorded
@@ -28,7 +28,7 @@ class Side(NamedTuple):
 
     slope: Slope
     doubt: float = 0.0  # from what could be measured only roughly
-    strays: Sequence[int] = ()  # the slots that move in a way that the graph does not know of
+    unrecorded: Sequence[int] = ()  # the nodes that move in a way that the graph does not know of
     branches: bool = False
 
 
@@ -43,9 +43,9 @@ class Neighbourhood:
         self.x = subject.point[next(iter(weights))] if len(weights) == 1 else 1.0
         self.nearest = side * max(FINEST * (abs(self.x) or 1.0), math.ulp(self.x))
         self.rates = {
-            slot: weight
+            node: weight
             for i, weight in weights.items()
-            if (slot := self.tape.inputs[i]) is not None
+            if (node := self.tape.inputs[i]) is not None
         }
         self._tapes: dict[float, Tape | None] = {}
 
@@ -53,18 +53,18 @@ class Neighbourhood:
         return self.subject.try_record({i: step * weight for i, weight in self.weights.items()})
 
     def _tape_at(self, step: float) -> Tape | None:
-        """The same, remembered, because every slot's course visits the same steps."""
+        """The same, remembered, because every node's course visits the same steps."""
         if step not in self._tapes:
             self._tapes[step] = self._record(step)
         return self._tapes[step]
 
-    def _course(self, slot: int) -> Course:
-        """How the number in a slot moves. The result, in slot -1, is there in any graph."""
+    def _course(self, node: int) -> Course:
+        """How the number in a node moves. The result, in node -1, is there in any graph."""
 
         def number(step: float) -> float:
             tape = self._tape_at(step)
-            if tape and (slot == -1 or self.tape.same_shape(tape)):
-                return tape.numbers[slot]
+            if tape and (node == -1 or self.tape.same_shape(tape)):
+                return tape.numbers[node]
             return math.nan
 
         return number
@@ -90,26 +90,26 @@ class Neighbourhood:
                 return self._other_branch(near, expected)
             near = nearer
         rules = self.replays.rules
-        rates, error, doubt, strays = dict(self.rates), 0.0, 0.0, []
+        rates, error, doubt, unrecorded = dict(self.rates), 0.0, 0.0, []
         if self.tape.unreadable() or self._constants_move(self.tape, near):
-            for slots, rate in self._stray_rates():
-                if rate.jumps and slots[0] in self.tape.constants:
+            for nodes, rate in self._unrecorded_rates():
+                if rate.jumps and nodes[0] in self.tape.constants:
                     return self._other_branch(near, expected)
                 if not math.isfinite(rate.value):
-                    return Side(self._on_floats(expected), strays=slots)
+                    return Side(self._on_floats(expected), unrecorded=nodes)
                 # Copies of one constant can cancel, as the shift in a softmax does.
-                weight = abs(self.replays.gradient(*slots))
-                if weight < 1e-30 * abs(self.replays.gradient(slots[0])):
+                weight = abs(self.replays.gradient(*nodes))
+                if weight < 1e-30 * abs(self.replays.gradient(nodes[0])):
                     continue
                 error += times(weight, rate.error) if rate.value else 0.0
                 doubt += 0.0 if rate.sharp else times(weight, rate.error)
                 if rate.value:
-                    rates.update({slot: rates.get(slot, 0.0) + rate.value for slot in slots})
-                    strays.append((times(weight, abs(rate.value)), slots[0]))
-        blamed = [slot for _, slot in sorted(strays, reverse=True)]
+                    rates.update({node: rates.get(node, 0.0) + rate.value for node in nodes})
+                    unrecorded.append((times(weight, abs(rate.value)), nodes[0]))
+        blamed = [node for _, node in sorted(unrecorded, reverse=True)]
         corners = rules.opaque.intersection(rules.singular)  # a tangent cannot stand for these
-        if corners and corners & self.tape.downstream(rates):
-            return Side(self._on_floats(expected), strays=blamed)
+        if corners and corners & self.tape.after(rates):
+            return Side(self._on_floats(expected), unrecorded=blamed)
         slope = limit(lambda depth: self.replays.quotients(rates, self.side, depth)(-1))
         error = slope.error + error if math.isfinite(error) else math.inf
         return Side(slope._replace(error=error), doubt if doubt == doubt else math.inf, blamed)
@@ -124,41 +124,39 @@ class Neighbourhood:
                 return bool(tape.moved(far, tape.constants))
         return False
 
-    def _stray_rates(self) -> list[tuple[list[int], Slope]]:
+    def _unrecorded_rates(self) -> list[tuple[list[int], Slope]]:
         """How fast each constant moves, and each closure node beyond what its rule says."""
         runs = [(step, tape) for step, tape in self._ladder if self.tape.same_shape(tape)]
         copies: dict[tuple[float, ...], list[int]] = {}
-        for slot in sorted({s for _, t in runs for s in self.tape.moved(t, self.tape.constants)}):
-            history = (self.tape.numbers[slot], *(tape.numbers[slot] for _, tape in runs))
-            copies.setdefault(history, []).append(slot)
+        for node in sorted({s for _, t in runs for s in self.tape.moved(t, self.tape.constants)}):
+            history = (self.tape.numbers[node], *(tape.numbers[node] for _, tape in runs))
+            copies.setdefault(history, []).append(node)
         found = []
-        for slots in copies.values():
-            rate = self._slope_of(slots[0], runs, 0.0)
-            found.append((slots, rate._replace(value=0.0) if rate.allows(0.0) else rate))
-        return found + [([slot], self._excess(slot, runs)) for slot in self.tape.unreadable()]
+        for nodes in copies.values():
+            rate = self._slope_of(nodes[0], runs, 0.0)
+            found.append((nodes, rate._replace(value=0.0) if rate.allows(0.0) else rate))
+        return found + [([node], self._excess(node, runs)) for node in self.tape.unreadable()]
 
-    def _excess(self, slot: int, runs: Runs) -> Slope:
+    def _excess(self, node: int, runs: Runs) -> Slope:
         """How much faster a node with no formula moves than its rule says."""
-        y, xs = self.tape.numbers[slot], self.tape.operands(slot)
-        slopes = [partial.rule for partial in self.replays.rules.partials[slot]]
-        if not any(
-            self.tape.moved(tape, [slot, *self.tape.entries[slot].sources]) for _, tape in runs
-        ):
+        y, xs = self.tape.numbers[node], self.tape.numbers_into(node)
+        slopes = [partial.rule for partial in self.replays.rules.partials[node]]
+        if not any(self.tape.moved(tape, [node, *self.tape.operands[node]]) for _, tape in runs):
             # Either it does not depend on this input, or the movement was rounded away.
-            exact = map(self._speeds, self.tape.entries[slot].sources)
+            exact = map(self._speeds, self.tape.operands[node])
             return UNKNOWN if any(abs(speed) > 1e-25 for speed in exact) else Slope(0.0)
         if not all(map(math.isfinite, slopes)):
             return UNDEFINED
-        samples, results, paces, speeds, claims = [], [], [], [], []
+        samples, steps, paces, speeds, claims = [], [], [], [], []
         for step, tape in runs:
-            moves = [moved - x for moved, x in zip(tape.operands(slot), xs, strict=True)]
+            moves = [moved - x for moved, x in zip(tape.numbers_into(node), xs, strict=True)]
             shares = list(map(operator.mul, slopes, moves))
-            result = rounding.sample(step, y, tape.numbers[slot])
+            result = richardson.sample(step, y, tape.numbers[node])
             size = sum(map(abs, shares))
-            error = result.rounding + (math.ulp(size) if result.change else rounding.grain(y))
+            error = result.rounding + (math.ulp(size) if result.change else rounding_error(y))
             samples.append(Sample(step, result.change - sum(shares), error))
             if any(moves) or result.change:
-                results.append(result)
+                steps.append(step)
             if any(moves):
                 paces.append(sum(map(abs, moves)) / abs(step))
                 speeds.append(size / abs(step))
@@ -166,16 +164,14 @@ class Neighbourhood:
         # The excess should be 0. Adding a line gives it the scale against which it is judged.
         pace, speed, claim = (statistics.median(each or [0.0]) for each in (paces, speeds, claims))
         lifted = [each._replace(change=each.change + speed * each.step) for each in samples]
-        coarse = rounding.coarseness(results, self._course(slot), self.x, y, speed)
+        coarse = hidden_by_rounding(self._course(node), steps, self.x, speed)
         rate = richardson.extrapolate(lifted, self.x, y, speed, coarse)
         if rate.allows(speed):
             return rate._replace(value=0.0)
-        # A right rule may lose this much to rounding.
-        lost = pace * max(map(rounding.in_rule, xs), default=0.0)
-        if rate.allows(speed, slack=lost) or max(map(abs, xs), default=0.0) > richardson.SPARSE:
-            return Slope(0.0, abs(rate.value - speed), sharp=False)
-        excess, short = rate.value - speed, [s for s, _ in runs if abs(s) < rounding.BOLD]
-        if rounding.has_teeth(self._course(slot), short, claim + excess, claim):
+        excess = rate.value - speed
+        if rate.allows(speed, slack=pace * max(map(richardson.lost_in_rule, xs), default=0.0)):
+            return Slope(0.0, abs(excess), sharp=False)
+        if richardson.is_made_by_rounding(self._course(node), self.x, claim + excess, claim):
             return UNKNOWN
         return rate._replace(value=excess)
 
@@ -198,11 +194,11 @@ class Neighbourhood:
             replay = replays.at(2 * depth)  # room for (1 - cos(x)) / x**2 to cancel
             step = self.side * differences.step_at(depth, replay.precision, [self.x])
             pushes = {
-                slot: replay.precision(self.subject.point[i])
-                - near.numbers[slot]
+                node: replay.precision(self.subject.point[i])
+                - near.numbers[node]
                 + steps * weight * step
                 for i, weight in self.weights.items()
-                if (slot := near.inputs[i]) is not None
+                if (node := near.inputs[i]) is not None
             }
             return replay.moved(pushes)[-1], step
 
@@ -214,7 +210,9 @@ class Neighbourhood:
         here = self.replays.at(SHALLOW).values[-1].rounded()
         gap = value(1, DEEP // 2)[0].rounded() - here
         scale = max(
-            map(abs, [here, *self.tape.operands(-1), *(near.numbers[s] for s in near.constants)])
+            map(
+                abs, [here, *self.tape.numbers_into(-1), *(near.numbers[s] for s in near.constants)]
+            )
         )
         if abs(gap) > 1e-13 * scale + (SAME if near.detached else 1e-20):
             return Side(Slope(math.copysign(math.inf, gap * self.side), jumps=True), branches=True)
@@ -227,6 +225,6 @@ class Neighbourhood:
             return UNKNOWN  # they would count what detach() deliberately leaves out
         return self._slope_of(-1, self._ladder, expected)
 
-    def _slope_of(self, slot: int, runs: Runs, expected: float) -> Slope:
-        steps, y = [step for step, _ in runs], self.tape.numbers[slot]
-        return richardson.slope_of(self._course(slot), steps, self.x, y, expected)
+    def _slope_of(self, node: int, runs: Runs, expected: float) -> Slope:
+        steps, y = [step for step, _ in runs], self.tape.numbers[node]
+        return richardson.slope_of(self._course(node), steps, self.x, y, expected)

@@ -8,14 +8,25 @@ import math
 import sys
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from .differences import SHARP, UNDEFINED, UNKNOWN, Slope, close
-from .rounding import Course, Sample, coarseness, grain, sample
+from .stairs import BOLD, LARGE, Course, hidden_by_rounding, jumps_explain, rounding_error
 
 FINEST = 2**-46  # the smallest step beside x: 64 floats along
 SPARSE = 1e9  # from here on, whole waves of a function fit between the steps
 _RATIO = 3.7  # not a power of 2, with which a periodic function could keep time
 _RUN = 5
+
+
+class Sample(NamedTuple):
+    step: float
+    change: float
+    rounding: float  # the least error that `change` can have
+
+
+def sample(step: float, y: float, moved: float) -> Sample:
+    return Sample(step, moved - y, math.ulp(y) + math.ulp(moved))
 
 
 def ladder(x: float, side: int) -> list[float]:
@@ -36,7 +47,23 @@ def slope_of(course: Course, steps: Sequence[float], x: float, y: float, expecte
         hole = math.isnan(before.change) and math.isfinite(after.change)
         if hole and abs(after.step) < 1e-3 * abs(x):
             return UNKNOWN  # rounding has shot the domain full of holes
-    return extrapolate(samples, x, y, expected, coarseness(samples, course, x, y, expected))
+    return extrapolate(samples, x, y, expected, hidden_by_rounding(course, steps, x, expected))
+
+
+def is_made_by_rounding(course: Course, x: float, slope: float, rule: float) -> bool:
+    """Whether a slope that a rule misses may be no more than the space between two jumps."""
+    towards_0 = [-x / 2, -x * 0.9] if x else []  # that space can be wider than a ladder is long
+    reach = BOLD if abs(x) + abs(course(0.0)) < LARGE else math.inf
+    ladders = [
+        [step for step in steps if abs(step) < reach]
+        for steps in (ladder(x, -1), ladder(x, 1), towards_0)
+    ]
+    return any(jumps_explain(course, steps, slope, rule) for steps in ladders)
+
+
+def lost_in_rule(x: float) -> float:
+    """What a right rule may lose in floats: terms near 1 cancel, and are then divided by x."""
+    return math.inf if abs(x) > SPARSE else min(1e-6, 4e-15 / min(1.0, abs(x) or 1.0))
 
 
 def extrapolate(
@@ -52,7 +79,7 @@ def extrapolate(
     if len(samples) < _RUN or 0 < abs(x) < sys.float_info.min or coarse == math.inf:
         return UNKNOWN
     flat = next((i for i, each in enumerate(samples) if each.change), len(samples))
-    hidden = max(grain(y), coarse) / abs(samples[flat - 1].step)
+    hidden = max(rounding_error(y), coarse) / abs(samples[flat - 1].step)
     level = Slope(0.0, hidden, sharp=False) if expected else Slope(0.0)
     if not math.isfinite(expected):
         level = UNKNOWN  # rounding can hide even an infinite slope, as in sqrt(x) + 1
@@ -60,7 +87,7 @@ def extrapolate(
         return level
 
     settled, noise = [], coarse
-    if flat and abs(samples[flat].change) <= grain(y):
+    if flat and abs(samples[flat].change) <= rounding_error(y):
         noise = max(coarse, abs(samples[flat].change))
         if y == expected == 0 and 0 < abs(x) < 1e-9:
             return UNKNOWN  # relu, just before its corner, looks the same
@@ -82,7 +109,7 @@ def extrapolate(
             settled.append(Slope(slope, error, sharp=at_peak or error <= SHARP * abs(slope)))
 
     trend = _trend(runs[0]) if runs and not coarse else None
-    if trend and trend.jumps and abs(samples[flat].change) <= grain(y):
+    if trend and trend.jumps and abs(samples[flat].change) <= rounding_error(y):
         trend = None  # the point sits at the edge of a rounding step
     if trend and not (flat and trend.value):
         if trend.value or expected == 0:

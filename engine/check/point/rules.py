@@ -5,16 +5,18 @@ It looks at one node at a time, so it names the faulty op and is immune to cance
 
 import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from chalkgrad.engine.compat.closure import Closure
+from chalkgrad.engine.graph.view import op_of, slopes_of
 from chalkgrad.engine.ops.definition import Op
 from chalkgrad.engine.value import Value
 
-from . import differences, richardson, rounding
-from .differences import DEEP, FIRST, SHALLOW, SIDES, UNKNOWN, Slope, close, is_kink, two_sided
+from . import differences, richardson
+from .differences import DEEP, FIRST, SHALLOW, SIDES, Slope, close, is_kink, two_sided
 from .precise import Precise, Precision
+from .stairs import Course
 from .tape import Tape, preserved
 
 
@@ -55,10 +57,10 @@ class NodeCheck:
         return found
 
     def _judge(self, position: int) -> Partial:
-        rule = self.rules[position]
+        x, rule = self.xs[position], self.rules[position]
         left, right = (self._measure(position, side) for side in SIDES)
         slope = two_sided(left, right)
-        if is_kink(left, right) and self._is_sparse(position):
+        if is_kink(left, right) and self.floats_only and abs(x) > richardson.SPARSE:
             return Partial(rule, rule, math.inf)
         if is_kink(left, right) or math.isnan(slope.value):
             return Partial(rule, rule, singular=True)
@@ -67,7 +69,10 @@ class NodeCheck:
             doubt = slope.error if self.floats_only and not slope.sharp else 0.0
             return Partial(rule, rule, doubt, singular=singular or not math.isfinite(rule))
         faulty = not self._is_rounding(position, slope)
-        if self._forward_is_lost(position, slope) if faulty else self._is_sparse(position):
+        if self.floats_only and (
+            not faulty
+            or richardson.is_made_by_rounding(self._course(position), x, slope.value, rule)
+        ):
             return Partial(rule, rule, math.inf)
         return Partial(rule, slope.value, 0.0 if slope.sharp else slope.error, faulty, singular)
 
@@ -138,54 +143,22 @@ class NodeCheck:
         slack = 8 * (abs(shaken - rule) + abs(there - slope.value))
         return math.isfinite(slack) and slope.allows(rule, slack=slack)
 
-    def _looks_like_rounding(self, position: int, slope: Slope, retry: bool = True) -> bool:
+    def _looks_like_rounding(self, position: int, slope: Slope) -> bool:
         """For a rule that runs on floats alone: is it only as far off as rounding would put it?"""
         x, rule = self.xs[position], self.rules[position]
         if not math.isfinite(rule):  # inf / inf, say: a rule may overflow where its op does not
             return self.spread > 500 or abs(x) > 300
         if slope.allows(rule, slack=8 * self._raggedness(position)):
             return True
-        small = slope.allows(rule, slack=rounding.in_rule(x))
-        if not (small or self._is_sparse(position)):
-            return False
-        # So small an error could be either. A mistake shows at more moderate points too.
-        return not retry or all(
-            other._looks_like_rounding(position, there, retry=False)
-            for other, there in self._moderate_points(position)
-        )
+        return slope.allows(rule, slack=richardson.lost_in_rule(x)) and self._holds_nearer(position)
 
-    def _forward_is_lost(self, position: int, slope: Slope) -> bool:
-        """Whether the slope that the rule misses is made by rounding in the forward formula."""
-        if not (self.floats_only and self._has_teeth(position, slope)):
-            return False
-        # Teeth may be meant, as in x % 1. A mistake then shows where the formula is smooth too.
-        agreed = False
-        for other, there in self._moderate_points(position):
-            agreed = other._looks_like_rounding(position, there, retry=False)
-            if not (agreed or other._has_teeth(position, there)):
-                return False
-        return agreed
-
-    def _has_teeth(self, position: int, slope: Slope) -> bool:
-        x, rule, course = self.xs[position], self.rules[position], self._course(position)
-        towards_0 = [-x / 2, -x * 0.9] if x else []  # one tooth can be wider than a ladder is long
-        ladders = [*(richardson.ladder(x, side) for side in SIDES), towards_0]
-        return any(rounding.has_teeth(course, steps, slope.value, rule) for steps in ladders)
-
-    def _moderate_points(self, position: int) -> Iterator[tuple["NodeCheck", Slope]]:
-        """The same op, and its slope, as one input moves by stages to an ordinary size."""
-        x = self.xs[position]
-        for size in (abs(x) ** 0.8, abs(x) ** 0.5, abs(x) ** 0.1, 0.6) if x else ():
-            xs = self._with(position, math.copysign(size, x))
-            y = self._on_floats(xs)
-            if math.isfinite(y):
-                other = NodeCheck(self.op, xs, y)
-                other.floats_only = self.floats_only
-                left, right = (other._measure(position, side) for side in SIDES)
-                yield other, UNKNOWN if is_kink(left, right) else two_sided(left, right)
-
-    def _is_sparse(self, position: int) -> bool:
-        return self.floats_only and abs(self.xs[position]) > richardson.SPARSE
+    def _holds_nearer(self, position: int) -> bool:
+        """A small error could be rounding or a mistake. A mistake shows at a moderate point too."""
+        xs = self._with(position, math.copysign(0.6, self.xs[position]))
+        y = self._on_floats(xs)
+        if xs == list(self.xs) or not math.isfinite(y):
+            return True
+        return not NodeCheck(self.op, xs, y).partials([position])[position].faulty
 
     def _raggedness(self, position: int) -> float:
         """Rounding makes a rule ragged from point to point, where a mistake leaves it smooth."""
@@ -202,7 +175,7 @@ class NodeCheck:
     def _with(self, position: int, x: float) -> list[float]:
         return [*self.xs[:position], x, *self.xs[position + 1 :]]
 
-    def _course(self, position: int) -> rounding.Course:
+    def _course(self, position: int) -> Course:
         return lambda step: self._on_floats(self._with(position, self.xs[position] + step))
 
     def _on_floats(self, xs: Sequence[float]) -> float:
@@ -223,44 +196,43 @@ class Rules:
     def __init__(self, tape: Tape) -> None:
         self.partials: list[list[Partial]] = []
         self.opaque = set(tape.unreadable())  # the nodes that cannot run in high precision
-        self.habits: dict[int, str] = {}
-        live = tape.downstream(tape.inputs)
-        with preserved(node for node in tape.nodes if node is not None):
-            for slot, (op, sources) in enumerate(tape.entries):
+        self.bad_closures: dict[int, str] = {}
+        self.live = tape.after(tape.inputs)
+        with preserved(value for value in tape.values if value is not None):
+            for node, (op, sources) in enumerate(zip(tape.ops, tape.operands, strict=True)):
                 if op is None or type(op) is str:
-                    self.partials.append([Partial(s, s) for s in self._probe(tape, slot)])
+                    self.partials.append([Partial(s, s) for s in self._probe(tape, node)])
                     continue
-                check = NodeCheck(op, tape.operands(slot), tape.numbers[slot])
+                check = NodeCheck(op, tape.numbers_into(node), tape.numbers[node])
                 self.partials.append(
-                    check.partials([i for i, s in enumerate(sources) if s in live])
+                    check.partials([i for i, s in enumerate(sources) if s in self.live])
                 )
                 if check.floats_only:
-                    self.opaque.add(slot)
-        self.faulty = [slot for slot, ps in enumerate(self.partials) if any(p.faulty for p in ps)]
+                    self.opaque.add(node)
+        self.faulty = [node for node, ps in enumerate(self.partials) if any(p.faulty for p in ps)]
         self.singular = [s for s, ps in enumerate(self.partials) if any(p.singular for p in ps)]
 
-    def _probe(self, tape: Tape, slot: int) -> list[float]:
+    def _probe(self, tape: Tape, node: int) -> list[float]:
         """The slopes that a node with no formula claims. Only new runs can test them."""
-        node = tape.nodes[slot]
-        if node is None or node._rule is None:
-            return [1.0] * len(tape.entries[slot].sources)
-        if type(node._rule) is not Closure:
-            return NodeCheck(node._rule, tape.operands(slot), tape.numbers[slot]).rules
-        slopes: list[float] = node._rule.probe(node)
-        if all(map(math.isfinite, slopes)) and (habit := _bad_habit(node, slopes)):
-            self.habits[slot] = habit
+        value = tape.values[node]
+        if value is None or op_of(value) is None:
+            return [1.0] * len(tape.operands[node])
+        slopes = [slope or 0.0 for slope in slopes_of(value)]
+        by_hand = type(op_of(value)) is Closure and all(map(math.isfinite, slopes))
+        if by_hand and node in self.live and (mistake := _mistake_in_closure(value, slopes)):
+            self.bad_closures[node] = mistake
         return slopes
 
 
-def _bad_habit(node: Value, slopes: Sequence[float]) -> str:
+def _mistake_in_closure(value: Value, slopes: Sequence[float]) -> str:
     """A closure adds up the shares itself, so it can go wrong even with the right slopes."""
-    sources = list(node._prev)
+    sources = list(value._prev)
 
     def adds_shares(upstream: float, held: float) -> bool:
         for source in sources:
             source.grad = held
-        node.grad = upstream
-        node._backward()
+        value.grad = upstream
+        value._backward()
         pairs = zip(sources, slopes, strict=True)
         return all(close(source.grad, held + upstream * slope) for source, slope in pairs)
 

@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from chalkgrad.engine.backward import topological_order
 from chalkgrad.engine.compat.closure import Closure
-from chalkgrad.engine.graph.view import record_of
-from chalkgrad.engine.ops.errors import call_text
+from chalkgrad.engine.graph.view import NumberedGraph, is_detached, record_of
+from chalkgrad.engine.graph.wording import describe
 from chalkgrad.engine.stand_ins.reals import is_real
 from chalkgrad.engine.value import Value
 
@@ -16,96 +16,80 @@ from .report import figure
 OVERWRITTEN = "a write to .data"
 
 
-class Entry(NamedTuple):
-    """An input, a constant, or an op on earlier entries.
+class Tape(NumberedGraph):
+    """The graph of `root`, in which each use of a constant is a node too.
 
-    `op` is None for the first two, and only a name for an op whose formula cannot be read.
+    An op whose formula cannot be read is known only by its name.
     """
 
-    op: Any
-    sources: tuple[int, ...] = ()
-
-
-class Tape:
-    """The graph of `root`. Its entries come after their sources, and are known by their slots."""
-
     def __init__(self, root: Any, inputs: Sequence[Value], unreadable: Iterable[str] = ()) -> None:
-        self.entries: list[Entry] = []
+        super().__init__()
         self.numbers: list[float] = []
-        self.nodes: list[Value | None] = []
+        self.values: list[Value | None] = []
         self.constants: list[int] = []  # but for those from detach(), which may move as they like
         self.detached = False
         self.stale = False  # an input has changed since some of the graph was recorded
-        self._slots: dict[Value | None, int] = {}
+        self._node_of: dict[Value | None, int] = {}
         self._wanted = set(inputs)
-        for node in topological_order(root) if isinstance(root, Value) else ():
-            op, sources, operands, result = record_of(node)
-            if op is not None or node in self._wanted:
+        for value in topological_order(root) if isinstance(root, Value) else ():
+            op, sources, operands, result = record_of(value)
+            if op is not None or value in self._wanted:
                 if type(op) is Closure or (op is not None and op.name in unreadable):
                     op = str(op.name)
-                entry = Entry(op, tuple(map(self._operand, sources, operands)))
-                self._slots[node] = self._add(entry, result, node)
+                self._node_of[value] = self._add(
+                    result, value, op, list(map(self._operand, sources, operands))
+                )
         self._operand(*((root, root.data) if isinstance(root, Value) else (None, float(root))))
-        self.inputs = [self._slots.get(node) for node in inputs]
+        self.inputs = [self._node_of.get(value) for value in inputs]
 
-    def _add(self, entry: Entry, number: float, node: Value | None) -> int:
-        self.entries.append(entry)
+    def _add(self, number: float, value: Any, op: Any = None, sources: Sequence[int] = ()) -> int:
         self.numbers.append(number)
-        self.nodes.append(node)
-        return len(self.entries) - 1
+        self.values.append(value)
+        return self.add(op, sources)
 
-    def _operand(self, node: Value | None, number: float) -> int:
-        slot = self._slots.get(node)
-        if slot is None:
-            slot = self._add(Entry(None), number, node)
-            if getattr(node, "_detached", False):
+    def _operand(self, value: Value | None, number: float) -> int:
+        node = self._node_of.get(value)
+        if node is None:
+            node = self._add(number, value)
+            if is_detached(value):
                 self.detached = True
             else:
-                self.constants.append(slot)
-        elif not _equal(number, self.numbers[slot]):
-            if node not in self._wanted:
-                return self._add(Entry(OVERWRITTEN, (slot,)), number, None)
+                self.constants.append(node)
+        elif not _equal(number, self.numbers[node]):
+            if value not in self._wanted:
+                return self._add(number, None, OVERWRITTEN, [node])
             self.stale = True
-        return slot
+        return node
 
-    def operands(self, slot: int) -> list[float]:
-        return [self.numbers[source] for source in self.entries[slot].sources]
+    def numbers_into(self, node: int) -> list[float]:
+        return [self.numbers[source] for source in self.operands[node]]
 
     def same_shape(self, other: "Tape") -> bool:
-        return self.entries == other.entries and self.inputs == other.inputs
+        return (self.ops, self.operands, self.inputs) == (other.ops, other.operands, other.inputs)
 
-    def moved(self, other: "Tape", slots: Iterable[int]) -> list[int]:
-        """Which of these slots hold another number in a tape of the same shape."""
-        return [slot for slot in slots if not _equal(self.numbers[slot], other.numbers[slot])]
+    def moved(self, other: "Tape", nodes: Iterable[int]) -> list[int]:
+        """Which of these nodes hold another number in a tape of the same shape."""
+        return [node for node in nodes if not _equal(self.numbers[node], other.numbers[node])]
 
     def repeats(self, other: "Tape") -> bool:
         return self.same_shape(other) and not self.moved(other, range(len(self.numbers)))
 
     def unreadable(self) -> list[int]:
-        return [slot for slot, entry in enumerate(self.entries) if type(entry.op) is str]
+        return [node for node, op in enumerate(self.ops) if type(op) is str]
 
-    def downstream(self, slots: Iterable[int | None]) -> set[int]:
-        """These slots, and all that depend on them."""
-        found = {slot for slot in slots if slot is not None}
-        for slot, entry in enumerate(self.entries):
-            if not found.isdisjoint(entry.sources):
-                found.add(slot)
-        return found
+    def after(self, nodes: Iterable[int | None]) -> set[int]:
+        return self.downstream(node for node in nodes if node is not None)
 
-    def name(self, slot: int) -> str:
-        op = self.entries[slot].op
+    def name(self, node: int) -> str:
+        op = self.ops[node]
         return op if type(op) is str else str(op.name)
 
-    def describe(self, slot: int) -> str:
-        """The operation in a slot, as `exp(x = 2)`."""
-        shown = []
-        for source in self.entries[slot].sources:
-            label = getattr(self.nodes[source], "label", "")
-            shown.append(f"{label} = " * bool(label) + figure(self.numbers[source]))
-        name = self.name(slot)
-        if name == OVERWRITTEN:
-            return f"{name} ({shown[0]})"
-        return call_text(name or "node", shown if len(shown) < 7 else [*shown[:5], "..."])
+    def describe(self, node: int) -> str:
+        """The operation in a node, as `exp(x = 2)`."""
+        value = self.values[node]
+        if value is None:
+            return f"{OVERWRITTEN} ({figure(self.numbers_into(node)[0])})"
+        return describe(value, lambda each: "" if each is value else each.label, figure)
 
 
 def _equal(a: float, b: float) -> bool:
@@ -113,14 +97,14 @@ def _equal(a: float, b: float) -> bool:
 
 
 @contextlib.contextmanager
-def preserved(nodes: Iterable[Value]) -> Iterator[None]:
-    """Put back the data and the gradients of these nodes, whatever happens to them."""
-    held = [(node, node._number, node._gradient) for node in nodes]
+def preserved(values: Iterable[Value]) -> Iterator[None]:
+    """Put back the data and the gradients of these values, whatever happens to them."""
+    held = [(value, value.data, value.grad) for value in values]
     try:
         yield
     finally:
-        for node, number, gradient in held:
-            node._number, node._gradient = number, gradient
+        for value, number, gradient in held:
+            value.data, value.grad = number, gradient
 
 
 class Subject:
@@ -129,18 +113,18 @@ class Subject:
     def __init__(self, function: Callable[[], Any], inputs: Sequence[Value]) -> None:
         self.function = function
         self.inputs = inputs
-        self.point = [node.data for node in inputs]
+        self.point = [value.data for value in inputs]
         self._unreadable: set[str] = set()
         with preserved(inputs):
             root = self._run()
             first = Tape(root, inputs)
             self.gradient = self._backward(root)
-            untouched = all(map(_equal, self.point, [node.data for node in inputs]))
+            untouched = all(map(_equal, self.point, [value.data for value in inputs]))
         self.tape = self.record({})
         # An Op that the function makes anew in each run may have a number hidden inside it.
-        for one, other in zip(first.entries, self.tape.entries, strict=False):
-            if one.op != other.op and hasattr(one.op, "name"):
-                self._unreadable |= {one.op.name} & {getattr(other.op, "name", None)}
+        for one, other in zip(first.ops, self.tape.ops, strict=False):
+            if one != other and hasattr(one, "name"):
+                self._unreadable |= {one.name} & {getattr(other, "name", None)}
         if self._unreadable:
             first, self.tape = self.record({}), self.record({})
         self.repeatable = self.tape.repeats(first)
@@ -163,12 +147,12 @@ class Subject:
         """The gradient exactly as the user would get it, closures and all."""
         if not isinstance(root, Value):
             return [0.0] * len(self.inputs)
-        nodes = [*topological_order(root), *self.inputs]
-        with preserved(nodes):
-            for node in nodes:
-                node.grad = 0.0
+        values = [*topological_order(root), *self.inputs]
+        with preserved(values):
+            for value in values:
+                value.grad = 0.0
             root.backward()
-            return [node.grad for node in self.inputs]
+            return [value.grad for value in self.inputs]
 
     def record(self, moves: Mapping[int, float]) -> Tape:
         """Run the function with some inputs moved by these amounts."""

@@ -44,6 +44,7 @@ class Judge:
         self.subject, self.tape = subject, subject.tape
         self.rules = Rules(self.tape)
         self.replays = Replays(self.tape, self.rules)
+        self._opaque = frozenset(self.rules.opaque)
         self.rows = list(map(Row, names, subject.point, subject.gradient))
 
     def report(self) -> Report:
@@ -51,21 +52,16 @@ class Judge:
         if not obstacle:
             self._measure_rows()
         # Chance can make two runs alike, and what differs in a third then looks like a fault.
-        if self.rules.faulty or any(row.verdict != "right" for row in self.rows):
+        faulty = self.rules.faulty or list(self.rules.bad_closures)
+        if faulty or any(row.verdict != "right" for row in self.rows):
             self.subject.repeatable &= all(
                 self.tape.repeats(self.subject.record({})) for _ in range(_REPEATS)
             )
         if not self.subject.repeatable:
             return Report("inconclusive", _RANDOM, value, blank)
-        if self.rules.faulty:
-            slot = self.rules.faulty[0]
-            return Report(
-                "wrong",
-                blame.bad_rule(self.tape, self.rules, slot),
-                value,
-                self.rows,
-                self.tape.name(slot),
-            )
+        if faulty:
+            message = blame.bad_rule(self.tape, self.rules, faulty[0])
+            return Report("wrong", message, value, self.rows, self.tape.name(faulty[0]))
         worst = worst_of(self.rows)
         return Report(worst.verdict, obstacle or worst.message, value, self.rows, worst.op)
 
@@ -112,13 +108,13 @@ class Judge:
 
     def _seems_right(self, index: int) -> bool:
         """Whether the float gradient matches the precise one, which then remains to be proved."""
-        slot = self.tape.inputs[index]
-        exact = self.replays.gradient(slot)
+        node = self.tape.inputs[index]
+        exact = self.replays.gradient(node)
         return (
-            close(self.rows[index].gradient, exact, slack=self._crumbs(slot))
+            self._is_near(Slope(exact), self.rows[index].gradient, node, SAME)
             and math.isfinite(exact)
-            and self._doubt(slot) <= SHARP * abs(exact)
-            and not self._is_touchy(slot)
+            and self._doubt(node) <= SHARP * abs(exact)
+            and not self._rounding_decides(node)
         )
 
     def _confirm(self, group: Sequence[int]) -> bool:
@@ -133,7 +129,7 @@ class Judge:
             return Slope(second) if close(first, second, slack=1e-15) else differences.UNKNOWN
 
         for side in self._sides(weights, expected, shallow):
-            if side.strays or not side.slope.sharp or side.doubt > SHARP * size:
+            if side.unrecorded or not side.slope.sharp or side.doubt > SHARP * size:
                 return False
             if not side.slope.allows(expected, slack=1e-13 * size + 1e-25):
                 return False
@@ -154,14 +150,13 @@ class Judge:
         return row._replace(verdict=verdict, message=message, op=op)
 
     def _weigh(
-        self, row: Row, slot: int | None, sides: Sequence[Side]
+        self, row: Row, node: int | None, sides: Sequence[Side]
     ) -> tuple[Verdict, str, int | None]:
-        """The verdict, its reason, and the slot to blame."""
+        """The verdict, its reason, and the node to blame."""
         left, right = (side.slope for side in sides)
         slope = two_sided(left, right)
-        doubt = self._doubt(slot) + max(side.doubt for side in sides)
-        strays = [stray for side in sides for stray in side.strays]
-        after = self.tape.downstream([slot, *strays])
+        doubt = self._doubt(node) + max(side.doubt for side in sides)
+        after = self.tape.after([node, *(each for side in sides for each in side.unrecorded)])
         corner = next((s for s in self.rules.singular if s in after), None)
         if is_kink(left._replace(error=left.error + doubt), right):
             shape = "jumps" if left.jumps or right.jumps else "has a kink"
@@ -181,8 +176,8 @@ class Judge:
             f"The gradient for {row.name} is {figure(row.gradient)}, "
             f"but the slope is {figure(slope.value)}"
         )
-        if not slope.allows(row.gradient, slack=doubt + self._crumbs(slot)):
-            cause, culprit = self._cause(slot, after, sides, corner, slope, doubt)
+        if not slope.allows(row.gradient, slack=doubt + self._left_by_cancelling(node)):
+            cause, culprit = self._cause(node, after, sides, corner, slope, doubt)
             if cause:
                 return "wrong", f"{numbers}: {cause}.", culprit
         if not slope.sharp or doubt > SHARP * abs(slope.value):
@@ -190,20 +185,20 @@ class Judge:
             what = f"{self.tape.describe(rough[0])} runs on floats alone, and " if rough else ""
             message = f"{what}the slope in {row.name} cannot be measured finely enough here."
             return "inconclusive", message if rough else message[0].upper() + message[1:], None
-        if not slope.allows(row.gradient, NEAR, self._crumbs(slot)):
+        if not self._is_near(slope, row.gradient, node, NEAR):
             return (
                 "ill-conditioned",
                 f"{numbers}. No rule is at fault: {blame.lost_digits(self.replays, after)}.",
                 None,
             )
-        if self._is_touchy(slot):
+        if self._rounding_decides(node):
             message = f"No rule is at fault, but rounding decides the gradient for {row.name}."
             return "ill-conditioned", message, None
         return "right", _RIGHT, None
 
     def _cause(
         self,
-        slot: int | None,
+        node: int | None,
         after: set[int],
         sides: Sequence[Side],
         corner: int | None,
@@ -211,18 +206,15 @@ class Judge:
         doubt: float,
     ) -> tuple[str, int | None]:
         """Why a gradient differs from the slope. No words mean that it is only rounding."""
-        describe = self.tape.describe
-        for culprit in after.intersection(self.rules.faulty):
-            return f"the rule of {describe(culprit)} is wrong", culprit
+        for culprit in after.intersection([*self.rules.faulty, *self.rules.bad_closures]):
+            return f"the rule of {self.tape.describe(culprit)} is wrong", culprit
         # Rounding is to blame if the backward pass comes out right in high precision.
-        size = 0.0 if slot is None else self._sizes[0][slot]
+        size = 0.0 if node is None else self._sizes[0][node]
         slack = doubt + (1e-14 * size if math.isfinite(size) else 0.0)
-        if slope.allows(self.replays.gradient(slot, depth=DEEP), SAME, slack):
-            for culprit in sorted(after.intersection(self.rules.habits)):
-                return f"the _backward of {describe(culprit)} {self.rules.habits[culprit]}", culprit
+        if slope.allows(self.replays.gradient(node, depth=DEEP), SAME, slack):
             return "", None
-        for stray in (stray for side in sides for stray in side.strays):
-            return blame.stray(self.tape, stray)
+        for culprit in (each for side in sides for each in side.unrecorded):
+            return blame.unrecorded(self.tape, culprit)
         if any(side.branches for side in sides):
             return "f takes a branch at this very point whose slope is not that of f", None
         if corner is not None and not self._is_rounded_onto(corner):
@@ -232,7 +224,7 @@ class Judge:
     def _is_rounded_onto(self, corner: int) -> bool:
         """A replay goes past a corner that only rounding reached, unless the op needs floats."""
         exact = self.replays.at(SHALLOW).values
-        sources = self.tape.entries[corner].sources if corner in self.rules.opaque else ()
+        sources = self.tape.operands[corner] if corner in self.rules.opaque else ()
         return any(exact[source] != self.tape.numbers[source] for source in sources)
 
     # How much can be asked of floats.
@@ -241,17 +233,29 @@ class Judge:
     def _sizes(self) -> tuple[list[float], list[float]]:
         return self.replays.sizes()
 
-    def _doubt(self, slot: int | None) -> float:
-        doubt = 0.0 if slot is None else self._sizes[1][slot]
+    def _doubt(self, node: int | None) -> float:
+        doubt = 0.0 if node is None else self._sizes[1][node]
         return doubt if doubt == doubt else math.inf
 
-    def _crumbs(self, slot: int | None) -> float:
+    def _left_by_cancelling(self, node: int | None) -> float:
         """What is left when shares of ordinary size cancel, as they do in sin(x)² + cos(x)²."""
-        return 0.0 if slot is None else min(1e-12, 1e-14 * self._sizes[0][slot])
+        return 0.0 if node is None else min(1e-12, 1e-14 * self._sizes[0][node])
 
-    def _is_touchy(self, slot: int | None) -> bool:
+    def _is_near(self, slope: Slope, gradient: float, node: int | None, tolerance: float) -> bool:
+        if slope.allows(gradient, tolerance, self._left_by_cancelling(node)):
+            return True
+        return abs(slope.value - gradient) < 1e-9 and slope.allows(gradient, slack=self._unrest)
+
+    @functools.cached_property
+    def _unrest(self) -> float:
+        """How far the inputs' last digits move the gradient. At a minimum, that is all there is."""
+        inputs, gradient = frozenset(self.tape.inputs), self.replays.gradient
+        moves = [abs(gradient(node, shake=inputs) - gradient(node)) for node in inputs]
+        return max(filter(math.isfinite, moves), default=0.0)
+
+    def _rounding_decides(self, node: int | None) -> bool:
         """Whether the last digits of a result that is known only as a float decide the gradient."""
         if not self.rules.opaque:
             return False
-        plain, shaken = (self.replays.gradient(slot, shake=shake) for shake in (False, True))
+        plain, shaken = self.replays.gradient(node), self.replays.gradient(node, shake=self._opaque)
         return math.isfinite(plain) and not close(plain, shaken, 16 * NEAR, 1e-12)

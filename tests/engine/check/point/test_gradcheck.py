@@ -424,6 +424,7 @@ def test_rounding_too_coarse_to_measure_through(kind):
     ("forward", "x"),
     [
         *((math.floor, x) for x in (2.5, 2.999999, -1000.5, 1e7 + 0.5)),
+        *((lambda x, k=k: k * math.floor(x), 1e7 + 0.5) for k in (3, 4, 0.5)),
         (lambda x: round(x, 2), 50.123),
         (np.sign, 1e-7),
         (lambda x: max(abs(x) - 1e-6, 0), 0),
@@ -452,7 +453,20 @@ LOST = {
 def test_a_forward_formula_that_loses_its_digits_is_not_blamed_on_the_rule(name):
     forward, partial, points = LOST[name]
     for x in points:
-        assert gradcheck(with_math(forward, partial), x).verdict == "inconclusive"
+        for kind in (with_math, closure):
+            assert gradcheck(kind(forward, partial), x).verdict == "inconclusive", (kind, x)
+
+
+@pytest.mark.parametrize("kind", [with_math, closure])
+@pytest.mark.parametrize("x", [12, 19.5, 25, -40, 300])
+def test_a_slope_of_0_is_not_right_in_a_tail(kind, x):
+    assert gradcheck(kind(math.tanh, lambda y, x: 0), x).verdict in ("wrong", "inconclusive")
+
+
+@pytest.mark.parametrize(("habit", "words"), [("no upstream", "upstream"), ("assigns", "(=)")])
+def test_a_closure_is_wrong_even_where_its_mistake_has_no_effect(habit, words):
+    report = gradcheck(closure(math.exp, lambda y, x: y, habit=habit), 1)
+    assert report.verdict == "wrong" and words in report.message
 
 
 def test_jumps_and_waves_do_not_excuse_a_rule():
@@ -520,6 +534,22 @@ def test_one_leak_among_many_parameters():
     report = gradcheck(lambda: loss() + 1e-4 * w.data**2, wrt=net.parameters())
     assert [row.name for row in report.rows if row.verdict != "right"] == [str(w.label)]
     assert report.verdict == "wrong"
+
+
+def test_a_network_that_has_converged():
+    net = MLP(2, [4, 1], activation="tanh", seed=0)
+    rows = [([0, 0], 0), ([0, 1], 1), ([1, 0], 1), ([1, 1], 0)]
+
+    def loss():
+        return total(half_squared_error(net(x), y) for x, y in rows)
+
+    for _ in range(2500):
+        net.zero_grad()
+        loss().backward()
+        for p in net.parameters():
+            p.data -= 0.1 * p.grad
+    report = gradcheck(loss, wrt=net.parameters())
+    assert report and 0 < max(map(abs, report.gradients)) < 1e-13, report
 
 
 def test_a_unit_on_its_kink():
