@@ -8,6 +8,7 @@ from typing import Any
 
 import mpmath
 
+from chalkgrad.engine.ops.catalogue import OPS
 from chalkgrad.engine.ops.definition import Op
 from chalkgrad.engine.stand_ins.arithmetic import Known
 from chalkgrad.engine.stand_ins.ieee import FLOAT_TROUBLE, ieee_value
@@ -22,11 +23,18 @@ _LARGEST_EXPONENT = 30_000
 def _context(bits: int) -> Any:
     context = mpmath.MPContext()  # our own, so that the user's mpmath.mp stays as it is
     context.prec = bits
+    context.log2 = lambda x: context.log(x, 2)
+    context.erf = functools.partial(_erf, context, context.erf)
     return context
 
 
-def _by_name(context: Any, name: str) -> Any:
-    return (lambda x: context.log(x, 2)) if name == "log2" else getattr(context, name)
+def _erf(context: Any, series: Any, x: Any) -> Any:
+    """mpmath's series is slow in the tails, where most bits are ones and erfc gives the rest."""
+    if not 6 < abs(x) < 1e3:
+        return series(x)
+    with context.workprec(max(64, context.prec - int(1.44 * x * x))):
+        tail = context.erfc(abs(x))
+    return context.sign(x) * (1 - tail)
 
 
 def shaken(number: float) -> float:
@@ -50,7 +58,9 @@ class Precision:
         self.shake = shake
 
     def __call__(self, number: Any) -> "Precise":
-        return number if type(number) is Precise else Precise(self.context.mpf(number), self)
+        if type(number) is Precise:
+            return number
+        return Precise(self.context.mpf(number.item() if hasattr(number, "item") else number), self)
 
     def apply(self, op: Op, operands: Sequence[Any]) -> "Precise":
         """The op's result, with NaN outside its domain. Raises if the op runs on floats alone."""
@@ -60,7 +70,7 @@ class Precision:
         context = self.context
         # A primitive that Python has no syntax for goes by its name in mpmath.
         syntax = OPERATORS.get(op.name)
-        function = syntax.function if syntax else _by_name(context, op.name)
+        function = syntax.function if syntax else getattr(context, op.name)
         try:
             y = function(*[x.number for x in xs])
         except FLOAT_TROUBLE:
@@ -88,7 +98,19 @@ class Precise(Known):
         self.precision = precision
 
     def _apply(self, op: Op, operands: Sequence[Any]) -> "Precise":
+        if any(getattr(x, "ndim", 0) for x in operands if type(x) is not Precise):
+            return NotImplemented  # type: ignore[no-any-return]  # the array takes over
         return self.precision.apply(op, operands)
+
+    def __getattr__(self, name: str) -> Any:
+        """A Value's methods, which are also what NumPy calls on an array of objects."""
+        op = OPS.get({"fabs": "abs"}.get(name, name.replace("arc", "a")))
+        if op is None:
+            raise AttributeError(name)
+        return functools.partial(op, self)
+
+    def conjugate(self) -> "Precise":
+        return self
 
     def rounded(self) -> float:
         return float(self.number)

@@ -86,7 +86,8 @@ class Replays:
 
     def __init__(self, tape: Tape, rules: Rules) -> None:
         self.tape, self.rules = tape, rules
-        self.spread = differences.spread_of(tape.numbers)
+        slopes = [partial.rule for partials in rules.partials for partial in partials]
+        self.spread = differences.spread_of([*tape.numbers, *slopes])
         self._replays: dict[tuple[int, frozenset[Any]], Replay] = {}
 
     def at(self, depth: int, shake: frozenset[Any] = frozenset()) -> Replay:

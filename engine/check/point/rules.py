@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from chalkgrad.engine.compat.closure import Closure
 from chalkgrad.engine.graph.view import op_of, slopes_of
-from chalkgrad.engine.ops.definition import Op
+from chalkgrad.engine.ops.definition import Exact, Op
 from chalkgrad.engine.value import Value
 
 from . import differences, richardson
-from .differences import DEEP, FIRST, SHALLOW, SIDES, Slope, close, is_kink, two_sided
+from .differences import DEEP, FIRST, SIDES, Slope, close, is_kink, two_sided
 from .precise import Precise, Precision
 from .stairs import Course
 from .tape import Tape, preserved
@@ -36,7 +36,7 @@ class NodeCheck:
     def __init__(self, op: Op, xs: Sequence[float], y: float) -> None:
         self.op, self.xs, self.y = op, xs, y
         self.rules = [slope or 0.0 for slope in op.slopes_at(y, xs)]
-        self.spread = differences.spread_of([*xs, y])
+        self.spread = differences.spread_of([*xs, y, *self.rules])
         self._levels: dict[tuple[int, bool], tuple[Precision, list[Precise], Precise]] = {}
         self.floats_only = False
 
@@ -44,9 +44,13 @@ class NodeCheck:
         """The verdict on the edges at these positions, and the bare rule for the others."""
         found = [Partial(rule, rule) for rule in self.rules]
         positions = [position for position in positions if math.isfinite(self.xs[position])]
-        if math.isnan(self.y):
-            return found
+        if math.isnan(self.y) or (type(self.op) is Exact and math.isfinite(self.y)):
+            return found  # the partials of +, - and * are operands and ones: nothing to measure
         try:
+            if all(1e-12 < abs(self.rules[p]) < 1e12 for p in positions) and (
+                positions and self._confirm(positions)
+            ):
+                return found
             for position in differences.unconfirmed(positions, self._confirm):
                 found[position] = self._judge(position)
             self._level(FIRST)
@@ -117,8 +121,8 @@ class NodeCheck:
         }
         expected = sum(move * self.rules[position] for position, move in moves.items())
         quotients = (
-            self._quotient({p: side * move for p, move in moves.items()}, depth).rounded()
-            for side, depth in zip(SIDES, (FIRST, SHALLOW), strict=True)
+            self._quotient({p: side * move for p, move in moves.items()}, FIRST).rounded()
+            for side in SIDES
         )
         return math.isfinite(expected) and all(close(q, expected, 1e-13, 1e-13) for q in quotients)
 
@@ -147,7 +151,7 @@ class NodeCheck:
         """For a rule that runs on floats alone: is it only as far off as rounding would put it?"""
         x, rule = self.xs[position], self.rules[position]
         if not math.isfinite(rule):  # inf / inf, say: a rule may overflow where its op does not
-            return self.spread > 500 or abs(x) > 300
+            return differences.spread_of([*self.xs, self.y]) > 500 or abs(x) > 300
         if slope.allows(rule, slack=8 * self._raggedness(position)):
             return True
         return slope.allows(rule, slack=richardson.lost_in_rule(x)) and self._holds_nearer(position)

@@ -8,7 +8,6 @@ from . import differences
 from . import fault_messages as blame
 from .differences import (
     DEEP,
-    FIRST,
     NEAR,
     SAME,
     SHALLOW,
@@ -26,7 +25,7 @@ from .reruns import Neighbourhood, Side
 from .rules import Rules
 from .tape import Subject
 
-FEW = 8  # up to this many inputs are each measured alone, and more than this in groups
+FEW = 8  # up to this many inputs are each measured alone if there is any doubt
 _ENOUGH = 8  # once this many inputs have failed, the rest of a long list is left unmeasured
 _REPEATS = 24  # runs at the same point, before a fault is believed not to be chance
 
@@ -79,7 +78,9 @@ class Judge:
     def _measure_rows(self) -> None:
         everyone = range(len(self.rows))
         if len(everyone) <= FEW:
-            self._measure_each(everyone)
+            smooth = len(everyone) > 2 and not (self.rules.singular or self.rules.opaque)
+            if not (smooth and all(map(self._seems_right, everyone)) and self._confirm(everyone)):
+                self._measure_each(everyone)
             return
         plain = [i for i in everyone if self._seems_right(i)]
         self._measure_each(differences.unconfirmed(plain, self._confirm))
@@ -125,10 +126,11 @@ class Judge:
         expected, size = sum(shares), sum(map(abs, shares))
 
         def shallow(quotient: Callable[[int], Precise]) -> Slope:
-            first, second = (quotient(depth).rounded() for depth in (FIRST, SHALLOW))
-            return Slope(second) if close(first, second, slack=1e-15) else differences.UNKNOWN
+            return Slope(quotient(SHALLOW).rounded())  # it has only to find what is expected
 
         for side in self._sides(weights, expected, shallow):
+            if side.branches and len(self.rows) <= FEW:
+                return False
             if side.unrecorded or not side.slope.sharp or side.doubt > SHARP * size:
                 return False
             if not side.slope.allows(expected, slack=1e-13 * size + 1e-25):
@@ -141,7 +143,8 @@ class Judge:
 
     def _judge(self, index: int) -> Row:
         row = self.rows[index]
-        limit = functools.partial(differences.limit, expected=row.gradient)
+        exact = self.replays.gradient(self.tape.inputs[index])
+        limit = functools.partial(differences.limit, expected=exact)
         sides = self._sides({index: 1.0}, row.gradient, limit)
         left, right = (None if s.slope.error == math.inf else s.slope.value for s in sides)
         row = row._replace(left=left, right=right)
@@ -211,7 +214,8 @@ class Judge:
         # Rounding is to blame if the backward pass comes out right in high precision.
         size = 0.0 if node is None else self._sizes[0][node]
         slack = doubt + (1e-14 * size if math.isfinite(size) else 0.0)
-        if slope.allows(self.replays.gradient(node, depth=DEEP), SAME, slack):
+        exact = (self.replays.gradient(node, depth=depth) for depth in (SHALLOW, DEEP))
+        if any(slope.allows(gradient, SAME, slack) for gradient in exact):
             return "", None
         for culprit in (each for side in sides for each in side.unrecorded):
             return blame.unrecorded(self.tape, culprit)
