@@ -155,6 +155,10 @@ def _read_sum(z: int, graph: GraphView) -> Firing | None:
 
 def _is_neuron(firing: Firing, graph: GraphView) -> bool:
     """a*b + c and 2*a + 3*b are ordinary arithmetic, unless an activation comes before or after."""
+    source, *others = firing.inputs
+    is_score = isinstance(source, Value) and op_of(source) in (ops.add, total, WEIGHTED_SUM)
+    if is_score and not others and firing.bias is None and not _is_labelled(firing.z, "z"):
+        return False  # as in 1 + y*score, which only scales the sum before it
     return (
         op_of(firing.members[-1]) is WEIGHTED_SUM
         or (len(firing.weights) > 1 and firing.bias is not None)

@@ -87,6 +87,7 @@ HINGES = [
     lambda score, y: (1 + -y * score).relu(),
     lambda score, y: (1 + -Value(y) * score).relu(),
     lambda score, y: (1 - score * Value(y)).relu(),
+    lambda score, y: (1 + Value(-y) * score).relu(),
     lambda score, y: relu(-(y * score) + 1),
     lambda score, y: relu(2 - score) if y > 0 else relu(score + 2),
     lambda score, y: relu((1.5 - score / y) * 3),
