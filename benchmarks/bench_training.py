@@ -1,11 +1,9 @@
 """`fit` and `jit` beside JAX, PyTorch, micrograd and CasADi, in float64.
 
-Our times are of whole calls of `fit`, so they include recording, and drawing the batches.
+Our times are of whole calls of `fit`, so they include drawing the batches. Like JAX, they reuse
+what an earlier call compiled.
 """
 
-import random
-import subprocess
-import sys
 import time
 
 import casadi
@@ -17,10 +15,10 @@ from sklearn.model_selection import train_test_split
 
 from chalkgrad import nn
 from chalkgrad.engine import jit, sin
-from chalkgrad.nn.training.batches import Schedule
 
 from .harness import duration, race, table
 from .training_peers import Job, in_jax, in_micrograd, in_torch
+from .training_runs import python, rows_of
 
 SYMMETRY = Job(
     [6, 2, 1], "sigmoid", "half_squared_error", 64, None, 50_000, 0.1, 0.9, output="sigmoid"
@@ -34,18 +32,9 @@ JOBS = [  # each with its goal, as a ratio to the fastest peer
     (Job([3, 20, 10, 10, 2], "silu", "half_squared_error", 400, 24, 10_000, 0.02, 0.9), 2),
     (Job([64, 64, 10], "tanh", "cross_entropy", 1800, 32, 10_000, 0.05), 1),
     (Job([784, 128, 10], "relu", "cross_entropy", 6000, 64, 5_000, 0.01), 1),
+    (Job([400, 200, 20], "relu", "cross_entropy", 4000, 48, 6_000, 0.01), 1),
 ]
 CHECKED_STEPS = 20
-
-
-def rows_of(job, steps):
-    """The batches that `fit` draws from seed 0."""
-    if not job.batch_size:
-        return np.tile(np.arange(job.examples), (min(steps, 1000), 1))
-    schedule = Schedule(
-        job.examples, job.batch_size, steps, False, random.Random(0).getrandbits(64)
-    )
-    return np.concatenate([part.rows for part in schedule.batches(0)]).reshape(steps, -1)
 
 
 def in_chalkgrad(job, steps):
@@ -64,7 +53,7 @@ def in_chalkgrad(job, steps):
 
 
 def training_row(job, goal):
-    rows = rows_of(job, job.steps)
+    rows = rows_of(job.examples, job.batch_size, job.steps)
     jax_rows = rows if job.batch_size else np.zeros(job.steps)  # which it has no need to read
     rivals = {  # the slower ones take fewer steps
         "chalkgrad": in_chalkgrad(job, job.steps),
@@ -170,11 +159,6 @@ run = fit(net, X, Y, loss=cross_entropy, steps=1, batch_size=64, native=True, pr
 status = open("/proc/self/status").read() if sys.platform == "linux" else "VmHWM: 0"
 print(len(net.parameters()), run.seconds, re.search(r"VmHWM:\\s*(\\d+)", status)[1])
 """
-
-
-def python(program, *arguments):
-    command = [sys.executable, "-c", program, *map(str, arguments)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def start_up_rows():

@@ -1,13 +1,16 @@
-"""The language models in JAX's best form: whole arrays, and the whole run inside one `jit`.
+"""The language models in JAX's best form: whole arrays, and the whole run inside one `jit`."""
 
-Run as a script, it trains the transformer for as many steps as it is told, without chalkgrad.
-"""
+import os
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 jax.config.update("jax_enable_x64", True)
+# As in training_peers.py. This threshold was the best for these models.
+os.environ.setdefault(
+    "XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=100000000"
+)
 
 
 def transformer(weights, tokens, heads=4):
@@ -43,11 +46,12 @@ def lstm(weights, tokens):
         return (h, c), h
 
     zeros = jnp.zeros((len(tokens), len(from_state)))
-    _, states = jax.lax.scan(step, (zeros, zeros), embedded[tokens.T] @ from_input + bias)
+    given = jax.nn.one_hot(tokens.T, len(embedded)) @ embedded  # quicker here than indexing
+    _, states = jax.lax.scan(step, (zeros, zeros), given @ from_input + bias)
     return (states @ out + out_bias).swapaxes(0, 1)
 
 
-def in_jax(model, start, X, Y, rows, lr, options=None):
+def in_jax(model, start, X, Y, rows, lr):
     """A function that gives the steps' losses, under Adam with a rate that falls to 0."""
 
     def cost(weights, x, y):
@@ -68,5 +72,5 @@ def in_jax(model, start, X, Y, rows, lr, options=None):
         zeros = jax.tree.map(jnp.zeros_like, weights)
         return jax.lax.scan(step, (weights, zeros, zeros, 1.0), rows)
 
-    given, compiled = jax.device_put((start, X, Y, rows)), jax.jit(train, compiler_options=options)
+    given, compiled = jax.device_put((start, X, Y, rows)), jax.jit(train)
     return lambda: jax.block_until_ready(compiled(*given))[1]

@@ -19,12 +19,13 @@ from .fusions import Column, Line, Pattern, write_kernels
 from .gather_and_scatter import LookupShape, write_gather, write_scatter
 from .ir import Function, Module
 from .loads_and_stores import Call, Pointer, call_all
-from .product_calls import ProductCalls
+from .product_calls import WORTH_SHARING, ProductCalls
 from .threads import Team
 
 _CALLS_PER_FUNCTION = 100
 _CELLS_IN_CACHE = 2**16
 _LARGEST_INLINED = 2**12  # cells
+_WORK_OF_AN_OPERAND, _WORK_OF_COPYING, _PART_WORTH_SHARING = 4, 64, 2**18  # multiply-adds
 _MOST_CLEARINGS = 16
 _SMALLEST_GAP = 32  # cells. It is quicker to clear fewer than to go round them
 
@@ -37,6 +38,7 @@ class Passes:
         self.stages = Stages(graph, trained, wanted, one_example=batch_size == 1)
         self._varying, self._wanted = self.stages.draft.varying, self.stages.draft.wanted
         self.layout = Layout(self.stages, self._tile(batch_size))
+        self.layout.copies = self._parts(batch_size) if trained else 1
         # A step on one example of a small net takes less time than its stages spend handing on.
         is_small = self.layout.size < _LARGEST_INLINED
         self.module.in_one_piece = batch_size == 1 and bool(trained) and is_small
@@ -86,6 +88,24 @@ class Passes:
         largest = next((t for t in (128, 64, 32) if t * len(self._varying) <= room), 16)
         tiles = -(-batch_size // largest)
         return -(-batch_size // (tiles * lanes)) * lanes
+
+    def _parts(self, batch_size: int) -> int:
+        """How many threads a batch can keep busy, when each must first copy the weights."""
+        matrices = [len(stage.weights) for stage in self.stages.each if isinstance(stage, Product)]
+        if max(matrices, default=0) * self.layout.tile >= WORTH_SHARING:
+            return 1  # it is better to share out the matrix
+        work = batch_size * self.work_per_example()
+        each = max(_PART_WORTH_SHARING, _WORK_OF_COPYING * self.layout.zones[Zone.FIXED].stop)
+        most = min(work // each, -(-batch_size // self.layout.tile))
+        return 4 if most >= 4 else 2 if most >= 2 else 1
+
+    def work_per_example(self) -> int:
+        """Roughly, as so many of a matrix's multiply-adds."""
+        products = [stage for stage in self.stages.each if isinstance(stage, Product)]
+        operands = len(self._varying) + sum(
+            len(c) for c in self.layout.columns if c and c[0] in self._varying
+        )
+        return sum(len(p.weights) * p.uses for p in products) + _WORK_OF_AN_OPERAND * operands
 
     def _lone_matrices(self) -> list[Product]:
         """Those made of trained Values that nothing else reads."""
@@ -195,24 +215,24 @@ class Passes:
             for group in fusion.groups
         )
         addresses = self.layout.address[np.array(list(places))]
-        stored = addresses[:, 0] >= 0
         stretch, steps = _stretches(addresses, tile, self.cpu.lanes)
         results = {group.results for group in fusion.groups}
         reads = Counter(chain.from_iterable(c for c in places if c not in results))
-        columns = []
-        rows = (stored.cumsum() - 1).tolist()
-        for nodes, row, is_stored, step in zip(places, rows, stored, steps, strict=True):
+        columns, entries = [], list[int]()
+        for nodes, cells, step in zip(places, addresses.tolist(), steps, strict=True):
+            start = len(entries) if cells[0] >= 0 else None
+            entries += [] if start is None else cells if step is None else cells[::stretch]
             wanted, first = not self._wanted.isdisjoint(nodes), False
             if wanted and nodes not in results:
                 first = self._is_first_to_reach(nodes, max(map(reads.__getitem__, nodes)) == 1)
             varies = nodes[0] in self._varying
-            columns.append(Column(row if is_stored else None, varies, step, wanted, first))
+            columns.append(Column(start, varies, step, wanted, first))
         pattern = Pattern(addresses.shape[1], stretch, tile, tuple(columns), lines)
         forward, backward, kept_cells = self._write(
             write_kernels, pattern, self.cpu.lanes, self.layout.to_gradient
         )
         home = self.module if self.module.in_one_piece else self.layout
-        table = home.table(addresses[stored].ravel())
+        table = home.table(entries)
         kept = self.layout.reserve(kept_cells)
         kernels = [forward, backward] if any(column.wanted for column in columns) else [forward]
         return [(kernel, (0, table, kept)) for kernel in kernels]

@@ -23,9 +23,10 @@ _MOST_POINTERS = 16
 
 
 class Column(NamedTuple):
-    row: int | None  # in the table of addresses, or None if it lives in registers alone
+    start: int | None  # in the table of addresses, or None if it lives in registers alone
     per_example: bool
-    step: int | None  # from one node's cell to the next, if that is even within each stretch
+    step: int | None  # from one node's cell to the next, if that is even within each stretch.
+    # The table then has one address for each stretch, and not one for each node.
     wanted: bool  # it needs a gradient
     is_first: bool  # no other stage has given it one yet, so that this one stores and does not add
 
@@ -86,8 +87,11 @@ def write_kernels(module: Module, pattern: Pattern, lanes: int, to_gradient: int
 class _Spot:
     """One turn of a kernel's loop: some examples of one node, or some nodes of one example."""
 
-    def __init__(self, f: Function, pattern: Pattern, node: Integer, width: int) -> None:
-        self.f, self.pattern, self.node, self.width = f, pattern, node, width
+    def __init__(
+        self, f: Function, pattern: Pattern, stretch: Integer, offset: Integer, width: int
+    ) -> None:
+        self.f, self.pattern, self.width = f, pattern, width
+        self.stretch, self.offset = stretch, offset  # of the first node, in its stretch
         self.example: Integer = 0
         self.tallies: dict[int, Tally] = {}  # for shared nodes' gradients, across the examples
         self._pointers: dict[int, list[Pointer]] = {}
@@ -96,16 +100,15 @@ class _Spot:
         """One for the whole vector, or else one for each lane."""
         column = self.pattern.columns[place]
         if place not in self._pointers:
-            assert column.row is not None
-            entry = Pointer(self.f, "%table").at(column.row, self.pattern.count).at(self.node)
+            assert column.start is not None
+            entry = Pointer(self.f, "%table").at(column.start)
             memory, lanes = Pointer(self.f, "%memory"), self.width if self.pattern.tile == 1 else 1
             if column.step is None:
+                entry = self._at_node(entry, 1)
                 self._pointers[place] = [memory.at(entry.at(i).integer()) for i in range(lanes)]
             else:
-                first, apart = (
-                    memory.at(entry.integer()),
-                    range(1 if column.step in (0, 1) else lanes),
-                )
+                first = memory.at(entry.at(self.stretch).integer()).at(self.offset, column.step)
+                apart = range(1 if column.step in (0, 1) else lanes)
                 self._pointers[place] = [first.at(i, column.step) for i in apart]
         return [p.at(self.example) if column.per_example else p for p in self._pointers[place]]
 
@@ -138,7 +141,12 @@ class _Spot:
 
     def kept(self, index: int) -> Pointer:
         count, tile = self.pattern.count, self.pattern.tile
-        return Pointer(self.f, "%kept").at(index, count * tile).at(self.node, tile).at(self.example)
+        return self._at_node(Pointer(self.f, "%kept").at(index, count * tile), tile).at(
+            self.example
+        )
+
+    def _at_node(self, array: Pointer, cells: int) -> Pointer:
+        return array.at(self.stretch, self.pattern.stretch * cells).at(self.offset, cells)
 
     def recall(self, note: _Note) -> Vector:
         if note.source == "constant":
@@ -150,15 +158,15 @@ class _Spot:
 
 def _spots(f: Function, pattern: Pattern, lanes: int, to_gradient: int = 0) -> Iterator[_Spot]:
     """Open the loops, give each distinct body to be filled, and close them again."""
-    stored = [place for place, column in enumerate(pattern.columns) if column.row is not None]
+    stored = [place for place, column in enumerate(pattern.columns) if column.start is not None]
     if pattern.tile == 1:
         gathers = sum(pattern.columns[place].step not in (0, 1) for place in stored)
-        with f.loop(pattern.count, pattern.stretch) as start:
+        with f.loop(pattern.count // pattern.stretch) as stretch:
             for node, width in f.blocks(pattern.stretch, lanes if gathers <= _MOST_GATHERS else 1):
-                yield _Spot(f, pattern, f.integer("add", start, node) if start else node, width)
+                yield _Spot(f, pattern, stretch, node, width)
         return
     with f.loop(pattern.count) as node:
-        spot = _Spot(f, pattern, node, lanes)
+        spot = _Spot(f, pattern, 0, node, lanes)
         for place in stored:
             if len(stored) <= _MOST_POINTERS or spot.is_shared(place):
                 spot.pointers(place)  # looked up once, outside the loop over the examples
@@ -206,7 +214,7 @@ def _forward(spot: _Spot) -> tuple[dict[int, list[_Edge]], int, list[Vector]]:
             closed = op.closed_at(y, xs) if wanted else []
         except Exception as error:
             raise failure(f"compiling {op.name}", error, op.forward, op.partials[0]) from error
-        if columns[result].row is not None:
+        if columns[result].start is not None:
             for pointer, piece in spot.pieces(result, y):
                 pointer.store(piece)
             notes[y.name] = _Note("column", result)
@@ -226,7 +234,7 @@ def _backward(spot: _Spot, edges: dict[int, list[_Edge]], to_gradient: int) -> N
     last_user = {edge.source: result for result in reversed(edges) for edge in edges[result]}
     for result in reversed(edges):
         upstream = shares.pop(result, None)
-        if edges[result] and spot.pattern.columns[result].row is not None:
+        if edges[result] and spot.pattern.columns[result].start is not None:
             outside = spot.load(result, to_gradient)
             upstream = outside if upstream is None else upstream + outside
         for source, slope, closed in edges[result] if upstream is not None else []:

@@ -28,9 +28,10 @@ class Layout:
     """A tile is as many examples as go through the graph together."""
 
     TROUBLE = 0  # this cell turns NaN once a number is met that the eager engine must look at
+    SIZE = 1  # this one says how far it is to the next copy of the memory
 
     def __init__(self, stages: Stages, tile: int) -> None:
-        self.tile = tile
+        self.tile, self.copies = tile, 1
         self.size = CELLS_PER_LINE
         self._tables: list[tuple[int, Integers]] = []
         graph = stages.draft
@@ -75,10 +76,13 @@ class Layout:
         return int(self.address[nodes[0]])
 
     def allocate(self) -> NDArray[np.float64]:
-        spare = np.zeros(self.size + CELLS_PER_LINE)
-        memory = spare[-spare.ctypes.data // 8 % CELLS_PER_LINE :][: self.size]
-        for start, integers in self._tables:
-            memory.view(np.int64)[start : start + len(integers)] = integers
+        cells = self.copies * self.size
+        spare = np.zeros(cells + CELLS_PER_LINE)
+        memory = spare[-spare.ctypes.data // 8 % CELLS_PER_LINE :][:cells]
+        for start, integers in [*self._tables, (self.SIZE, [self.size])]:
+            memory.view(np.int64).reshape(self.copies, -1)[:, start : start + len(integers)] = (
+                integers
+            )
         return memory
 
 

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 from numpy.typing import NDArray
 
+from chalkgrad.engine.graph.view import numbers_of
 from chalkgrad.engine.recording.recorded_graph import Graph
 
 from ..emit import machine
@@ -18,11 +19,10 @@ from ..emit.loads_and_stores import Pointer
 from ..emit.tiles import load_tile, store_tile
 from ..emit.vector import Vector
 from ..plan.memory_layout import Layout, Zone
-from ..plan.stage_kinds import Product
 
 Floats = NDArray[np.float64]
 ADDRESS, COUNT = ctypes.c_void_p, ctypes.c_int64
-_SECONDS_PER_CALL = 0.25
+_WORK_PER_CALL = 1e9  # multiply-adds: a quarter of a second on a slow machine
 NOTHING = range(0)
 
 
@@ -58,16 +58,13 @@ class Executable:
         return self.passes.team.at_work(helper, self.memory)
 
     def read_captured(self) -> None:
-        self.memory[self.captured] = [value.data for value in self.graph.captured]
+        self.memory[self.captured] = numbers_of(self.graph.captured)
 
     def examples_per_call(self, between_updates: float = math.inf) -> int:
         """A cautious guess. Python cannot see Ctrl-C while machine code runs."""
-        stages = self.passes.stages
-        products = [stage for stage in stages.each if isinstance(stage, Product)]
-        weights = sum(len(product.weights) * product.uses for product in products)
-        operands = sum(map(len, self.layout.columns)) + len(stages.draft.varying)
-        updated = len(stages.trained) / between_updates
-        return 1 + int(_SECONDS_PER_CALL / (2e-10 * weights + 3e-9 * (operands + updated)))
+        passes = self.passes
+        updating = 15 * len(passes.stages.trained) / between_updates
+        return 1 + int(_WORK_PER_CALL / (passes.work_per_example() + updating + 100))
 
 
 class PointExecutable(Executable):

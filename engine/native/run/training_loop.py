@@ -16,11 +16,10 @@ from ..emit.tiles import load_tile
 from ..emit.vector import Vector
 from ..plan.memory_layout import Layout
 from .executables import ADDRESS, COUNT, Executable, Floats
-from .weight_updates import Rule as Rule
-from .weight_updates import Updates
+from .parallel_tiles import BATCH, write_gradient_in_parts
+from .weight_updates import Rule, Updates
 
 Indices = NDArray[np.int64]
-_BATCH = "ptr %x, ptr %y, ptr %rows, i64 %count, double %share"
 
 
 class State(NamedTuple):
@@ -47,6 +46,8 @@ class TrainingLoop(Executable):
         self.order = self.captured[:trained] - self._rows[0]  # each parameter's place in a row
         self._loss, self._settings = layout.reserve(1), np.zeros((1, rule.settings))
         gradient = self._write_gradient(x_width)
+        if layout.copies > 1:
+            gradient = write_gradient_in_parts(self.passes, gradient, self._loss)
         self._write_parts_of_a_step(gradient)
         self._write_train(gradient, mean)
         self.link()
@@ -126,7 +127,7 @@ class TrainingLoop(Executable):
         """It leaves out the matrices that are put off."""
         passes, tile = self.passes, self.layout.tile
         lanes = min(tile, passes.cpu.lanes)
-        f, memory = self.begin(f"{_BATCH}, i64 %load")
+        f, memory = self.begin(f"{BATCH}, i64 %load")
         passes.forward_shared(memory)
         passes.clear_shared_gradients(memory)
         with f.loop("%count", tile) as first:
@@ -157,8 +158,8 @@ class TrainingLoop(Executable):
         f, memory = self.begin()
         call_all(memory, [passes.products.to_weights(matrix) for matrix in passes.put_off])
         passes.module.define(f, "to_matrices")
-        f, memory = self.begin(_BATCH)
-        f.do(f"call void {gradient}({memory}, {_BATCH}, i64 1)")
+        f, memory = self.begin(BATCH)
+        f.do(f"call void {gradient}({memory}, {BATCH}, i64 1)")
         f.do(f"call void @to_matrices({memory})")
         passes.module.define(f, "add_gradient")
         f, memory = self.begin("ptr %settings")
