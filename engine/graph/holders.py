@@ -13,7 +13,7 @@ from ..value import Value
 
 _HISTORY = re.compile(r"_+\d*|_[io]h|In|Out")  # where IPython keeps earlier results
 _MARIMO = re.compile(r"^_cell_[A-Za-z0-9]+(?=_)")  # what marimo puts before a cell's own variables
-_PLAIN = {float, int, bool, str, type(None)}
+PLAIN = {float, int, bool, str, type(None)}
 _DEEPEST = 8
 
 
@@ -45,6 +45,7 @@ def held_in(
             continue
         if issubclass(type(thing), Value):
             alone.setdefault(thing, name)
+            continue
         for node, path, crowd in values_in(name, thing, most, opened):
             if crowd < crowds.get(node, crowd + 1):
                 among[node], crowds[node] = path, crowd
@@ -70,13 +71,13 @@ def values_in(
             continue
         most -= len(things)
         opened[id(thing)] = thing  # kept, or another row of an array might be given its id
-        if _PLAIN.issuperset(map(type, things)):
+        if PLAIN.issuperset(map(type, things)):
             continue
         for key, part in list(zip(keys, things, strict=False)):
             # type(), as isinstance() would wake any lazy proxy.
             if issubclass(type(part), Value):
                 yield part, name + pattern.format(key), len(things)
-            elif depth < _DEEPEST and type(part) not in _PLAIN:
+            elif depth < _DEEPEST and type(part) not in PLAIN:
                 waiting.append((name + pattern.format(key), part, depth + 1))
 
 

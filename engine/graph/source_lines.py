@@ -43,7 +43,7 @@ class Site(NamedTuple):
 
     source: Source
     statement: tuple[str, int, str]
-    targets: tuple[str, ...] = ()  # the variables that the statement assigns to
+    targets: tuple[tuple[str, str], ...] = ()  # the variables assigned to, and their names as typed
     counters: tuple[str, ...] = ()  # those that change when a loop comes round to it again
 
 
@@ -73,7 +73,7 @@ def site_at(code: CodeType, instruction: int, module_globals: dict[str, Any]) ->
     return Site(
         source,
         source.statement,
-        tuple(real.get(name, name) for name in targets),
+        tuple((real.get(name, name), name) for name in targets if as_typed(name)),
         tuple(real.get(name, name) for name in counters),
     )
 

@@ -4,7 +4,7 @@ import random
 from xml.etree import ElementTree
 
 from chalkgrad.engine import Value
-from chalkgrad.nn import MLP, half_squared_error
+from chalkgrad.nn import MLP, Layer, Neuron, half_squared_error
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -85,3 +85,26 @@ def recurrence(steps):
     for time in range(steps):
         state = (w * state + u * (time / 10) + b).tanh()
     return (state - 1) ** 2, w
+
+
+def tangle(rng):
+    """A random mixture of all that folds: neurons, tied weights, sums, chains and reuse."""
+    layer, neuron = Layer(2, 3, activation="tanh", seed=0), Neuron(2, seed=0)
+    nodes = [Value(rng.random()) for _ in range(rng.randint(1, 30))]
+    for _ in range(rng.randint(1, 120)):
+        a, b = nodes[-1], rng.choice(nodes)
+        match rng.randrange(7):
+            case 0:
+                nodes += layer([a, b])
+            case 1:
+                nodes.append(neuron([b, a]))
+            case 2:
+                nodes.append(sum(rng.choices(nodes, k=4), a) * 0.1)
+            case 3:
+                for _ in range(rng.randint(1, 20)):
+                    nodes.append(nodes[-1].sin())
+            case 4:
+                nodes.append((Value(0.3) * a + b * rng.choice(nodes[:3]) + nodes[0]).tanh())
+            case _:
+                nodes.append((a * b + b).tanh())
+    return nodes[-1]

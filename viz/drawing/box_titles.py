@@ -18,7 +18,12 @@ class Titles:
     """Each method gives a title and then some notes."""
 
     def __init__(self, graph: ShownGraph) -> None:
-        self.graph, firings = graph, graph.names.firings
+        self.graph = graph
+        firings: list[Firing] = []
+        if not graph.names.is_traced:
+            firings = graph.names.firings
+        elif graph.names.units:  # the user's lines say what the rest is, with no need to guess
+            firings = [firing for firing in graph.names.firings if firing.z in graph.names.units]
         self.firing_of = {node: f for f in firings for node in (*f.parameters, *f.members)}
         self._net_inputs = {x for firing in firings for x in firing.inputs if is_leaf(x)}
 
@@ -47,8 +52,9 @@ class Titles:
     def notes_on_line(self, members: list[Value], results: int, depth: int) -> list[str]:
         runs, calls = times_run(members, depth)
         if not calls:  # chalkgrad's own Modules leave no call in a trace, but their neurons tell
-            labelled = [f.z.label and f.parameters for f in self._firings_in(members)]
-            calls = min(Counter(filter(None, labelled)).values(), default=0)
+            calls = min(
+                Counter(f.parameters for f in self._firings_in(members)).values(), default=0
+            )
         count = [f"run {runs:,} times"] if runs > 1 else [counted(calls, "call")] * (calls > 1)
         return [*count, counted(results, "value") if results > 1 else counted(len(members), "op")]
 

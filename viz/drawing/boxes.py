@@ -18,6 +18,7 @@ from . import folding
 from .box_titles import Titles
 from .line_folding import Held, Line, by_line
 from .unfolding import Part, Unfolder
+from .waiting import showing_time
 
 _LONGEST_TITLE = 100
 _HINT = "Run the forward pass inside `with trace():` to fold this by your own calls and lines."
@@ -69,7 +70,10 @@ class Diagram:
         focus: Value | None = None,
         names: Names | Mapping[Value, Label] | None = None,
     ) -> "Diagram":
-        return cls(names if isinstance(names, Names) else Names(Wiring(root), names), level, focus)
+        with showing_time("folding"):
+            if not isinstance(names, Names):
+                names = Names(Wiring(root), names)
+            return cls(names, level, focus)
 
     def __init__(self, names: Any, level: Any = None, focus: Any = None, old: Any = None) -> None:
         if not isinstance(names, Names):  # until the stepper has moved to Diagram.of

@@ -16,6 +16,7 @@ from chalkgrad.engine.plumbing.files import write_file
 from ..style import palette
 from .dot_labels import SANS
 from .svg_for_browsers import finish
+from .waiting import showing_time
 
 FORMATS = ("svg", "png", "pdf", "dot")
 _PNG_DOTS_PER_INCH = 144
@@ -26,6 +27,19 @@ import sys, pygraphviz
 graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
 sys.stdout.buffer.write(graph.draw(format=sys.argv[1], prog=sys.argv[2]))
 """
+_ADVICE = {  # by a sign in what Graphviz said
+    '"neato" not recognized': "It lacks a plugin: run `apt install libgvplugin-neato-layout8`",
+    "cannot open shared object": "This system lacks libraries that it needs: run `apt install "
+    "libglib2.0-0 libexpat1 libx11-6 libxext6 libxrender1 fonts-liberation`",
+    "": 'If it is missing, run `pip install "pygraphviz>=2.0.4"` or install it with '
+    "`apt install graphviz`, `brew install graphviz` or `winget install graphviz`",
+}
+# A picture in a page takes the system's theme unless it is told the page's. These are the marks of
+# a dark page in JupyterLab, VS Code, Colab, marimo and most sites.
+_FOLLOW_THE_PAGE = (
+    "<style>.chalkgrad-drawing{color-scheme:light}:is([data-jp-theme-light=false],.vscode-dark,"
+    "[theme=dark],.dark,[data-theme=dark]) .chalkgrad-drawing{color-scheme:dark}</style>"
+)
 
 
 class Drawing(graphviz.Digraph):  # type: ignore[misc]
@@ -65,16 +79,21 @@ class Drawing(graphviz.Digraph):  # type: ignore[misc]
         format: str | None = None,
         renderer: str | None = None,
         formatter: str | None = None,
-        *,
+        neato_no_op: int | None = None,
         quiet: bool = True,
+        *,
         engine: str | None = None,
         encoding: str | None = None,
     ) -> Any:
         """The picture in any of Graphviz's formats: bytes, or text if `encoding` is given."""
-        kind = ":".join(filter(None, (format or self.format, renderer, formatter))).lower()
+        parts = (format or self.format, renderer or self.renderer, formatter or self.formatter)
+        kind = ":".join(filter(None, parts)).lower()
         if kind.split(":")[0] not in graphviz.FORMATS:
             raise ValueError(f"Graphviz has no format {kind!r}: try svg, png or pdf")
-        picture = _run_graphviz(self.source, kind, engine or self.engine)
+        engine = engine or self.engine
+        if neato_no_op and engine == "neato":  # Graphviz's own names for neato -n1 and -n2
+            engine = f"nop{neato_no_op:d}"
+        picture = _run_graphviz(self.source, kind, engine)
         return picture.decode(encoding) if encoding else picture
 
     def render(
@@ -84,18 +103,32 @@ class Drawing(graphviz.Digraph):  # type: ignore[misc]
         view: bool = False,
         cleanup: bool = False,
         format: str | None = None,
+        renderer: str | None = None,
+        formatter: str | None = None,
+        neato_no_op: int | None = None,
+        quiet: bool = True,
+        quiet_view: bool = False,
         *,
         outfile: Any = None,
-        quiet_view: bool = False,
-        **options: Any,
+        engine: str | None = None,
+        raise_if_result_exists: bool = False,
+        overwrite_source: bool = False,
     ) -> str:
         """As in `graphviz`: save the source, then the picture beside it, and return its path."""
+        if raise_if_result_exists and overwrite_source:
+            raise ValueError("overwrite_source cannot be combined with raise_if_result_exists")
         if outfile is not None:
             format = format or Path(outfile).suffix[1:]
             filename = filename or Path(outfile).with_suffix(".gv")
-        picture = self.pipe(format, **options)
+            outfile = Path(self.directory, outfile) if directory is None else outfile
+        picture = self.pipe(format, renderer, formatter, neato_no_op, engine=engine)
         source = self.save(filename, directory=directory)
-        target = Path(self.directory, outfile) if outfile else f"{source}.{format or self.format}"
+        endings = (formatter or self.formatter, renderer or self.renderer, format or self.format)
+        target = Path(outfile or ".".join(filter(None, (source, *endings))))
+        if raise_if_result_exists and target.exists():
+            raise graphviz.FileExistsError(f"output file exists: {os.fspath(target)!r}")
+        if target.resolve() == Path(source).resolve() and not overwrite_source:
+            raise ValueError(f"outfile {target.name!r} is the source: pass overwrite_source=True")
         write_file(target, picture)
         if cleanup:
             os.remove(source)
@@ -119,25 +152,30 @@ class Drawing(graphviz.Digraph):  # type: ignore[misc]
 def image_tag(svg: str) -> str:
     data = base64.b64encode(svg.encode()).decode()
     return (
-        f'<img alt="A graph of values and their gradients" style="max-width:100%" '
-        f'src="data:image/svg+xml;base64,{data}">'
+        f'<img class="chalkgrad-drawing" alt="A graph of values and their gradients" '
+        f'style="max-width:100%" src="data:image/svg+xml;base64,{data}">{_FOLLOW_THE_PAGE}'
     )
 
 
 def _run_graphviz(source: str, kind: str, engine: str) -> bytes:
+    """The system's Graphviz may lack a plugin, and the bundled one a library, so try both."""
+    # -P keeps a student's own random.py, say, from being imported.
+    commands = [[sys.executable, "-P", "-c", _BUNDLED_DOT, kind, engine]]
     if dot := shutil.which("dot"):
-        command = [dot, f"-T{kind}", f"-K{engine}"]
-    else:  # -P keeps a student's own random.py, say, from being imported
-        command = [sys.executable, "-P", "-c", _BUNDLED_DOT, kind, engine]
-    try:
-        done = subprocess.run(command, input=source.encode(), capture_output=True)
-        if done.returncode == 0:
-            return done.stdout
-        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    except OSError as error:
-        reason = str(error)
+        commands.insert(0, [dot, f"-T{kind}", f"-K{engine}"])
+    reasons = []
+    for command in commands:
+        try:
+            with showing_time("layout"):
+                done = subprocess.run(command, input=source.encode(), capture_output=True)
+            if done.returncode == 0:
+                return done.stdout
+            said = done.stderr.decode(errors="replace").strip()
+            reasons.append(said if command[0] == dot else said.rpartition("\n")[2])
+        except OSError as error:
+            reasons.append(str(error))
+    advice = next(advice for sign, advice in _ADVICE.items() if sign in " ".join(reasons))
     raise RuntimeError(
-        f"Graphviz could not make the {kind} ({reason}). If it is missing, run "
-        '`pip install "pygraphviz>=2.0.4"` or install it with `apt install graphviz`, '
-        "`brew install graphviz` or `winget install graphviz`; saving as .dot needs neither"
+        f"Graphviz could not make the {kind} ({'; '.join(reasons)}). {advice}; "
+        "saving as .dot needs no Graphviz"
     )

@@ -12,7 +12,7 @@ from chalkgrad.engine.graph.neurons import is_sum
 from chalkgrad.engine.graph.view import inputs_of, op_of, record_of
 
 from ..maths.op_formulas import Formula, forward_formula, name_formula
-from ..style import number, palette, sign_role, spread, spread_text
+from ..style import number, palette, spread, spread_text
 from . import dot_labels as dot
 from .box_titles import op_word
 from .boxes import Box, Diagram, edge_name
@@ -26,6 +26,8 @@ _PAGE_WIDTH = 900
 _QUICK_LAYOUT_FROM = 300  # links
 _BLANK = "____"
 
+Ends = list[tuple[str, str]]  # as `spread` gives them
+
 
 @dataclass
 class Picture:
@@ -38,10 +40,12 @@ class Picture:
     digits: int = 4
     was: Mapping[Value, float] = field(default_factory=dict)  # leaves that have changed since
     blank: Collection[Box] = ()  # those whose values are hidden
-    gradients_shown: Mapping[Value, float] | None = None  # if not the final ones
+    gradients_shown: Mapping[Box, Ends] | None = None  # if not the final ones
     room: Mapping[Box, int] = field(default_factory=dict)  # characters to leave for a gradient
     marked: set[Box | tuple[Box, Box]] = field(default_factory=set)
     fade: bool = True  # whether what is not marked steps back
+    caption: Sequence[str] = ()
+    caption_room: int = 0  # characters
 
     def __post_init__(self) -> None:
         self.colours = palette(self.theme)
@@ -66,9 +70,11 @@ class Picture:
         drawing.node_attr.update(
             shape="box", style="rounded,filled", margin="0.1,0.04", width="0.7", height="0.3"
         )
-        if hint := self.diagram.hint:
-            drawing.graph_attr["label"] = dot.label(["", dot.text(hint, 12, self.colours["muted"])])
-            drawing.graph_attr["fontname"] = dot.SANS
+        ink, width = self.colours["ink"], 7.5 * self.caption_room
+        notes = [dot.Fixed(dot.text(line, 14, ink), width, 20) for line in self.caption]
+        if notes or self.diagram.hint:
+            hint = dot.text(self.diagram.hint, 12, self.colours["muted"])
+            drawing.graph_attr.update(label=dot.label(["", *(notes or [hint])]), fontname=dot.SANS)
         for box in self.diagram.boxes:
             name = f"b{box.number}"
             drawing.node(name, dot.label(self._lines(box)), id=name, **self._look(box))
@@ -82,12 +88,18 @@ class Picture:
                 drawing.edge(*(f"b{x}" for x in ends), id=edge_name(tail, head, position), **look)
         return drawing
 
-    @property
-    def _shown(self) -> Mapping[Value, float]:
-        return self.gradients if self.gradients_shown is None else self.gradients_shown
+    def _final(self, box: Box) -> Ends:
+        nodes = box.outputs if box.is_line else box.nodes
+        known = [self.gradients[node] for node in nodes if node in self.gradients]
+        return spread(known, True, self.digits) if known else []
+
+    def _shown(self, box: Box) -> Ends:
+        return (
+            self._final(box) if self.gradients_shown is None else self.gradients_shown.get(box, [])
+        )
 
     def _look(self, box: Box) -> dict[str, str]:
-        sign = sign_role(0.0 if box.folded else self._shown.get(box.members[0], 0.0))
+        sign = "muted" if box.folded or not (ends := self._shown(box)) else ends[0][1]
         look = {
             "class": OURS,
             "color": self.colours["line" if sign == "muted" else sign],
@@ -115,7 +127,7 @@ class Picture:
             yield None, {"penwidth": "2" if self.diagram.links[tail, head] > 1 else "1", **look}
             return
         closed = closed_edges(head.members[0])
-        is_told = self.gradients_shown is None or tail.members[0] in self._shown
+        is_told = self.gradients_shown is None or tail in self.gradients_shown
         for position, source in enumerate(record_of(head.members[0]).inputs):
             if source is not None and self.diagram.box_of[source] is tail:
                 yield position, look | {"style": "dashed"} if closed[position] and is_told else look
@@ -150,8 +162,8 @@ class Picture:
             lines.append(
                 _either(dot.text(f"{news} this pass", 11, self.colours["mark"]), "", hidden)
             )
-        if final := self._gradient(box, self.gradients):
-            word, shown = dot.text("grad ", 10, muted), self._gradient(box, self._shown)
+        if final := self._gradient(self._final(box)):
+            word, shown = dot.text("grad ", 10, muted), self._gradient(self._shown(box))
             width = max(dot.width_of(word + final), 25 + 6.7 * self.room.get(box, 4))
             lines.append(dot.Fixed(word + (shown or dot.text(_BLANK, 12, muted)), width, 16))
         if box.is_line:  # which is wide enough to have them side by side
@@ -160,11 +172,7 @@ class Picture:
             lines = [dot.Fixed(gap.join(line.markup for line in lines), width)]
         yield from lines
 
-    def _gradient(self, box: Box, gradients: Mapping[Value, float]) -> str:
-        nodes = box.outputs if box.is_line else box.nodes
-        if not (known := [gradients[node] for node in nodes if node in gradients]):
-            return ""
-        ends = spread(known, True, self.digits)
+    def _gradient(self, ends: Ends) -> str:
         size = 12 if len(ends) == 1 else 11
         numbers = [dot.text(shown, size, self.colours[role], "b") for shown, role in ends]
         return dot.text(" … ", 10, self.colours["muted"]).join(numbers)

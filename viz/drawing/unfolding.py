@@ -13,7 +13,7 @@ from .box_titles import Titles, span
 from .line_folding import holders_of, steps_of
 
 MOST_PARTS = 24
-_FEW_NODES = 12
+_FEW = 12
 
 
 class Part(NamedTuple):
@@ -31,59 +31,83 @@ class Unfolder:
     def parts_of(self, nodes: list[int]) -> list[Part]:
         """By the first way that tells them apart, in the order that they were computed."""
         noun, parts = next((noun, parts) for noun, parts in self._ways(nodes) if len(parts) > 1)
-        return _bundled(parts, noun, 1)
+        return self._bundled(parts, noun, 1)
+
+    def _bundled(self, parts: list[Part], noun: str, first: int) -> list[Part]:
+        """Too many parts go into bundles of ten, or of a hundred."""
+        if len(parts) <= MOST_PARTS:
+            return parts
+        size = 10 ** math.ceil(math.log10(len(parts) / MOST_PARTS))
+        bundles = []
+        for start in range(0, len(parts), size):
+            some, place = parts[start : start + size], first + start
+            ends = [
+                x.title or self.graph.names(self.graph.nodes[x.nodes[-1]])
+                for x in (some[0], some[-1])
+            ]
+            title = span(noun, [place, place + len(some) - 1]) if noun else "{} … {}".format(*ends)
+            nodes = sorted(node for part in some for node in part.nodes)
+            whole = Part(nodes, title, None, self._bundled(some, noun, place))
+            bundles.append(whole if some[1:] else some[0])
+        return bundles
 
     def _ways(self, nodes: list[int]) -> Iterator[tuple[str, list[Part]]]:
-        if all(self.graph.ops[node] is None for node in nodes):
-            yield from self._of_leaves(nodes)
-        else:
+        if any(self.graph.ops[node] for node in nodes):
             yield from self._by_trace(nodes)
-            yield from self._by_neurons(nodes)
-            yield "", [Part(group) for group in self._unconnected(nodes)]
+            yield from self._by_neurons(nodes) if self.firing_of else ()
+        elif len(nodes) > _FEW and all(self.graph.nodes[x] in self.firing_of for x in nodes):
+            groups = _grouped(nodes, lambda node: self.firing_of[self.graph.nodes[node]])
+            if self.graph.nodes[nodes[0]].label:  # or else the user's own names say more
+                yield "neuron", [Part(x, f"neuron {count}") for count, x in enumerate(groups, 1)]
+        pieces = self._unconnected(nodes)
+        yield from self._by_holder(pieces) if len(pieces) > _FEW else ()
+        yield "", [Part(piece) for piece in pieces]
         yield "", [Part([node]) for node in nodes]
 
     def _by_trace(self, nodes: list[int]) -> Iterator[tuple[str, list[Part]]]:
         """At each depth of calls in turn: by call, by line, and by each run of that line."""
         origins = self.origins
-        for depth in range(max(len(origins[node]) for node in nodes)):
-            if above := [node for node in nodes if len(origins[node]) <= depth]:
-                below = [node for node in nodes if len(origins[node]) > depth]
-                lines = [Part(x, depth=depth) for x in self._by_statement(below, depth)]
-                yield "", sorted([*lines, Part(above)], key=lambda part: part.nodes[-1])
-                return
-            yield "call", _counted("call", _grouped(nodes, lambda n: origins[n][depth][2], True))
-            yield "", [Part(x, depth=depth) for x in self._by_statement(nodes, depth)]
-            yield "run", _counted("run", _grouped(nodes, lambda n: origins[n][depth][1], True))
+        kinds = {id(each[-1]): each for each in map(origins.__getitem__, nodes) if each}.values()
+        for depth in range(max(map(len, kinds), default=0)):
+            below = [node for node in nodes if len(origins[node]) > depth]
+            if len(below) < len(nodes):  # some are the line's own work, and some its calls'
+                own = Part([node for node in nodes if len(origins[node]) <= depth])
+                yield "", sorted([*self._lines(below, depth), own], key=lambda x: x.nodes[-1])
+            for noun, place in (("call", 2), ("", 0), ("run", 1)):
+                if noun and len({each[depth][place] for each in kinds}) > 1:
+                    groups = _grouped(nodes, lambda node: origins[node][depth][place], True)
+                    yield noun, [Part(x, f"{noun} {count}") for count, x in enumerate(groups, 1)]
+                elif not noun and len({each[depth][0].statement for each in kinds}) > 1:
+                    yield "", self._lines(nodes, depth)
 
-    def _by_statement(self, nodes: list[int], depth: int) -> list[list[int]]:
+    def _lines(self, nodes: list[int], depth: int) -> list[Part]:
         lines = _grouped(nodes, lambda node: self.origins[node][depth][0].statement)
-        return sorted(lines, key=lambda line: self.origins[line[0]][depth][1])
+        lines.sort(key=lambda line: self.origins[line[0]][depth][1])
+        return [Part(line, depth=depth) for line in lines]
 
     def _by_neurons(self, nodes: list[int]) -> Iterator[tuple[str, list[Part]]]:
-        """What lies between neurons goes with the one that feeds it."""
-        inside = set(nodes)
-        firings: dict[int, Any] = {}
-        for node in nodes:
-            fed_by = (firings[x] for x in self.graph.operands[node] if x in inside and firings[x])
-            firings[node] = self.firing_of.get(self.graph.nodes[node]) or next(fed_by, None)
-        if all(firings.values()):
-            for noun in ("example", "step", "layer"):
-                groups = _grouped(nodes, lambda node: getattr(firings[node], noun) or 0, True)
-                places = [getattr(firings[group[0]], noun) for group in groups]
-                titles = [f"{noun} {place}" if place else "" for place in places]
-                yield noun * all(places), list(map(Part, groups, titles))
-            yield "", [Part(group) for group in _grouped(nodes, firings.get)]
+        firings = {node: self.firing_of.get(self.graph.nodes[node]) for node in nodes}
+        for noun in ("example", "step", "layer"):
+            places: dict[int, float] = {}
+            for node, firing in firings.items():  # what one example alone feeds is part of it
+                feeders = {places[x] for x in self.graph.operands[node] if x in places}
+                fed = feeders.pop() if len(feeders) == 1 and noun == "example" else math.inf
+                places[node] = getattr(firing, noun, None) or fed
+            groups = _grouped(nodes, places.get, True)
+            titles = [f"{noun} {places[x[0]]}" * (places[x[0]] < math.inf) for x in groups]
+            yield noun * (places[groups[-1][0]] == len(groups)), list(map(Part, groups, titles))
+        yield "", [Part(group) for group in _grouped(nodes, firings.get)]
 
-    def _of_leaves(self, nodes: list[int]) -> Iterator[tuple[str, list[Part]]]:
-        if len(nodes) > _FEW_NODES:
-            homes = {node: self.graph.names.home(self.graph.nodes[node]) for node in nodes}
-            steps = {node: steps_of(home) for node, home in homes.items()}
-            for depth in range(1, max(map(len, steps.values()))):
-                groups = _grouped(nodes, lambda node: tuple(steps[node][:depth]))
-                if len(groups) > 1:
-                    yield "", [Part(x, holders_of([homes[n] for n in x])) for x in groups]
-            groups = _grouped(nodes, lambda node: self.firing_of.get(self.graph.nodes[node]))
-            yield "", [Part(group) for group in groups]
+    def _by_holder(self, pieces: list[list[int]]) -> Iterator[tuple[str, list[Part]]]:
+        """Many pieces that end in the entries of a matrix go row by row."""
+        homes = [self.graph.names.home(self.graph.nodes[piece[-1]]) for piece in pieces]
+        steps = list(map(steps_of, homes))
+        for depth in range(1, max(map(len, steps))):
+            rows = _grouped(list(range(len(pieces))), lambda at: tuple(steps[at][:depth]))
+            if len(rows) > 1:
+                nodes = [sorted(node for at in row for node in pieces[at]) for row in rows]
+                titles = [holders_of([homes[at] for at in row]) for row in rows]
+                yield "", list(map(Part, nodes, titles))
 
     def _unconnected(self, nodes: list[int]) -> list[list[int]]:
         """The pieces that no edge inside the box joins, such as the rows of a matrix product."""
@@ -107,25 +131,3 @@ def _grouped(nodes: list[int], key: Callable[[int], Any], by_key: bool = False) 
     for node in nodes:
         groups[key(node)].append(node)
     return [groups[each] for each in sorted(groups)] if by_key else list(groups.values())  # type: ignore[type-var]
-
-
-def _counted(noun: str, groups: list[list[int]]) -> list[Part]:
-    return [Part(group, f"{noun} {place}") for place, group in enumerate(groups, 1)]
-
-
-def _bundled(parts: list[Part], noun: str, first: int) -> list[Part]:
-    """Too many parts go into bundles, of ten or a hundred if they are counted."""
-    if len(parts) <= MOST_PARTS:
-        return parts
-    size = 10 ** math.ceil(math.log10(len(parts) / MOST_PARTS))
-    bundles = []
-    for start in range(0, len(parts), size):
-        some, place = parts[start : start + size], first + start
-        title = span(noun, [place, place + len(some) - 1]) if noun else ""
-        if not noun and some[0].title and some[-1].title:
-            title = f"{some[0].title} … {some[-1].title}"
-        nodes = sorted(node for part in some for node in part.nodes)
-        bundles.append(
-            Part(nodes, title, None, _bundled(some, noun, place)) if some[1:] else some[0]
-        )
-    return bundles

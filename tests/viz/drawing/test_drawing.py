@@ -1,22 +1,32 @@
 import base64
+import io
 import math
 import os
 import re
 import subprocess
 import sys
+import threading
 from html.parser import HTMLParser
+from inspect import signature
 from pathlib import Path
 
 import graphviz
 import pytest
-from drawn_graphs import SVG, boxes, groups, lecture_neuron, lines, mazur_cost
+from browser import browser as browser
+from drawn_graphs import SVG, boxes, groups, lecture_loss, lecture_neuron, lines, mazur_cost
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from PIL import Image
+from textbook_programs import pendulum
 
 from chalkgrad.engine import Op, Symbol, Value, topological_order
 from chalkgrad.engine.graph.names import shorten
 from chalkgrad.engine.ops.catalogue import OPS
-from chalkgrad.viz import draw, explain, step_through
+from chalkgrad.engine.plumbing.progress import Progress
+from chalkgrad.nn import MLP
+from chalkgrad.viz import draw, draw_network, explain, step_through
+from chalkgrad.viz.drawing.graphviz_output import Drawing
+from chalkgrad.viz.drawing.waiting import showing_time
 
 
 def test_one_box_for_each_value_with_its_name_formula_data_and_gradient():
@@ -70,7 +80,7 @@ def test_names_come_from_labels_then_variables_and_never_from_ipythons_history()
     height, other = Value(1), Value(2, label="width")
     cell = {"draw": draw, "_": height, "_3": height, "h": height, "o": other}
     exec("found = draw(h + o)", cell)
-    assert boxes(cell["found"])[2][0] == "f = h + width"
+    assert ["f = h + width", "3"] in boxes(cell["found"])
     assert boxes(draw(height, names={height: "tall"})) == [["tall = 1"]]
     assert height.label == ""
 
@@ -185,18 +195,120 @@ def test_it_is_a_digraph_that_can_be_edited_piped_and_rendered(no_graphviz):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="the stand-in for dot is a shell script")
-def test_the_systems_dot_comes_first_and_a_failure_says_what_to_install(no_graphviz):
-    Path("dot").write_text('#!/bin/sh\necho "no $1" >&2; exit 1')
+def test_the_systems_dot_comes_first_and_the_bundled_one_takes_over_if_it_fails(no_graphviz):
+    Path("dot").write_text('#!/bin/sh\nprintf "from dot $1"')
     Path("dot").chmod(0o755)
+    assert draw(Value(1)).pipe("svg") == b"from dot -Tsvg"
+    Path("dot").write_text("#!/bin/sh\necho 'Layout type: \"neato\" not recognized' >&2; exit 1")
+    assert "layer 2: output" in draw_network(MLP(1, [1])).svg()
+
+
+@pytest.mark.parametrize(
+    ("trouble", "advice"),
+    [
+        (
+            "libgobject-2.0.so.0: cannot open shared object file",
+            "apt install libglib2.0-0 libexpat1",
+        ),
+        ("No module named 'pygraphviz'", "apt install graphviz"),
+    ],
+)
+def test_a_failure_says_what_to_install(no_graphviz, monkeypatch, trouble, advice):
+    Path("pygraphviz.py").write_text(f"raise ImportError({trouble!r})")
+    monkeypatch.setenv("PYTHONPATH", ".")
     Path("old.svg").write_text("kept")
-    with pytest.raises(RuntimeError, match=r"no -Tsvg.*apt install graphviz"):
+    with pytest.raises(RuntimeError, match=f"{trouble}.*{advice}"):
         draw(Value(1)).save_as("old.svg")
     assert Path("old.svg").read_text() == "kept"
 
 
+def test_pipe_and_render_take_the_arguments_of_graphviz(no_graphviz):
+    for name in ("pipe", "render"):
+        ours, theirs = (signature(getattr(x, name)).parameters for x in (Drawing, graphviz.Digraph))
+        assert list(ours) == list(theirs)
+    pinned = Drawing(engine="neato")
+    pinned.node("a", pos="0,0")
+    pinned.node("b", pos="720,0")
+    assert (
+        pinned.pipe("plain", neato_no_op=2).split()[2] == b"10.75"
+    )  # inches, with one node's width
+    with pytest.raises(ValueError, match="overwrite_source"):
+        pinned.render("a.svg", outfile="a.svg")
+    assert (
+        Path(pinned.render("a.svg", outfile="a.svg", overwrite_source=True)).read_text()[0] == "<"
+    )
+    with pytest.raises(FileExistsError):
+        pinned.render(outfile="a.svg", raise_if_result_exists=True)
+
+
+def test_long_work_shows_its_progress(monkeypatch):
+    seen = threading.Event()
+    monkeypatch.setattr(Progress, "reach", lambda self, done: seen.set())
+    with showing_time("layout"):
+        assert seen.wait(60)
+
+
+def outline(drawing):
+    """The place and size of every box and arrow."""
+    svg = re.sub("<text.*?</text>", "", drawing.svg())
+    return re.findall(r' (?:viewBox|d|points|x|y|width|height)="[^"]*"', svg)
+
+
+@pytest.mark.parametrize(
+    ("make", "hide"),
+    [(mazur_cost, "grad"), (mazur_cost, "all"), (lecture_loss, "results"), (pendulum, "all")],
+)
+def test_a_problem_is_laid_out_as_its_solution_and_holds_no_answer(make, hide):
+    root = make()
+    before_backward = draw(root, hide=hide, digits=6)
+    root.backward()
+    problem, solution = draw(root, hide=hide, digits=6), draw(root, digits=6)
+    assert outline(problem) == outline(solution)
+    assert before_backward.source == problem.source
+    leaves = [node for node in topological_order(root) if node.is_leaf]
+    hidden = [node.grad for node in topological_order(root)]
+    hidden += [x.data for x in topological_order(root) if hide != "grad" and not x.is_leaf]
+    hidden += [x.data for x in leaves if hide == "all"]
+    answers = {text for x in hidden if len(text := f"{abs(x):.6g}") > 5}
+    assert any(answer in solution.source for answer in answers)
+    assert not any(answer in problem.source for answer in answers)
+    assert not re.search("#0072b2|#d55e00|#edf6fc|#fef3ea", problem.source)  # the colours of signs
+
+
+def test_what_each_kind_of_problem_still_gives():
+    x = Value(-2)
+    y = x.relu()
+    assert [boxes(draw(y, hide=hide)) for hide in ("grad", "results", "all")] == [
+        [[f"x = {given}", "grad ____"], ["y = relu(x)", result, "grad ____"]]
+        for given, result in (("-2", "0"), ("-2", "____"), ("____", "____"))
+    ]
+    assert "dashed" not in draw(y, hide="grad").source
+
+
+def test_digits():
+    x = Value(2 / 3)
+    y = x * x
+    y.backward()
+    assert boxes(draw(y, digits=2))[0] == ["x = 0.67", "grad +1.3"]
+    assert boxes(draw(y, digits=7))[0] == ["x = 0.6666667", "grad +1.333333"]
+
+
+@pytest.mark.browser
+@pytest.mark.parametrize(
+    ("system", "body", "is_dark"),
+    [("dark", "<body>", False), ("light", '<body data-jp-theme-light="false">', True)],
+)
+def test_a_drawing_follows_its_page_and_not_the_system(browser, system, body, is_dark):
+    page = browser.new_page(color_scheme=system)
+    page.set_content(body + draw(Value(1))._repr_mimebundle_()["text/html"])
+    picture = Image.open(io.BytesIO(page.locator("img").screenshot())).convert("L")
+    page.close()
+    assert (picture.getpixel((3, 3)) < 128) == is_dark
+
+
 def test_a_notebook_gets_an_img_as_well_as_svg():
     bundle = draw(lecture_neuron())._repr_mimebundle_()
-    packed = re.fullmatch(r'<img [^<>]*base64,([^"]*)">', bundle["text/html"])[1]
+    packed = re.fullmatch(r'<img [^<>]*base64,([^"]*)"><style>.*', bundle["text/html"])[1]
     assert base64.b64decode(packed).decode() == bundle["image/svg+xml"]
 
 
@@ -240,6 +352,8 @@ def test_highlight_marks_the_path_and_nothing_else():
     [
         (lambda x: draw([x]), TypeError, "one Value"),
         (lambda x: draw(x, level="unit"), ValueError, '"neuron"'),
+        (lambda x: draw(x, hide="data"), ValueError, '"all"'),
+        (lambda x: draw(x, digits=0), ValueError, "1 to 17"),
         (lambda x: draw(x, theme="blue"), ValueError, '"dark"'),
         (lambda x: draw(x, direction="up"), ValueError, '"TB"'),
         (lambda x: draw(x, focus=Value(1)), ValueError, "does not depend on"),

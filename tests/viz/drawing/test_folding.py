@@ -2,12 +2,20 @@ import random
 import re
 
 import pytest
-from drawn_graphs import boxes, by_operators, lecture_loss, mazur_cost, moons_loss, recurrence
+from drawn_graphs import (
+    boxes,
+    by_operators,
+    lecture_loss,
+    mazur_cost,
+    moons_loss,
+    recurrence,
+    tangle,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chalkgrad.engine import Value, topological_order, total
-from chalkgrad.nn import MLP, Layer, Neuron
+from chalkgrad.nn import MLP, Layer
 from chalkgrad.viz import draw, step_through
 
 BOTH_WAYS = pytest.mark.parametrize("run", [lambda net: net, by_operators], ids=["nn", "operators"])
@@ -108,29 +116,6 @@ def test_focus_opens_one_neighbourhood():
     assert len(opened) < 25
 
 
-def tangle(rng):
-    """A random mixture of all that folds: neurons, tied weights, sums, chains and reuse."""
-    layer, neuron = Layer(2, 3, activation="tanh", seed=0), Neuron(2, seed=0)
-    nodes = [Value(rng.random()) for _ in range(rng.randint(1, 30))]
-    for _ in range(rng.randint(1, 120)):
-        a, b = nodes[-1], rng.choice(nodes)
-        match rng.randrange(7):
-            case 0:
-                nodes += layer([a, b])
-            case 1:
-                nodes.append(neuron([b, a]))
-            case 2:
-                nodes.append(sum(rng.choices(nodes, k=4), a) * 0.1)
-            case 3:
-                for _ in range(rng.randint(1, 20)):
-                    nodes.append(nodes[-1].sin())
-            case 4:
-                nodes.append((Value(0.3) * a + b * rng.choice(nodes[:3]) + nodes[0]).tanh())
-            case _:
-                nodes.append((a * b + b).tanh())
-    return nodes[-1]
-
-
 @settings(max_examples=150)
 @given(st.integers(), st.sampled_from([None, "neuron", "layer", "example"]), st.booleans())
 def test_any_graph_folds_without_loops_and_steps_to_the_right_gradients(seed, level, focused):
@@ -170,3 +155,11 @@ def test_layers_are_counted_through_whatever_lies_between_them():
     xs = [Value(1), Value(2)]
     skipped = [a + x for a, x in zip(first(xs), xs, strict=True)]
     assert "layer 3" in [box[0] for box in boxes(draw(total(second(skipped)), level="layer"))]
+
+
+def test_a_unit_written_x_times_w_is_one_neuron():
+    w, b = Value(0.5), Value(-1)
+    loss = (Value(4) * w + b).relu() + (Value(1) * w + b).relu()
+    assert ["1 relu neuron", "2 examples"] in [
+        box[1:3] for box in boxes(draw(loss, level="example"))
+    ]

@@ -1,0 +1,138 @@
+"""The steps for a lecturer: as LaTeX tables, and as one picture for each step."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from chalkgrad.engine.graph.names import shorten
+from chalkgrad.engine.graph.traces import source_of
+from chalkgrad.engine.plumbing.progress import Progress
+
+from ..drawing.boxes import Box
+from ..drawing.picture import Picture
+from ..maths import typesetting as ts
+from ..maths.op_formulas import Formula, forward_formula, name_formula
+from ..style import number, spread, spread_text
+from .moves import Move, Passes, box_words
+from .step_text import backward_numbers
+
+_ROWS_ON_A_PAGE = 28
+_LONGEST_FORMULA = 36  # characters, past which a table would run off the page
+_LONGEST_CAPTION = 90
+_MOST_FRAMES = 1_000
+
+
+def steps_as_latex(passes: Passes) -> str:
+    """The forward pass and then the backward pass, as `tabular`s. They need `amsmath`."""
+    boxes = sorted(passes.diagram.boxes, key=lambda box: not box.is_given)
+    forward = [_forward_cells(box, passes) for box in boxes]
+    backward = [_backward_cells(move, passes) for move in passes.moves]
+    headings = ["edge", "local derivative", "upstream", "local", "share", "total"]
+    return "\n\n\\medskip\n".join(
+        [
+            *_tables("llr", ["name", "formula", "value"], forward),
+            *_tables("llrrrr", headings, backward),
+        ]
+    )
+
+
+def _tables(columns: str, headings: list[str], rows: list[list[Formula]]) -> Iterator[str]:
+    """A `tabular` cannot break across pages, so a long one comes in several."""
+    for start in range(0, len(rows), _ROWS_ON_A_PAGE):
+        lines = [
+            " & ".join(f"${{{cell.latex}}}$" for cell in row) + r" \\[2pt]"
+            for row in rows[start : start + _ROWS_ON_A_PAGE]
+        ]
+        head = [rf"\noindent\begin{{tabular}}{{{columns}}}", " & ".join(headings) + r" \\ \hline"]
+        yield "\n".join([*head, *lines, r"\end{tabular}"])
+
+
+def _forward_cells(box: Box, passes: Passes) -> list[Formula]:
+    how = ts.words(shorten(box.contents, _LONGEST_FORMULA) if box.folded else "given")
+    if not (box.folded or box.is_given):
+        how = forward_formula(box.nodes[0], passes.diagram.names)
+    ends = spread([passes.values[node] for node in box.outputs], digits=passes.digits)
+    return [box_words(box), how, ts.joined((_figure(end) for end, _ in ends), ts.DOTS)]
+
+
+def _backward_cells(move: Move, passes: Passes) -> list[Formula]:
+    slope, rule = passes.rule_of(move.step)
+    giver, taker = (
+        name_formula(passes.diagram.names(x)) for x in (move.step.node, move.step.input)
+    )
+    edge = ts.row(giver, ts.sign("→", r"\to "), taker)
+    if move.edges > 1:
+        edge = ts.row(edge, ts.words(f", largest of {move.edges:,}"))
+    if move.step.closed:
+        rule = ts.words("closed")
+    local = rule if len(rule.text) <= _LONGEST_FORMULA else slope
+    return [edge, local, *map(_figure, backward_numbers(move, passes.digits))]
+
+
+def _figure(text: str) -> Formula:
+    """A number that has been rounded already."""
+    return ts.words(text) if text[-1].isalpha() else ts.scientific(text)
+
+
+def save_frames(
+    passes: Passes,
+    folder: str | os.PathLike[str],
+    suffix: str,
+    direction: str | None,
+    theme: str | None,
+) -> list[Path]:
+    """step-001.svg and so on. Every box keeps its place from one picture to the next."""
+    if suffix not in (".svg", ".png", ".pdf"):
+        raise ValueError(f'suffix is ".svg", ".png" or ".pdf", not {suffix!r}')
+    if (count := len(passes.diagram.boxes) + len(passes.moves)) > _MOST_FRAMES:
+        raise ValueError(
+            f"this would be about {count:,} pictures, and the limit is {_MOST_FRAMES:,}: "
+            "fold the graph further with level=, or leave level out"
+        )
+    frames = list(_frames(passes, theme))
+    width = max(len(line) for frame in frames for line in frame.caption)
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    paths: list[Path] = []
+    with closing(Progress(len(frames), " pictures")) as progress:
+        for place, frame in enumerate(frames, 1):
+            drawing = replace(frame, caption_room=width).drawing(direction, height=480)
+            paths.append(drawing.save_as(Path(folder, f"step-{place:03}{suffix}")))
+            progress.reach(place)
+    return paths
+
+
+def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
+    diagram, digits = passes.diagram, passes.digits
+    room: dict[Box, int] = {}  # so that no running total outgrows its box
+    for move in passes.moves:
+        length = len(" … ".join(shown for shown, _ in move.gradient))
+        room[move.taker] = max(room.get(move.taker, 4), length)
+    computed = [box for box in diagram.boxes if not box.is_given]
+    frame = Picture(diagram, passes.values, passes.gradients, theme, digits, room=room, fade=False)
+
+    def show(words: str, source: object = None, **changes: object) -> Picture:
+        lines = [words, str(source or "")][: 1 + diagram.names.is_traced]
+        return replace(frame, caption=[shorten(x, _LONGEST_CAPTION) for x in lines], **changes)  # type: ignore[arg-type]
+
+    yield show("The inputs hold their values.", blank=computed, gradients_shown={})
+    for place, box in enumerate(computed, 1):
+        value = spread_text([passes.values[node] for node in box.outputs], digits)
+        words = f"Forward: {box_words(box)} comes to {value}"
+        yield show(words, box.source, blank=computed[place:], gradients_shown={}, marked={box})
+    root = diagram.box_of[diagram.root]
+    so_far = {root: spread([1.0], signed=True)}
+    words = f"Backward: {passes.gradient_of(diagram.root)} = {number(1)}"
+    yield show(words, gradients_shown=so_far, marked={root})
+    for move in passes.moves:
+        so_far = so_far | {move.taker: move.gradient}
+        upstream, local, share, _ = backward_numbers(move, digits)
+        giver, taker = (diagram.names(x) for x in (move.step.node, move.step.input))
+        words = f"{giver} passes {upstream} × {local} = {share} back to {taker}"
+        if move.step.closed or not move.step.reached:
+            words = f"{giver} passes nothing back to {taker}"
+        words += f", the largest of {move.edges:,} shares" * (move.edges > 1)
+        marked = {move.giver, move.taker, (move.taker, move.giver)}
+        source = move.giver.source or source_of(move.step.node)
+        yield show(words, source, gradients_shown=so_far, marked=marked)
