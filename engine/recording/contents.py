@@ -34,7 +34,7 @@ _WRAPPERS = (
     *(property, functools.cached_property, staticmethod, classmethod, slice),
 )
 _WRAPPED = "__self__ __func__ func args keywords fget fset pyfunc start stop step"
-_LARGEST_COPY = 2**20  # bytes. A larger array is known by its checksum
+_LARGEST_COPY = 2**26  # bytes. A larger array is known by its checksum
 
 
 def _is_numpys(kind: type, *names: str) -> bool:

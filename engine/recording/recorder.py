@@ -8,6 +8,7 @@ from ..compat.closure import Closure
 from ..graph.view import inputs_of, nodes_under, op_of, record_of
 from ..stand_ins.reals import as_float
 from ..value import Value
+from .agreement import disagreement
 from .recorded_graph import Graph
 from .refusal import RecordingError, failure, place_of_definition
 from .traps import Datum
@@ -26,6 +27,7 @@ def record(
     `leaf` is Value if the eager path gives the program Values too.
     """
     inputs = [leaf(float(number)) for number in example]
+    lines_seen = len(watch.snapshot.lines) if not watch.refusal else 0
     try:
         results = watch.rehearse(lambda: program(list(inputs)))
         outputs = [
@@ -33,6 +35,8 @@ def record(
         ]
     except Exception as error:
         raise watch.refusal or failure("recording", error, *watch.sources) from error
+    if 0 < lines_seen < len(watch.snapshot.lines):  # it went another way with stand-ins
+        raise disagreement(watch.sources)
 
     # The Values that the snapshot reached were there before the call. Other leaves are constants.
     others = dict.fromkeys(watch.snapshot.values)

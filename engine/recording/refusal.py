@@ -10,7 +10,10 @@ from typing import Any
 _LIBRARIES = {"chalkgrad", "numpy", *sys.stdlib_module_names}
 INDEXES = "the code uses an input as an index, a key or a whole number"
 LOOK_UP = "for native speed write lookup(table, x) in place of table[x]"
-_AS_AN_INDEX = re.compile(r"indices|as an integer|\bint\(")  # in Python's errors, and NumPy's
+# How Python, NumPy and Value object to a Value that stands in for a whole number.
+_AS_AN_INDEX = re.compile(
+    r"(valid|as) indices|slices, not (Datum|Value)|as an integer|rounded Value"
+)
 
 
 class RecordingError(TypeError):
@@ -65,4 +68,7 @@ def failure(doing: str, error: Exception, *culprits: Any) -> RecordingError:
     place = place_of_error(error) or place_of_definition(*culprits)
     if _AS_AN_INDEX.search(str(error)):
         return RecordingError(INDEXES, place, LOOK_UP)
+    if "does not turn into a float" in cause:
+        advice = "for native speed use chalkgrad's functions, such as sin(x) for math.sin(x)"
+        return RecordingError("the code uses an input as a plain float", place, advice)
     return RecordingError(cause, place)

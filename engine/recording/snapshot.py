@@ -15,7 +15,9 @@ from itertools import compress
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from ..ops.definition import Op
 from ..value import Value
+from .bytecode import ANY, Line
 from .contents import (
     ABSENT,
     CONTAINERS,
@@ -33,7 +35,6 @@ from .contents import (
 )
 from .purity import is_in_python, is_pure, is_users_class, why_not_plain
 from .refusal import NotPureError, is_users
-from .source_lines import ANY, Line
 
 
 class Origin(NamedTuple):
@@ -96,7 +97,7 @@ class Snapshot:
                 raise NotPureError(f"the code imports `{name}`", place)
             self._due += [(sys.modules[n], Origin(n, place)) for n in (name, name.split(".")[0])]
         keys: list[Any] = [*line.attributes, *((id(code), v) for v in ("", *line.variables))]
-        for key in keys:
+        for key in keys + [(ModuleType, name) for name in line.of_modules]:
             self._named.setdefault(key, place)
             for waiting in self._unnamed.pop(key, ()):
                 self._take(waiting, place)
@@ -198,6 +199,8 @@ class Snapshot:
         if is_constant(kind):
             self.fingerprint.append(thing)
             self.values += [thing] if issubclass(kind, Value) else []
+        if issubclass(kind, Op):
+            self._open_space(vars(thing))
         if (parts := wrapped_by(thing)) is not None:
             self._add_items(parts, origin)
             return True
@@ -238,7 +241,7 @@ class Snapshot:
             self._open_space(vars(module))
             return True
         for name in dir(module):  # and not vars, as some load their parts on first use
-            self._offer(_Place(name, partial(getattr, module, name, None)), name)
+            self._offer(_Place(name, partial(getattr, module, name, None)), (ModuleType, name))
         return is_pure(module.__name__)
 
     def _open_class(self, kind: type, origin: Origin) -> bool:
@@ -254,8 +257,12 @@ class Snapshot:
             for name, part in space.items():
                 is_users_code = type(part) is FunctionType and is_users(part.__globals__)
                 is_special = name[:2] == "__" and callable(part)  # Python calls it with no name
-                is_wrapped = is_special and (type(part) is not FunctionType or name == "__call__")
-                if (is_theirs and is_wrapped) or (is_users_code and (is_special or not is_theirs)):
+                is_wrapped = is_theirs and is_special and type(part) is not FunctionType
+                if (
+                    name == "__call__"
+                    or is_wrapped
+                    or (is_users_code and (is_special or not is_theirs))
+                ):
                     self._take(_entry(space, name, kind), origin.place)
                 elif not is_theirs and name[0] != "_" and not hasattr(part, "__get__"):
                     self._offer(_entry(space, name, kind), name)

@@ -82,12 +82,23 @@ def _looked_up(value: Value) -> bool:
     return not is_sorting and is_plain_when_eager(value)
 
 
-_detach = Value.detach
+def _new_leaf(leaf: Value, data: Any, *rest: Any, **named: Any) -> None:
+    """Value(x) of an input must follow the input, and so becomes a node that passes it on."""
+    if type(data) is float or not is_plain_when_eager(data):
+        return _init(leaf, data, *rest, **named)
+    _init(leaf, data._number, *rest, **named)
+    if leaf._rule is None:  # or else it has a closure, and is refused for that
+        leaf._rule, leaf._left, leaf._left_data = _DETACHED, data, data._number
+    return None
+
+
+_detach, _init = Value.detach, Value.__init__
 _TRAPS: dict[str, Any] = {
     "data": _attribute("data", _BRANCHES),
     "grad": _attribute("grad", "the code reads a Value's .grad"),
     "_result": _attribute("_result", "the code takes a derivative or reads its own graph", True),
     "detach": lambda value: _DETACHED(value) if is_recording() else _detach(value),
+    "__init__": _new_leaf,
     # Values go by identity in these two, where the numbers that they stand for would not.
     "__eq__": _trapped(Value.__eq__, _BRANCHES, _any_plain),
     "__hash__": _trapped(Value.__hash__, INDEXES, _looked_up),

@@ -4,17 +4,19 @@ A recording stands for every call only if no call leaves a mark, and none depend
 changes unseen. Which lines run cannot depend on the data either, but that is for the traps to show.
 """
 
-import gc
+import builtins
 import sys
 from collections.abc import Callable, Sequence
-from types import CodeType, FrameType
+from types import CodeType, FrameType, ModuleType
 from typing import Any, TypeVar
 
 from ..stand_ins.reals import is_real
+from ..value import Value
+from .bytecode import Line, lines_of
+from .long_work import collector_paused
 from .purity import is_pure
 from .refusal import NotPureError, RecordingError, failure, is_users, place_of_definition
 from .snapshot import Snapshot
-from .source_lines import Line, lines_of
 from .traps import traps_set
 
 T = TypeVar("T")
@@ -32,6 +34,7 @@ class Watch:
         self.refusal: RecordingError | None = None
         self._is_real = True
         self._unseen: dict[tuple[int, int], dict[int, Line]] = {}  # by code and globals
+        self._added: set[tuple[int, int, int]] = set()
         self._made_here: set[int] = set()  # the code of inner functions and comprehensions
         # The globals of pure libraries, and of those that the owner has methods from.
         homes = [vars(sys.modules.get(base.__module__, sys)) for base in type(owner).__mro__]
@@ -61,16 +64,14 @@ class Watch:
 
     def _traced(self, call: Callable[[], T], is_real: bool) -> T:
         self._is_real, self._top, self._errand = is_real, sys._getframe(), None
-        debugger, was_collecting = sys.gettrace(), gc.isenabled()
-        gc.disable()  # which is quicker, and keeps other people's finalisers out of sight
-        sys.settrace(self._on_call)
+        debugger = sys.gettrace()
         try:
-            return call()
+            with collector_paused():  # which also keeps other people's finalisers out of sight
+                sys.settrace(self._on_call)
+                return call()
         finally:
             if sys.gettrace() in (None, self._on_call):  # or else a breakpoint has taken over
                 sys.settrace(debugger)
-            if was_collecting:
-                gc.enable()
             self._top = None
             if change := self.snapshot.first_change(undo=not is_real):
                 place = change.place or place_of_definition(*self.sources)
@@ -121,23 +122,30 @@ class Watch:
         unseen = self._unseen[id(frame.f_code), id(frame.f_globals)]
         if event == "line" and (line := unseen.get(frame.f_lineno)):
             try:
-                self.snapshot.add(line, frame.f_code, frame.f_globals, _place(frame))
-            except Exception as error:
+                if self._is_settled(line, frame):
+                    del unseen[frame.f_lineno]
+            except Exception as error:  # which must not reach the user's code
                 self._stop(error, frame)
-            if self._is_real and {"data", "grad"}.intersection(line.stores):
-                self._stop("the code sets a Value's .data or .grad", frame)
-            if not line.questions:
-                del unseen[frame.f_lineno]
-            elif not all(self._has_one_answer(frame, *asked) for asked in line.questions):
-                self._stop("the code asks for the type of what may be an input", frame)
-        if not unseen:
-            frame.f_trace_lines = False
+        frame.f_trace_lines = bool(unseen)
         return self._on_line
 
-    def _has_one_answer(self, frame: FrameType, variable: str, of_attribute: bool) -> bool:
-        """A plain number may become a Value while it is recorded. Nothing else changes its type."""
-        thing = frame.f_locals.get(variable, 0)
-        return self.snapshot.has_reached(thing) if of_attribute else not is_real(thing)
+    def _is_settled(self, line: Line, frame: FrameType) -> bool:
+        """Look at a line that is about to run, and say whether once is enough."""
+        place = _place(frame)
+        if (key := (id(frame.f_code), id(frame.f_globals), frame.f_lineno)) not in self._added:
+            self._added.add(key)
+            self.snapshot.add(line, frame.f_code, frame.f_globals, place)
+        if {"data", "grad"}.intersection(line.stores):
+            raise NotPureError("the code sets a Value's .data or .grad", place)
+        if not line.questions or _is_not_about_numbers(line, frame):
+            return True
+        for variable, of_attribute in line.questions:
+            # A plain number may become a Value while it is recorded. Nothing else changes its type.
+            # A comprehension's variable is seen one turn late, as the loop comes round.
+            thing = frame.f_locals.get(variable) if variable else 0
+            if not self.snapshot.has_reached(thing) if of_attribute else is_real(thing):
+                raise NotPureError("the code asks for the type of what may be an input", place)
+        return False
 
     def _stop(self, cause: str | Exception, frame: FrameType, line: int = 0) -> None:
         self._refuse(NotPureError(cause, _place(frame, line)) if isinstance(cause, str) else cause)
@@ -152,7 +160,26 @@ class Watch:
             self.refusal = refusal if is_said else NotPureError(refusal.cause, refusal.place)
 
 
+def _is_not_about_numbers(line: Line, frame: FrameType) -> bool:
+    """As in isinstance(x, list), to which a number and a Value give the same answer."""
+    named = [frame.f_globals.get(name, vars(builtins).get(name)) for name in line.globals]
+    modules = [thing for thing in named if isinstance(thing, ModuleType)]
+    named += [getattr(module, name, None) for module in modules for name in line.attributes]
+    named += [part for thing in named if isinstance(thing, tuple) for part in thing]
+    probes: list[Any] = [(issubclass, c) for c in named if isinstance(c, type) and c is not type]
+    probes += [(hasattr, name) for name in line.attributes if "hasattr" in line.globals]
+    return bool(probes) and all(
+        ask(int, about) == ask(float, about) == ask(Value, about) for ask, about in probes
+    )
+
+
 def _place(frame: FrameType, line: int = 0) -> str:
+    """Inside an installed package, it is the line that called the package."""
+    caller: FrameType | None = frame
+    while caller and "-packages" in caller.f_code.co_filename and is_users(caller.f_globals):
+        caller = caller.f_back
+    if caller and caller is not frame and is_users(caller.f_globals):
+        frame, line = caller, 0
     return f"{frame.f_code.co_filename}, line {line or frame.f_lineno}"
 
 

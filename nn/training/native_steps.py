@@ -4,6 +4,7 @@ import contextlib
 import inspect
 import math
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from chalkgrad.engine.graph.view import gradients_of
 from chalkgrad.engine.native import RecordingError
 from chalkgrad.engine.recording import reuse
 from chalkgrad.engine.recording.agreement import agree, disagreement
+from chalkgrad.engine.recording.long_work import collector_paused
 from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.engine.recording.refusal import place_of_definition
 from chalkgrad.engine.recording.watching import Watch
@@ -101,7 +103,7 @@ class NativeSteps:
         )
 
         def run_first(row: int) -> list[Value]:
-            Optimizer.zero_grad(optimizer)
+            optimizer.zero_grad()
             return [eager.checked_cost(row)]
 
         self._row: Callable[[], int] = first_row
@@ -124,7 +126,7 @@ class NativeSteps:
             self._optimizer.step_count = before.steps
             count = min(len(batches.counts), self._steps_per_call)
             try:
-                settings = _settings_ahead(self._optimizer, count)
+                settings = pure_settings_ahead(self._optimizer, count)
             except RecordingError as refusal:
                 self._write_values()
                 self._give_way(refusal)
@@ -198,7 +200,7 @@ class NativeSteps:
 
         optimizer, X, Y, graph = self._optimizer, self._eager.X, self._eager.Y, recording.graph
         check_optimizer(optimizer)
-        [settings] = _settings_ahead(optimizer, 1).tolist()
+        [settings] = pure_settings_ahead(optimizer, 1).tolist()
         rule = Rule(
             optimizer.coefficients,
             optimizer.update,
@@ -237,15 +239,15 @@ class NativeSteps:
     def _read_values(self) -> None:
         self._program.read_captured()
         self._start = self._program.state()._replace(steps=self._optimizer.step_count)
-        self._start.rows[1:, self._program.order] = np.array(self._optimizer.memory).T
+        memory = np.fromiter(chain.from_iterable(self._optimizer.memory), float)
+        self._start.rows[1:, self._program.order] = memory.reshape(len(self._program.order), -1).T
         self._program.restore(self._start)
 
     def _write_values(self) -> None:
         if self._state:
             weights, *memory = self._state.rows[:, self._program.order].tolist()
-            remembered: list[Any] = (
-                list(zip(*memory, strict=True)) if memory else [()] * len(weights)
-            )
+            with collector_paused():
+                remembered: list[Any] = list(zip(*memory, strict=True)) or [()] * len(weights)
             self._optimizer.adopt(weights, remembered, self._state.steps)
             self._start, self._state = self._state, None
 
@@ -287,7 +289,7 @@ def check_optimizer(optimizer: Optimizer) -> None:
             )
 
 
-def _settings_ahead(optimizer: Optimizer, count: int) -> Any:
+def pure_settings_ahead(optimizer: Optimizer, count: int) -> Any:
     """Any code of the user's runs ahead of its step here, so it must be pure."""
     owner = optimizer if place_of_definition(optimizer.settings) else None
     if sources := list(filter(None, [optimizer.schedule, owner and owner.settings])):

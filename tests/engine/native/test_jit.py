@@ -1,7 +1,12 @@
+import copy
+import gc
 import math
 import pickle
+import timeit
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from chalkgrad.engine import DomainError, Value, grad, jit, log, relu, sin, sqrt, tanh
@@ -109,3 +114,117 @@ def test_threads_share_one_function():
 def test_mistakes(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_global_that_changes_or_is_rebound(monkeypatch):
+    made, record = [], point.record
+    monkeypatch.setattr(point, "record", lambda *a, **k: made.append(1) or record(*a, **k))
+    space = {"g": 9.81, "masses": np.ones(2)}
+    f = jit(eval("lambda h: g * h * masses.sum()", space))
+    assert (f(1), f(2), len(made)) == (19.62, 39.24, 1)
+    space["g"] = 1.62
+    assert f(1) == 3.24
+    space["masses"][0] = 0
+    assert f(1) == 1.62
+    space["g"] = Value(7)
+    assert (f(1), len(made)) == (7, 4)
+    space["g"].data, space["masses"], space["unrelated"] = 8, np.array([0.0, 1.0]), 1
+    assert (f(1), len(made)) == (8, 4)
+
+
+def test_side_effects_happen_once_for_each_call(capsys):
+    path = []
+
+    @jit
+    def f(x):
+        path.append(x.data)
+        return x * x * len(path)
+
+    assert [f.value_and_grad(x) for x in range(6)] == [
+        (x * x * (x + 1), [2 * x * (x + 1)]) for x in range(6)
+    ]
+    [line] = capsys.readouterr().err.splitlines()
+    assert path == list(range(6)) and "changes `path`" in line and "test_jit.py, line" in line
+
+
+def test_a_table_built_on_first_use_does_not_keep_it_eager():
+    table = []
+
+    @jit
+    def f(x):
+        if not table:
+            table.extend([1, 2])
+        return x * sum(table)
+
+    assert [f(1), f(2), f(3)] == [3, 6, 9] and f._by_shape[1]._ready
+
+
+class Spring:
+    def __init__(self):
+        self.stiffness = Value(2)
+
+    @jit
+    def energy(self, x):
+        return self.stiffness * x * x / 2
+
+
+def test_a_method_that_is_overridden():
+    class Raised(Spring):
+        def energy(self, x):
+            return super().energy(x) + 100
+
+    spring = Raised()
+    assert [spring.energy(2), spring.energy(2)] == [104, 104]
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda s: pickle.loads(pickle.dumps(s))]
+)
+def test_a_copy_reads_its_own_values(clone):
+    spring = Spring()
+    assert spring.energy(2) == 4
+    twin = clone(spring)
+    twin.stiffness = Value(10)
+    assert (twin.energy(2), spring.energy(2)) == (20, 4)
+    alive = weakref.ref(spring)
+    del spring
+    gc.collect()
+    assert alive() is None
+
+
+def test_many_shapes_of_a_method_can_be_collected():
+    class Power:
+        @jit
+        def of(self, x):
+            return math.prod([x] * self.n)
+
+    for n in range(1, 71):
+        power = Power()
+        power.n = n
+        assert power.of(1.5) == pytest.approx(1.5**n)
+    del power
+    timeit.timeit(gc.collect, number=1)
+
+
+def rosenbrock(x):
+    return np.sum(100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2)
+
+
+def test_it_goes_straight_into_scipy():
+    optimize = pytest.importorskip("scipy.optimize")
+    f, start = jit(rosenbrock), np.array([1.3, 0.7, 0.8, 1.9, 1.2])
+    assert f.value_and_grad(start)[1] == pytest.approx(optimize.rosen_der(start), rel=1e-13)
+    assert optimize.minimize(f.value_and_grad, start, jac=True).x == pytest.approx(1, abs=1e-6)
+    assert optimize.minimize(f, [0, 0], method="Nelder-Mead").x == pytest.approx(1, abs=1e-3)
+
+
+def test_the_gradient_is_an_array_in_the_points_shape():
+    f = jit(lambda m: m[0][0] * m[1][1] - m[0][1] * m[1][0])
+    for given in ([[1, 2], [3, 4]], np.array([[1, 2], [3, 4]]), np.array([[1.0, 3], [2, 4]]).T):
+        value, gradient = f.value_and_grad(given)
+        assert value == -2 and gradient.dtype == float and gradient.tolist() == [[4, -3], [-2, 1]]
+    assert f.value_and_grad(given)[1] is not gradient
+    with pytest.raises(TypeError, match="one list or array alone"):
+        f([1, 2], 3)
+    with pytest.raises(TypeError, match="each entry of the point"):
+        f(["a", "b"])

@@ -154,18 +154,28 @@ def test_a_state_carried_from_call_to_call():
         fit(Model(remembering), X, Y, epochs=1, native=True)
 
 
-def test_a_whole_number_can_index_a_table(always_worth_compiling):
+@pytest.mark.parametrize(
+    "index", [lambda t, x: t[x], lambda t, x: t[int(x)], lambda t, x: np.array(t)[x]]
+)
+def test_a_whole_number_can_index_a_table(index, always_worth_compiling):
     class Lookup(Module):
         def __init__(self):
             self.table = [Value(0), Value(0)]
 
         def __call__(self, x):
-            return self.table[x]
+            return index(self.table, x)
 
     model = Lookup()
     history = fit(model, [0, 1] * 20, [4, 8] * 20, optimizer=SGD(model.table, 1), epochs=1)
     assert "lookup(table, x)" in history.reason
     assert history.path == "eager" and [v.data for v in model.table] == pytest.approx([2, 4])
+
+
+def test_rows_of_different_lengths_train_eagerly(always_worth_compiling, capsys):
+    w, rows = Value(0), [[1], [1, 2], [1, 2, 3]] * 10
+    fit(lambda x: w * len(x), rows, [2, 4, 6] * 10, optimizer=SGD([w], 0.2), epochs=20)
+    [line] = capsys.readouterr().err.splitlines()
+    assert w.data == pytest.approx(2) and "pad and sequence_cross_entropy" in line
 
 
 def test_an_optimiser_with_its_own_step_is_not_bypassed(always_worth_compiling):

@@ -17,6 +17,7 @@ class Line:
     globals: list[str] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)
     attributes: list[str] = field(default_factory=list)
+    of_modules: list[str] = field(default_factory=list)  # those that may be a module's
     imports: list[str] = field(default_factory=list)
     stores: list[str] = field(default_factory=list)  # the globals and attributes that it sets
     # What it asks the type of: a variable ("" for anything else), or one of its attributes.
@@ -42,8 +43,10 @@ def lines_of(code: CodeType) -> dict[int, Line]:
             line.variables += name if isinstance(name, tuple) else [name]
         elif kind.endswith(("_ATTR", "LOAD_METHOD", "IMPORT_FROM")):
             line.attributes.append(name)
+            line.of_modules += [] if steps[place - 1].argval == "self" else [name]
         elif kind == "LOAD_CONST" and isinstance(name, str) and name.isidentifier():
             line.attributes.append(name)  # as in attrgetter("w")
+            line.of_modules.append(name)
         elif kind == "IMPORT_NAME":
             line.imports.append("." * steps[place - 2].argval + name)
         elif kind == "MATCH_CLASS":
