@@ -3,6 +3,7 @@
 from . import datasets
 from .embedding import Embedding
 from .initialisers import he, normal, uniform, xavier
+from .loop_slips import TrainingWarning
 from .losses import (
     IGNORE,
     binary_cross_entropy,
@@ -29,6 +30,7 @@ __all__ = [
     "Module",
     "Neuron",
     "Rprop",
+    "TrainingWarning",
     "binary_cross_entropy",
     "cross_entropy",
     "datasets",

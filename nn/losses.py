@@ -124,6 +124,11 @@ _IS_CLASS = Op(
 
 
 def _listed(numbers: Any, role: str) -> list[Number]:
+    if hasattr(numbers, "keys") and getattr(numbers, "ndim", 0) != 1:  # it would yield its labels
+        raise TypeError(
+            f"a loss takes the {role}s of one example in order, as a list, not a "
+            f"{type(numbers).__name__}; for a row of a DataFrame use df.iloc[i]"
+        )
     many = isinstance(numbers, Iterable) and not (is_real(numbers) or isinstance(numbers, str))
     return [
         x if isinstance(x, StandIn) else as_float(x, f"each {role} of one example")

@@ -1,10 +1,15 @@
 """`Module`: anything that holds parameters."""
 
+from collections import deque
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 from chalkgrad.engine import Value
+from chalkgrad.engine.graph.view import op_of, set_gradients
+from chalkgrad.engine.plumbing.hooks import on_leaf_rebound
 from chalkgrad.engine.stand_ins.reals import as_float
+
+from .loop_slips import RebindingWatch
 
 
 class Module:
@@ -17,25 +22,19 @@ class Module:
     [2.0, 1.0]
     """
 
+    def __new__(cls, *arguments: Any, **named: Any) -> Self:
+        module = super().__new__(cls)
+        _rebinding.meet(module)
+        return module
+
     def parameters(self) -> list[Value]:
         """Every leaf Value in the attributes, however nested, in order, a shared one once."""
-        found: dict[Value, None] = {}
-        opened = {id(self): self}
-        waiting: list[Any] = [*reversed(vars(self).values())]
-        while waiting:
-            thing = waiting.pop()
-            if isinstance(thing, Value):
-                if thing._rule is None:  # a result that was kept for later is no parameter
-                    found[thing] = None
-            elif id(thing) not in opened:
-                opened[id(thing)] = thing
-                waiting += _contents(thing)[::-1]
-        return list(found)
+        # A result that was kept for later is no parameter.
+        return [value for value in values_in(vars(self), skip=self) if op_of(value) is None]
 
     def zero_grad(self) -> None:
         """Forget earlier passes. Without this, the next `backward()` adds to them."""
-        for parameter in self.parameters():
-            parameter.grad = 0.0
+        set_gradients(self.parameters(), 0.0)
 
     def set_parameters(self, numbers: Iterable[float]) -> None:
         """Give the parameters these numbers, in the order of `parameters()`."""
@@ -52,14 +51,36 @@ class Module:
         return predict(self, X, native=native)
 
 
-def _contents(thing: Any) -> list[Any]:
-    if isinstance(thing, Module):
-        has_own_way = type(thing).parameters is not Module.parameters
-        return list(thing.parameters() if has_own_way else vars(thing).values())
-    if isinstance(thing, (list, tuple, set)):
+def values_in(thing: Any, skip: Any = None, ask: bool = True) -> list[Value]:
+    """The Values in something. With `ask`, a part that has its own `parameters()` lists its own."""
+    found: dict[Value, None] = {}
+    opened = {id(skip): skip}
+    waiting = [thing]
+    while waiting:
+        thing = waiting.pop()
+        if isinstance(thing, Value):
+            found[thing] = None
+        elif type(thing) is list and set(map(type, thing)) == {Value}:  # the usual case, at once
+            found.update(dict.fromkeys(thing))
+        elif id(thing) not in opened:
+            opened[id(thing)] = thing
+            waiting += _contents(thing, ask)[::-1]
+    return list(found)
+
+
+def _contents(thing: Any, ask: bool) -> list[Any]:
+    own_way = getattr(type(thing), "parameters", None)
+    if callable(own_way):
+        asked = ask and own_way is not Module.parameters
+        return list(thing.parameters() if asked else getattr(thing, "__dict__", {}).values())
+    if isinstance(thing, (list, tuple, set, deque)):
         return list(thing)
     if isinstance(thing, dict):
         return list(thing.values())
     if getattr(thing, "dtype", None) == "object" and hasattr(thing, "flat"):
         return list(thing.flat)  # a NumPy array of Values
     return []
+
+
+_rebinding = RebindingWatch(lambda modules: values_in(modules, ask=False))
+on_leaf_rebound.append(_rebinding)

@@ -1,13 +1,17 @@
 """Rules that turn gradients into new weights."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from chalkgrad.engine import DomainError, Value, sqrt
 from chalkgrad.engine.graph.names import counted
+from chalkgrad.engine.graph.view import op_of, set_gradients, set_numbers
 from chalkgrad.engine.stand_ins.reals import Number, as_float, where
+
+from .loop_slips import StepWatch
 
 Numbers = Sequence[Number]
 Rate = float | Callable[[int], float]  # or a schedule: a function of the updates made so far
@@ -36,10 +40,11 @@ class Optimizer:
         if not isinstance(params, Iterable):
             raise TypeError("an optimiser takes a list of Values, such as net.parameters()")
         given = list(params)
-        if not given or not all(isinstance(p, Value) and p._rule is None for p in given):
+        if not given or not all(isinstance(p, Value) and op_of(p) is None for p in given):
             raise ValueError(
                 "an optimiser needs one or more leaf Values, such as net.parameters(); "
-                "plain numbers and the results of ops cannot be trained"
+                "plain numbers and the results of ops cannot be trained, so write "
+                "Value(0.9 * 0.01) in place of Value(0.9) * 0.01"
             )
         self.params = list(dict.fromkeys(given))
         self.lr = lr
@@ -62,6 +67,10 @@ class Optimizer:
         """The function that `lr` follows, if it follows one."""
         return given if callable(given := vars(self).get("lr")) else None
 
+    @functools.cached_property
+    def _watch(self) -> StepWatch:
+        return StepWatch()
+
     def settings(self) -> tuple[float, ...]:
         """The present settings, checked, since they may be changed between steps."""
         raise NotImplementedError
@@ -74,7 +83,9 @@ class Optimizer:
         import numpy as np  # here, so that a program that needs no arrays starts quickly
 
         now, first = self.step_count, self.settings()
-        is_built_in = type(self) in (SGD, Adam, Rprop) and "settings" not in vars(self)
+        is_built_in = type(self).__module__.startswith("chalkgrad.") and "settings" not in vars(
+            self
+        )
         rows = np.broadcast_to(np.array(first, float), (count, len(first)))
         if not is_built_in:  # any of its settings may follow the step count
             found = [first]
@@ -109,6 +120,7 @@ class Optimizer:
 
     def step(self) -> None:
         """Update every parameter, or, if that would make one inf or NaN, none."""
+        self._watch.see_step(self.params)
         coefficients = self.coefficients(self.settings(), self.step_count + 1)
         if self.NEEDS_LARGEST_GRADIENT:
             coefficients = (*coefficients, max(abs(p.grad) for p in self.params))
@@ -118,24 +130,27 @@ class Optimizer:
         ]
         for place, (p, numbers) in enumerate(zip(self.params, updates, strict=True)):
             if not all(map(math.isfinite, numbers)):
+                advice = (
+                    f"try a smaller rate than lr={self.lr:g}"
+                    if math.isfinite(p.grad)
+                    else "diagnose(loss) names the op that gave it"
+                )
                 raise DivergenceError(
                     f"training diverged at step {self.step_count + 1}: "
                     f"{p.label or f'parameter {place}'} = {p.data:.6g} has gradient {p.grad:.6g}. "
-                    f"No weight was changed; try a smaller rate than lr={self.lr:g}"
+                    f"No weight was changed; {advice}"
                 )
         weights, memory = [numbers[0] for numbers in updates], [numbers[1:] for numbers in updates]
         despite_interrupt(self.adopt, weights, memory, self.step_count + 1)
 
     def adopt(self, weights: Sequence[float], memory: list[Numbers], step_count: int) -> None:
         """Take on the state that follows a step."""
-        for p, weight in zip(self.params, weights, strict=True):
-            p.data = weight
+        set_numbers(self.params, map(float, weights))
         self.memory, self.step_count = memory, step_count
 
     def zero_grad(self) -> None:
         """Forget earlier passes. Without this, the next `backward()` adds to them."""
-        for p in self.params:
-            p.grad = 0.0
+        set_gradients(self.params, 0.0)
 
     def __repr__(self) -> str:
         rate = "a schedule" if self.schedule else vars(self).get("lr")

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from chalkgrad.engine import DomainError, Value, topological_order
-from chalkgrad.engine.graph.view import record_of
+from chalkgrad.engine.graph.view import inputs_of, op_of, set_gradients
+from chalkgrad.engine.graph.wording import describe
 from chalkgrad.engine.node import NO_PASS_YET
-from chalkgrad.engine.ops.errors import call_text
-from chalkgrad.engine.ops.table_lookup import BadIndexError
 from chalkgrad.engine.stand_ins.reals import is_real
 
+from ..module import values_in
 from ..optimizers import DivergenceError, Optimizer
+from . import mistakes
 from .batches import Batches
-from .examples import Examples
+from .examples import Examples, name_the_row
+from .specimens import Specimens
 
 
 @dataclass
@@ -26,12 +28,17 @@ class EagerSteps:
     Y: Examples
     mean: bool  # of the batch's losses, and not their sum
     parameters: Sequence[Value]  # the model's and the optimiser's
+    specimens: Specimens = field(default_factory=Specimens)
     ahead: Value | None = None  # the next step's first loss, if it has been computed already
-    reaches_a_weight = True
+    reaches_a_weight = True  # False from a first loss that does not, until one does or a step ends
+    is_inspected = False
 
     def cost(self, x: Any, y: Any) -> Value:
         """The loss on one example."""
-        cost = self.loss(self.model(x), y)
+        return self.cost_of(self.model(x), y)
+
+    def cost_of(self, outputs: Any, y: Any) -> Value:
+        cost = self.loss(outputs, y)
         if isinstance(cost, Value):
             return cost
         if is_real(cost):  # as from max(0, margin)
@@ -49,14 +56,26 @@ class EagerSteps:
         """Take the first of these steps or more, and give each one's sum of losses."""
         rows = batches.rows_of(0)
         share = self.share(len(rows))
-        summed = 0.0
-        self.optimizer.zero_grad()
+        summed, suspect = 0.0, None
+        first, last = self.optimizer.params[0], self.optimizer.params[-1]
+        if self.ahead is None:
+            self.optimizer.zero_grad()
         for row in map(int, rows):
             cost, self.ahead = self.checked_cost(row) if self.ahead is None else self.ahead, None
             (cost * share).backward()  # leaves add up, so one example's graph at a time is enough
             summed += cost.data
+            if not math.isfinite(first.grad + last.grad):  # to look at them all would be slow
+                suspect = suspect or (row, cost)
             heartbeat()
-        self.optimizer.step()
+        if summed and not self.reaches_a_weight:
+            raise ValueError(mistakes.NO_WEIGHT_REACHED)
+        self.reaches_a_weight = True
+        self.optimizer._watch.forget()  # it is for loops written by hand
+        try:
+            self.optimizer.step()
+        except DivergenceError:
+            self._blame_a_slope(*suspect or (row, cost))
+            raise
         return [summed]
 
     def gradients(self) -> Sequence[float]:
@@ -65,16 +84,17 @@ class EagerSteps:
 
     def publish(self) -> None:
         """Leave the model ready to be looked at: its Values trained, and with no old gradients."""
-        for parameter in self.parameters:
-            parameter.grad = NO_PASS_YET
+        set_gradients(self.parameters, NO_PASS_YET)
 
     def refresh(self) -> None:
         """Take up whatever a callback has changed."""
 
     def checked_cost(self, row: int) -> Value:
         x, y = self.X.example(row), self.Y.example(row)
+        held = [] if self.is_inspected else mistakes.results_held(self.model)
         try:
-            cost = self.cost(x, y)
+            outputs = self.model(x)
+            cost = self.cost_of(outputs, y)
         except DomainError as error:
             raise self._diverged(row, str(error)) from error
         except Exception as error:
@@ -82,8 +102,33 @@ class EagerSteps:
             raise
         if not math.isfinite(cost.data):
             first = next(n for n in topological_order(cost) if not math.isfinite(n.data))
-            raise self._diverged(row, f"the first node that is not finite is {_describe(first)}")
+            words = f"{describe(first, figure='{:.3g}'.format)} = {first.data}"
+            raise self._diverged(row, f"the first node that is not finite is {words}")
+        if not (self.is_inspected and self.reaches_a_weight):
+            self._inspect(outputs, cost, held)
+        self.specimens.offer(row, outputs, cost)
         return cost
+
+    def _inspect(self, outputs: Any, cost: Value, held: list[Value]) -> None:
+        nodes = set(topological_order(cost))
+        read = [value for value in held if value in nodes]
+        mistakes.refuse_results_as_weights(self.model, read, self.parameters)
+        mistakes.refuse_squashing_twice(values_in(outputs, ask=False), cost)
+        self.reaches_a_weight = not nodes.isdisjoint(self.optimizer.params)
+        self.specimens.measure(sum(map(len, map(inputs_of, filter(op_of, nodes)))))
+        self.is_inspected = True
+
+    def _blame_a_slope(self, row: int, cost: Value) -> None:
+        """If this example's graph has a slope that is not finite, no rate would help: name it."""
+        from chalkgrad.engine import diagnose
+
+        for finding in diagnose(cost):
+            if finding.kind == "non-finite":
+                raise DivergenceError(
+                    f"training stopped at step {self.optimizer.step_count + 1}, on row {row}: "
+                    f"{finding.message} The weights are those of the step before; keep that op "
+                    "away from that point, as abs(d) does in place of sqrt(d**2)"
+                ) from None
 
     def _diverged(self, row: int, cause: str) -> DivergenceError:
         done, lr = self.optimizer.step_count, self.optimizer.lr
@@ -95,19 +140,3 @@ class EagerSteps:
         return DivergenceError(
             f"training diverged at step {done + 1}, on row {row}: {cause}. {advice}"
         )
-
-
-def name_the_row(error: Exception, row: int) -> None:
-    """Say in the error itself which example raised it."""
-    if type(error) in (ValueError, TypeError, DomainError, BadIndexError) and len(error.args) == 1:
-        error.args = (f"row {row}: {error.args[0]}",)
-    else:
-        error.add_note(f"while working on row {row}")
-
-
-def _describe(node: Value) -> str:
-    op, _, operands, _ = record_of(node)
-    if op is None:
-        return f"{node.label or 'a leaf'} = {node.data}"
-    call = call_text(op.name, [f"{x:.3g}" for x in operands[:4]] + ["..."] * (len(operands) > 4))
-    return f"{f'{node.label} = ' if node.label else ''}{call} = {node.data}"

@@ -1,19 +1,21 @@
 """X and Y as users bring them: lists, arrays of any real type, pandas objects, memory maps."""
 
 import math
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chalkgrad.engine.stand_ins.reals import as_float
+from chalkgrad.engine.ops.table_lookup import BadIndexError
+from chalkgrad.engine.stand_ins.reals import DomainError, as_float
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 NUMBERS_AT_ONCE = 2**18  # few enough to check in no time
 _SAFE_TO_COPY = 2**24
+_MEND = "drop the row or fill in a finite number"
 
 
 class Examples:
@@ -22,13 +24,14 @@ class Examples:
     Large data is checked a few rows at a time as they are used, and so is never copied or scanned.
     """
 
-    def __init__(self, data: Any, name: str) -> None:
-        self.name, self.ragged = name, False
-        self.array = _as_array(data, name)
+    def __init__(self, data: Any, name: str, may_be_ragged: bool = True) -> None:
+        self.name = name
+        self.array = _as_array(data, name, may_be_ragged)
+        self.ragged = self.array.dtype == object  # then each entry is a row, already checked
         self.row_shape = self.array.shape[1:]
         self.width = math.prod(self.row_shape)
         self.whole: Floats | None = None  # all the rows, checked, if they are few enough
-        if self.array.size <= NUMBERS_AT_ONCE:
+        if self.array.size <= NUMBERS_AT_ONCE and not self.ragged:
             self._check_whole()
 
     def __len__(self) -> int:
@@ -36,7 +39,8 @@ class Examples:
 
     def expect(self, visits: int) -> None:
         """A run that will read every row anyway is quicker if they are all checked at once."""
-        if self.whole is None and visits >= len(self) and self.array.size <= _SAFE_TO_COPY:
+        is_due = self.whole is None and not self.ragged and visits >= len(self)
+        if is_due and self.array.size <= _SAFE_TO_COPY:
             self._check_whole()
 
     def take(self, rows: Indices) -> Floats:
@@ -45,9 +49,17 @@ class Examples:
 
     def example(self, row: int) -> Any:
         """What the model or the loss is given: a number, or a list. Whole numbers stay ints."""
+        if self.ragged:
+            return _as_lists(self.array[row], "")  # a copy, in case the model changes it
         if self.whole is None:
             self.take(np.array([row]))
         return self.array[row].tolist()
+
+    def numbers(self, rows: Sequence[int]) -> Floats:
+        """All the numbers in these rows, whatever their lengths."""
+        if not self.ragged:
+            return self.take(np.array(rows)).ravel()
+        return np.array(_flat(self.array[list(rows)].tolist()), float)
 
     def arrange(self, flat: list[Any]) -> Any:
         """Any objects, in the shape that `example` gives."""
@@ -64,13 +76,20 @@ class Examples:
             place, column = np.argwhere(~np.isfinite(numbers))[0]
             where = f", in column {column}" if self.row_shape else ""
             raise ValueError(
-                f"row {rows[place]} of {self.name} holds {numbers[place, column]}{where}: "
-                "drop the row or fill in a finite number"
+                f"row {rows[place]} of {self.name} holds {numbers[place, column]}{where}: {_MEND}"
             )
         return numbers
 
 
-def _as_array(data: Any, name: str) -> NDArray[Any]:
+def name_the_row(error: Exception, row: int) -> None:
+    """Say in the error itself which example raised it."""
+    if type(error) in (ValueError, TypeError, DomainError, BadIndexError) and len(error.args) == 1:
+        error.args = (f"row {row}: {error.args[0]}",)
+    else:
+        error.add_note(f"while working on row {row}")
+
+
+def _as_array(data: Any, name: str, may_be_ragged: bool) -> NDArray[Any]:
     if isinstance(data, Iterator):
         data = list(data)
     if isinstance(data, (str, bytes, Mapping, Set)) or not hasattr(data, "__len__"):
@@ -83,26 +102,46 @@ def _as_array(data: Any, name: str) -> NDArray[Any]:
     try:
         array = np.asarray(data)
     except ValueError:  # the rows are ragged
-        return _row_by_row(data, name)
+        return _row_by_row(data, name, may_be_ragged)
     if array.ndim == 0:
         raise TypeError(f"{name} must be a list or a dense array, not {type(data).__name__}")
     if array.dtype.kind not in "biuf":
-        array = _row_by_row(data if isinstance(data, (list, tuple)) else array, name)
+        return _row_by_row(data if isinstance(data, (list, tuple)) else array, name, may_be_ragged)
     if array.dtype.itemsize > 8:  # long doubles do not turn into builtin floats
         array = array.astype(np.float64)
     return array.view(np.uint8) if array.dtype.kind == "b" else array
 
 
-def _row_by_row(data: Any, name: str) -> Floats:
-    """The slow way, for unusual numbers, and to find the row that is at fault."""
-    rows: list[Floats] = []
-    for place, given in enumerate(data):
-        row = np.array(given, dtype=object)
-        if rows and row.shape != rows[0].shape:
+def _row_by_row(data: Any, name: str, may_be_ragged: bool) -> NDArray[Any]:
+    """The slow way, for unusual numbers and ragged rows, and to find the row that is at fault."""
+    rows = [_as_lists(row, f"each entry in row {i} of {name}") for i, row in enumerate(data)]
+    try:
+        array = np.array(rows)
+        return array if array.dtype.kind in "if" else array.astype(float)
+    except ValueError:
+        shapes = [np.array(row, dtype=object).shape for row in rows]
+    for place, row in enumerate(rows):
+        if not may_be_ragged and shapes[place] != shapes[0]:
             raise ValueError(
-                f"row {place} of {name} has shape {row.shape}, but row 0 has shape "
-                f"{rows[0].shape}: every example needs the same count of numbers"
+                f"row {place} of {name} has shape {shapes[place]}, but row 0 has shape "
+                f"{shapes[0]}: this model needs the same count of numbers in every example"
             )
-        role = f"each entry in row {place} of {name}"
-        rows.append(np.reshape([as_float(entry, role) for entry in row.flat], row.shape))
-    return np.array(rows)
+        for number in _flat(row):
+            if not math.isfinite(number):
+                raise ValueError(f"row {place} of {name} holds {number}: {_MEND}")
+    return np.fromiter(rows, dtype=object)
+
+
+def _as_lists(thing: Any, role: str) -> Any:
+    """Nested lists of builtin numbers."""
+    if type(thing) in (int, float):
+        return thing
+    if isinstance(thing, (list, tuple, range)):
+        return [_as_lists(part, role) for part in thing]
+    if getattr(thing, "ndim", 0):
+        return _as_lists(np.asarray(thing).tolist(), role)
+    return int(thing) if isinstance(thing, (int, np.integer)) else as_float(thing, role)
+
+
+def _flat(thing: Any) -> list[float]:
+    return [x for part in thing for x in _flat(part)] if type(thing) is list else [thing]

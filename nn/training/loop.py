@@ -1,11 +1,15 @@
 """What surrounds the steps on either path: the history, the progress bar and the callback."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
+from chalkgrad.engine import Value
+from chalkgrad.engine.node import NO_PASS_YET
+from chalkgrad.engine.plumbing.hooks import before_pass
 from chalkgrad.engine.plumbing.progress import Progress
 
 from ..optimizers import despite_interrupt
@@ -13,11 +17,14 @@ from .batches import Batches, Schedule
 from .examples import Floats
 from .history import History
 
+_FEW_EPOCHS = 20
+
 
 class Steps(Protocol):
     """See `EagerSteps`."""
 
     def advance(self, batches: Batches, heartbeat: Callable[[], None]) -> Sequence[float]: ...
+    def gradients(self) -> Sequence[float]: ...
     def publish(self) -> None: ...
     def refresh(self) -> None: ...
 
@@ -30,6 +37,7 @@ class Loop:
     history: History
     bar: Progress
     latest_loss: float | None = None  # for the bar, which should not wait for a long epoch to end
+    step_losses: list[Floats] = field(default_factory=list)  # while the epochs are few
 
     def run(
         self, steps_before: int, callback: Callable[[History], object] | None, every: int
@@ -47,6 +55,8 @@ class Loop:
                     sums[done : done + len(new)] = new
                     examples = batches.counts[done + len(new) - 1]
                     self.latest_loss = new[-1] / examples if self.mean else new[-1]
+                    if per_round > 1 and len(history.loss) < _FEW_EPOCHS:
+                        self.step_losses.append(new / batches.counts[done : done + len(new)])
                     first_open, done = done - done % per_round, done + len(new)
                     self._note(sums[first_open : done - done % per_round], len(new))
                     if callback and history.steps % between_calls == 0 and self._ask(callback):
@@ -54,6 +64,14 @@ class Loop:
                         return
         finally:
             despite_interrupt(self.stepper.publish)
+
+    def curve(self) -> Sequence[float]:
+        """The mean loss of an example as the run went on, in enough detail to show a trend."""
+        if self.step_losses and len(self.history.loss) <= _FEW_EPOCHS:
+            return np.concatenate(self.step_losses)  # type: ignore[return-value]
+        if self.mean:
+            return self.history.loss
+        return np.array(self.history.loss) / self.schedule.rows_per_round  # type: ignore[return-value]
 
     def _note(self, sums: Floats, steps: int) -> None:
         """Enter the rounds that have just been completed, given their steps' sums of losses."""
@@ -68,10 +86,33 @@ class Loop:
         self.bar.reach(self.history.steps, entries[-1] if entries else self.latest_loss)
 
     def _ask(self, callback: Callable[[History], object]) -> bool:
+        gradients = self.stepper.gradients()
         self.stepper.publish()
-        answer = callback(self.history)
+        with _shown(self.history.optimizer.params, gradients):
+            answer = callback(self.history)
         # Only a truth value stops the run: a lambda may return what it called, such as a plot.
         if isinstance(answer, (bool, np.bool_)) and answer:
             return True
         self.stepper.refresh()
         return False
+
+
+@contextlib.contextmanager
+def _shown(parameters: list[Value], gradients: Sequence[float]) -> Iterator[None]:
+    """Let `.grad` be the last step's gradient, but never let a backward pass add to that."""
+    pairs = list(zip(parameters, np.asarray(gradients).tolist(), strict=True))
+
+    def withdraw() -> None:
+        while pairs:
+            parameter, gradient = pairs.pop()
+            if parameter.grad is gradient:
+                parameter.grad = NO_PASS_YET
+
+    before_pass.append(withdraw)
+    try:
+        for parameter, gradient in pairs:
+            parameter.grad = gradient
+        yield
+    finally:
+        before_pass.remove(withdraw)
+        withdraw()

@@ -12,9 +12,8 @@ from chalkgrad.engine.recording import reuse
 from chalkgrad.engine.recording.agreement import agree, disagreement
 from chalkgrad.engine.recording.recorded_graph import Graph
 
-from .eager_steps import name_the_row
 from .engine_choice import Task, choose, flat_values
-from .examples import NUMBERS_AT_ONCE, Examples, Floats
+from .examples import NUMBERS_AT_ONCE, Examples, Floats, name_the_row
 
 _FORWARD_SHARE = 0.35  # of the eager engine's time for a training example
 

@@ -32,3 +32,12 @@ def test_family_trees():
 def test_a_size_past_the_limit():
     with pytest.raises(ValueError, match="1 to 20"):
         datasets.parity(64)
+
+
+def test_spirals():
+    X, Y = datasets.spirals(noise=0)
+    assert (X.shape, Y.shape, Y.sum()) == ((200, 2), (200, 1), 100)
+    assert X[Y[:, 0] == 0] == pytest.approx(-X[Y[:, 0] == 1])  # one arm is the other, turned
+    assert np.ptp(np.unwrap(np.arctan2(X[::2, 1], X[::2, 0]))) > 2 * np.pi
+    assert (datasets.spirals()[0] - X).std() == pytest.approx(0.1, rel=0.15)
+    assert (datasets.spirals()[0] == datasets.spirals()[0]).all()

@@ -152,7 +152,7 @@ def test_adams_momentum_is_its_first_beta():
 def test_a_step_that_diverges_changes_no_weight():
     a, b = Value(1), Value(2, label="b")
     a.grad, b.grad = 1, math.inf
-    with pytest.raises(DivergenceError, match=r"step 1.*b = 2.*smaller"):
+    with pytest.raises(DivergenceError, match=r"step 1.*b = 2.*diagnose"):
         SGD([a, b], lr=0.1).step()
     assert (a.data, b.data) == (1, 2)
 

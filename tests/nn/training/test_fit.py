@@ -29,6 +29,7 @@ from chalkgrad.nn import (
 )
 from chalkgrad.nn.training import engine_choice as paths
 
+pytestmark = pytest.mark.filterwarnings("ignore::chalkgrad.nn.TrainingWarning")
 both_paths = pytest.mark.parametrize("native", [False, True], ids=["eager", "native"])
 X = np.random.default_rng(0).normal(size=(10, 2))
 Y = np.sign(X[:, 0] * X[:, 1])
@@ -312,7 +313,8 @@ def test_the_size_of_the_work_chooses_the_path(capsys):
 
 
 def test_the_history_is_a_summary_and_pickles():
-    history = fit(Level(2.0), [0, 0], [0, 0], epochs=2, batch_size=1)
+    model = Level(2.0)
+    history = fit(model, [0, 0], [0, 0], optimizer=SGD([model.level], 0.1), epochs=2, batch_size=1)
     assert repr(history) == "History(2 epochs, 4 steps, loss 1.81 → 1.188, eager)"
     assert pickle.loads(pickle.dumps(history)) == history
 

@@ -1,0 +1,121 @@
+"""Seeded training runs of many shapes, judged with NumPy from the trained model's predictions."""
+
+import random
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from chalkgrad import nn
+from chalkgrad.engine import relu, softplus
+
+
+class Outcome(NamedTuple):
+    about: str
+    skill: float  # the share of the best constant's loss that the trained model is rid of
+    warned: bool
+    findings: list
+    sabotaged: bool
+
+    @property
+    def is_healthy(self):
+        return self.skill > 0.3 and not self.sabotaged
+
+    @property
+    def is_stuck(self):
+        return self.skill < 0.01 and self.sabotaged
+
+
+# Name: the loss, its kind of target, and the same loss in NumPy.
+LOSSES = {
+    "squared": (nn.half_squared_error, "real", lambda o, t: (o[:, 0] - t) ** 2),
+    "own squared": (lambda o, t: (o - t) ** 2, "real", lambda o, t: (o[:, 0] - t) ** 2),
+    "own absolute": (lambda o, t: abs(o - t), "real", lambda o, t: abs(o[:, 0] - t)),
+    "hinge": (nn.hinge, "sign", lambda o, t: np.maximum(0, 1 - t * o[:, 0])),
+    "own hinge": (
+        lambda o, t: relu(1 - t * o), "sign", lambda o, t: np.maximum(0, 1 - t * o[:, 0]),
+    ),
+    "own logistic": (
+        lambda o, t: softplus(-t * o), "sign", lambda o, t: np.logaddexp(0, -t * o[:, 0]),
+    ),
+    "binary": (
+        nn.binary_cross_entropy, "bit", lambda o, t: np.logaddexp(0, (1 - 2 * t) * o[:, 0]),
+    ),
+    "classes": (
+        nn.cross_entropy,
+        "class",
+        lambda o, t: np.logaddexp.reduce(o, axis=1) - o[np.arange(len(t)), t],
+    ),
+}  # fmt: skip
+SABOTAGE = ["tiny rate", "large rate", "zero weights", "unscaled", "deep sigmoid", "shut units"]
+
+
+def run(seed, sabotaged, most_examples=10**9, native=None):
+    choose, rng = random.Random(seed).choice, np.random.default_rng(seed)
+    rows, width = choose([8, 20, 50, 150, 400]), choose([1, 2, 3, 6])
+    X = rng.normal(size=(rows, width))
+    score = choose([lambda z: z, lambda z: z, np.abs, np.tanh])(X @ rng.normal(size=width))
+    score = score / score.std() + choose([0, 0, 0.2, 0.6]) * rng.normal(size=rows)
+    name = choose(list(LOSSES))
+    loss, kind, in_numpy = LOSSES[name]
+    bits = (score > np.quantile(score, choose([0.5, 0.5, 0.8]))).astype(int)
+    Y = {
+        "real": score * choose([1, 1, 0.1, 3]) + choose([0, 0, 2]),
+        "sign": 2 * bits - 1,
+        "bit": bits,
+        "class": np.digitize(score, np.quantile(score, [1 / 3, 2 / 3])),
+    }[kind]
+    if choose([False, False, True]):
+        X, Y = X[np.argsort(Y)], np.sort(Y)
+
+    fault = choose(SABOTAGE) if sabotaged else ""
+    hidden = choose([[4], [8], [16], [6, 6]] + [[]] * (not fault))
+    activation = choose(["relu", "relu", "tanh", "sigmoid"])
+    init = nn.uniform(0) if fault == "zero weights" else choose([None, nn.he(), nn.xavier()])
+    if fault == "deep sigmoid":
+        hidden, activation = [2] * 14, "sigmoid"
+    elif fault in ("shut units", "zero weights"):
+        activation = "relu"
+    net = nn.MLP(
+        width, [*hidden, 3 if kind == "class" else 1], activation=activation, init=init, seed=seed
+    )
+    if fault == "shut units":
+        for neuron in net.layers[0].neurons:
+            neuron.b.data = -50
+    rate = {"tiny rate": 1e-8, "large rate": 30, "unscaled": 0.1, "deep sigmoid": 0.1}.get(fault)
+    make = choose([nn.SGD, nn.Adam] if fault == "large rate" else [nn.SGD]) if rate else None
+    make, rate = (
+        (make, rate) if make else choose([(None, 0), (None, 0), (nn.SGD, 0.05), (nn.Adam, 0.01)])
+    )
+    optimizer = make(net.parameters(), rate) if make else None
+    if fault == "unscaled":
+        X = X * 300 + 1000
+    batch_size = choose([None, None, 1, 4, 16])
+    epochs = max(2, min(choose([30, 100, 500, 2000]), most_examples // rows))
+    length = {"epochs": epochs}
+    if batch_size and choose([False, True]):
+        length = {"steps": epochs * rows // batch_size}
+    about = (
+        f"seed {seed}: {fault} {name}, {net.sizes} {activation}, {rows} rows, batch {batch_size}"
+    )
+
+    choices = {"loss": loss, "batch_size": batch_size, "seed": seed, "native": native, **length}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", nn.TrainingWarning)
+        try:
+            history = nn.fit(net, X, Y, optimizer=optimizer, progress=False, **choices)
+            if not fault and choose([False, False, True]):  # carry on, with little left to gain
+                caught.clear()
+                history = nn.fit(net, X, Y, optimizer=history.optimizer, progress=False, **choices)
+        except nn.DivergenceError as error:
+            return Outcome(about, -np.inf, True, error.history.findings, sabotaged)
+
+    constants = np.r_[np.linspace(-5, 5, 201), Y.mean(), np.median(Y)][:, None]
+    if kind == "class":
+        constants = np.log([np.bincount(Y) / rows])
+    best = min(in_numpy(np.tile(constant, (rows, 1)), Y).mean() for constant in constants)
+    skill = 1 - in_numpy(net.predict(X, native=False), Y).mean() / best
+    warned = any(warning.category is nn.TrainingWarning for warning in caught)
+    return Outcome(
+        f"{about}, {length}, {history.optimizer}", skill, warned, history.findings, sabotaged
+    )
