@@ -78,20 +78,21 @@ def test_folders_fit_in_a_glance_and_no_two_files_share_a_name():
 USES_OF_A_NEW_OP = """
 import math, pickle
 from pytest import approx
-from chalkgrad.engine import Value, derivative, jit, jvp, shine, steps
+from chalkgrad.engine import Value, derivative, jit, jvp, sech, steps
 from chalkgrad.engine.check import gradcheck
 from chalkgrad.nn import MLP, fit
 from chalkgrad.viz import draw, explain
 
 x = Value(0.7, label="x")
-y = x.shine()
+y = x.sech()
 y.backward()
-slopes = [x.grad, steps(y)[0].local, jvp([y], [x], [1])[0], derivative(shine, 3)(0.7)]
-assert slopes + list(jit(shine).value_and_grad(0.7)[1]) == approx([math.cosh(0.7)] * 5)
-assert gradcheck(shine, 0.7, order=2).verdict == "right"
-assert "shine" in draw(y).source and "exp(x)" in str(explain(y, x))
-assert pickle.loads(pickle.dumps(y))._op == "shine"
-net = MLP(1, [2, 1], activation="shine", seed=0)
+slopes = [x.grad, steps(y)[0].local, jvp([y], [x], [1])[0], derivative(sech)(0.7)]
+truth = -math.sinh(0.7) / math.cosh(0.7) ** 2
+assert slopes + list(jit(sech).value_and_grad(0.7)[1]) == approx([truth] * 5)
+assert gradcheck(sech, 0.7, order=2).verdict == "right"
+assert "sech" in draw(y).source and "tanh(x)" in str(explain(y, x))
+assert pickle.loads(pickle.dumps(y))._op == "sech"
+net = MLP(1, [2, 1], activation="sech", seed=0)
 assert fit(net, [0, 1], [1, 0], epochs=3, native=True).path == "native"
 net.save("net.json")
 assert MLP.load("net.json")([1]).data == net([1]).data
@@ -102,9 +103,7 @@ def test_one_line_in_the_table_adds_an_op_everywhere(tmp_path):
     for folder in FOLDERS:
         shutil.copytree(ROOT / folder, tmp_path / "chalkgrad" / folder)
     with (tmp_path / "chalkgrad/engine/ops/scalar_ops.py").open("a") as table:
-        table.write(
-            'shine = Op("shine", lambda x: (exp(x) - exp(-x)) / 2, lambda y, x: exp(x) - y)\n'
-        )
+        table.write('sech = Op("sech", lambda x: 1 / cosh(x), lambda y, x: -y * tanh(x))\n')
     (tmp_path / "chalkgrad/__init__.py").touch()  # so that the copy hides the installed package
 
     def python(*arguments):
@@ -112,7 +111,7 @@ def test_one_line_in_the_table_adds_an_op_everywhere(tmp_path):
         return subprocess.check_output([sys.executable, *arguments], cwd=tmp_path, env=environment)
 
     python("-c", USES_OF_A_NEW_OP)
-    assert b'"x": 1.0' in python("-m", "chalkgrad.viz", "shine(x)", "x=0", "--json")
+    assert b'"value": 1.0' in python("-m", "chalkgrad.viz", "sech(x)", "x=0", "--json")
 
 
 def test_the_page_of_ops_is_up_to_date():
