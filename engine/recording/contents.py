@@ -80,7 +80,7 @@ def wrapped_by(thing: Any) -> list[Any] | None:
 @functools.lru_cache(256)
 def layout_of(kind: Any) -> tuple[list[str], set[str]]:
     """An instance's slots, and the names in the methods that it has from a library."""
-    slots, named = [], {"default_factory"}
+    slots, named = [], set[str]()
     for base in kind.__mro__:
         is_theirs = is_users_class(base)
         for name, part in vars(base).items():

@@ -40,10 +40,12 @@ def at_work(doing: str, show: bool | None = None) -> Iterator[Callable[[str], No
                 done.wait(_LONG / 2)
 
     ticker = threading.Thread(target=tick, daemon=True)
-    ticker.start()
+    with contextlib.suppress(RuntimeError):  # Python in a browser has no threads
+        ticker.start()
     try:
         with collector_paused():
             yield stages.append
     finally:
         done.set()
-        ticker.join()
+        if ticker.is_alive():
+            ticker.join()

@@ -9,6 +9,7 @@ from ..graph.view import inputs_of, nodes_under, op_of, record_of
 from ..stand_ins.reals import as_float
 from ..value import Value
 from .agreement import disagreement
+from .contents import wrapped_by
 from .recorded_graph import Graph
 from .refusal import RecordingError, failure, place_of_definition
 from .traps import Datum
@@ -88,7 +89,7 @@ def _check(op: Any, result: float, operands: Sequence[float], watch: Watch) -> N
     if type(op) is Closure:
         place = place_of_definition(op.run) or place_of_definition(*watch.sources)
         raise RecordingError(str(op.refusal("native code")), place)
-    if watch.snapshot.codes or watch.snapshot.lines:  # the forward pass did not run its partials
+    if wrapped_by(op) != []:  # it is the user's, and the forward pass did not run its partials
         try:
             watch.rehearse(functools.partial(op.slopes_at, result, operands))
         except Exception as error:

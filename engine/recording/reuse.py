@@ -5,8 +5,8 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
+from .contents import are_same
 from .recorded_graph import Graph
-from .refusal import RecordingError
 from .snapshot import Snapshot
 
 _MOST_KEPT = 8
@@ -26,11 +26,11 @@ class Recording:
 
     def holds_for(self, sources: Sequence[Any]) -> Snapshot | None:
         """A fresh snapshot, if all that the same lines reach today is as it was."""
-        with contextlib.suppress(RecordingError):
+        with contextlib.suppress(Exception):  # watching it again will say what is wrong
             snapshot = Snapshot(sources)
             for line in self._lines:
                 snapshot.add(*line)
-            if snapshot.is_like(self._fingerprint):
+            if are_same(snapshot.fingerprint, self._fingerprint):
                 return snapshot
         return None
 

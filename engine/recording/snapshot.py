@@ -17,22 +17,9 @@ from typing import Any, NamedTuple
 
 from ..ops.definition import Op
 from ..value import Value
+from . import contents
 from .bytecode import ANY, Line
-from .contents import (
-    ABSENT,
-    CONTAINERS,
-    SIMPLEST,
-    are_same,
-    in_cell,
-    is_array,
-    is_constant,
-    is_open_to_view,
-    items_of,
-    layout_of,
-    put,
-    refill,
-    wrapped_by,
-)
+from .contents import ABSENT, CONTAINERS, SIMPLEST, are_same, in_cell, is_array, items_of, put
 from .purity import is_in_python, is_pure, is_users_class, why_not_plain
 from .refusal import NotPureError, is_users
 
@@ -60,16 +47,16 @@ class Snapshot:
         self.values: list[Value] = []
         self.lines: list[tuple[Line, CodeType, dict[str, Any], str]] = []
         self.codes: set[int] = set()  # of the functions that it has reached
-        # All that it has seen, without holding any container or instance. See `is_like`.
+        # All that it has seen, without holding any container or instance: equal copies match.
         self.fingerprint: list[Any] = []
         self._reached: dict[int, tuple[int, Any]] = {}
         self._due: list[tuple[Any, Origin]] = []
         self._named: dict[Any, str] = {}  # attributes by name; variables by (their code, name)
         self._unnamed: dict[Any, list[_Place]] = defaultdict(list)
         self._stored_at: dict[str, str] = {}
-        self._reads: list[Callable[[], Any]] = []
-        self._held: list[Any] = []
         self._places: list[tuple[_Place, Origin]] = []
+        self._reads: list[Callable[[], Any]] = []  # kept apart, as jit looks on every call
+        self._held: list[Any] = []
         self._spaces: list[Mapping[str, Any]] = []  # which may gain a name
         self._sizes: list[int] = []
         self._classes: dict[int, type] = {}  # by the id of their space
@@ -130,12 +117,8 @@ class Snapshot:
             if not are_same(items_of(container), items):
                 found.append(origin)
                 if undo:
-                    refill(container, items)
+                    contents.refill(container, items)
         return next((Origin(name, self._stored_at.get(name, at)) for name, at in found), None)
-
-    def is_like(self, fingerprint: list[Any]) -> bool:
-        """Whether the same lines found the same things then, or equal copies of them."""
-        return are_same(self.fingerprint, fingerprint)
 
     def _take(self, place: _Place, where: str) -> None:
         thing, origin = place.read(), Origin(place.name, where)
@@ -196,15 +179,15 @@ class Snapshot:
             return self._open_module(thing)
         if issubclass(kind, type):
             return self._open_class(thing, origin)
-        if is_constant(kind):
+        if contents.is_constant(kind):
             self.fingerprint.append(thing)
             self.values += [thing] if issubclass(kind, Value) else []
         if issubclass(kind, Op):
             self._open_space(vars(thing))
-        if (parts := wrapped_by(thing)) is not None:
+        if (parts := contents.wrapped_by(thing)) is not None:
             self._add_items(parts, origin)
             return True
-        if not (is_array(thing) or is_open_to_view(kind)):
+        if not (is_array(thing) or contents.is_open_to_view(kind)):
             return False
         if is_array(thing) or issubclass(kind, CONTAINERS):
             items = items_of(thing)
@@ -254,7 +237,7 @@ class Snapshot:
             self._open_space(space)
         if is_in_python(kind):
             self._add_items(list(kind.__bases__), origin)
-            for name, part in space.items():
+            for name, part in list(space.items()):
                 is_users_code = type(part) is FunctionType and is_users(part.__globals__)
                 is_special = name[:2] == "__" and callable(part)  # Python calls it with no name
                 is_wrapped = is_theirs and is_special and type(part) is not FunctionType
@@ -273,7 +256,7 @@ class Snapshot:
         space = object.__getattribute__(thing, "__dict__") if kind.__dictoffset__ else {}
         self._open_space(space)
         # A library's methods are not watched, so whatever they name is followed at once.
-        slots, named = layout_of(kind)
+        slots, named = contents.layout_of(kind)
         for name in slots:
             self._offer(_attribute(thing, name), name, ANY, "parameters")
         for name in space:

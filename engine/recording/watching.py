@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from types import CodeType, FrameType, ModuleType
 from typing import Any, TypeVar
 
+from ..backward import backward
+from ..graph.view import numbers_of, set_gradients, set_numbers
 from ..stand_ins.reals import is_real
 from ..value import Value
 from .bytecode import Line, lines_of
@@ -20,6 +22,7 @@ from .snapshot import Snapshot
 from .traps import traps_set
 
 T = TypeVar("T")
+_PAST_THE_TRAPS = [f.__code__ for f in (backward, numbers_of, set_gradients, set_numbers)]
 
 
 class _Stop(BaseException):
@@ -36,9 +39,8 @@ class Watch:
         self._unseen: dict[tuple[int, int], dict[int, Line]] = {}  # by code and globals
         self._added: set[tuple[int, int, int]] = set()
         self._made_here: set[int] = set()  # the code of inner functions and comprehensions
-        # The globals of pure libraries, and of those that the owner has methods from.
-        homes = [vars(sys.modules.get(base.__module__, sys)) for base in type(owner).__mro__]
-        self._ignored = {id(home) for home in homes if not is_users(home)}
+        self._ignored: dict[int, CodeType] = {}  # a library's functions that are pure
+        self._owners_modules = {base.__module__ for base in type(owner).__mro__}
         self._errand: FrameType | None = None
         self._top: FrameType | None = None
         try:
@@ -78,10 +80,10 @@ class Watch:
                 self._refuse(NotPureError(f"the code changes `{change.name}`", place))
 
     def _on_call(self, frame: FrameType, *_: Any) -> Any:
-        space = frame.f_globals
-        if id(space) in self._ignored or self._errand:
-            return None
         code = frame.f_code
+        if id(code) in self._ignored or self._errand:
+            return None
+        space = frame.f_globals
         unseen = self._unseen.get((id(code), id(space)))
         if unseen is not None:
             return self._on_line if unseen else None
@@ -97,9 +99,10 @@ class Watch:
         return self._on_line
 
     def _in_library(self, frame: FrameType) -> Any:
-        name = frame.f_globals["__name__"]
-        if is_pure(name) and name != "abc":
-            self._ignored.add(id(frame.f_globals))
+        name, code = frame.f_globals["__name__"], frame.f_code
+        is_harmless = is_pure(name) or name in self._owners_modules
+        if is_harmless and name != "abc" and code not in _PAST_THE_TRAPS:
+            self._ignored[id(code)] = code
         elif not name.startswith("chalkgrad."):
             self._errand = frame  # a library's own business, such as an import or a warning
             return self._on_errand
@@ -108,9 +111,7 @@ class Watch:
             while caller and caller is not self._top and not is_users(caller.f_globals):
                 caller = caller.f_back
             if caller and caller is not self._top:
-                called = (frame.f_back if frame.f_back is not caller else frame) or frame
-                name = called.f_code.co_qualname
-                self._stop(f"the code calls {name}, which may keep state or draw", caller)
+                self._stop(f"the code calls {name}.{code.co_name}, which is not pure", caller)
         return None
 
     def _on_errand(self, frame: FrameType, event: str, _: Any) -> Any:
@@ -143,7 +144,8 @@ class Watch:
             # A plain number may become a Value while it is recorded. Nothing else changes its type.
             # A comprehension's variable is seen one turn late, as the loop comes round.
             thing = frame.f_locals.get(variable) if variable else 0
-            if not self.snapshot.has_reached(thing) if of_attribute else is_real(thing):
+            may_differ = not self.snapshot.has_reached(thing) if of_attribute else is_real(thing)
+            if may_differ:
                 raise NotPureError("the code asks for the type of what may be an input", place)
         return False
 
@@ -156,8 +158,7 @@ class Watch:
     def _refuse(self, error: Exception) -> None:
         if not self.refusal:
             refusal = failure("watching", error, *self.sources)
-            is_said = isinstance(refusal, NotPureError)
-            self.refusal = refusal if is_said else NotPureError(refusal.cause, refusal.place)
+            self.refusal = refusal if refusal is error else NotPureError(str(refusal))
 
 
 def _is_not_about_numbers(line: Line, frame: FrameType) -> bool:

@@ -151,6 +151,20 @@ def test_a_schedule_that_changes_the_model_late():
     both_ways(run)
 
 
+def test_a_loss_that_clears_the_gradients():
+    def run(native):
+        net = Chain()
+
+        def loss(z, y):
+            net.zero_grad()
+            return (z - y) ** 2
+
+        fit(net, X, Y, loss=loss, optimizer=SGD(net.parameters(), 0.1), epochs=3, native=native)
+        return weights(net)
+
+    both_ways(run)
+
+
 def test_each_example_is_one_call_and_one_entry_of_a_log():
     class Counted(Chain):
         calls = 0
