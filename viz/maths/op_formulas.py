@@ -58,8 +58,10 @@ def local_formula(node: Value, position: int, name_of: NameOf, digits: int = 4) 
     3·x²
     1 (as x > 0)
     """
-    operand = _by_name(node, name_of, digits)
-    tree, conditions = local_tree(node, position, operand)
+    return with_reasons(*local_tree(node, position, _by_name(node, name_of, digits)))
+
+
+def with_reasons(tree: Tree, conditions: Sequence[Tree]) -> Formula:
     if not conditions:
         return typeset(tree)
     reasons = joined(map(typeset, conditions), ts.COMMA)
@@ -233,6 +235,8 @@ def typeset(tree: Tree) -> Formula:
 _PI, _TWO = Formula("π", "π", "<mi>π</mi>", r"\pi "), ts.number_formula(2)
 _CONSTANTS = {
     math.pi: _PI,
+    math.log(2): ts.call(name_formula("log"), [_TWO]),
+    math.log(10): ts.call(name_formula("log"), [ts.number_formula(10)]),
     math.sqrt(2): ts.root(_TWO),
     math.sqrt(math.pi): ts.root(_PI),
     math.sqrt(2 * math.pi): ts.root(row(_TWO, _PI, binding=ts.PRODUCT)),

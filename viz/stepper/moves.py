@@ -48,9 +48,9 @@ class Passes:
 
     @classmethod
     def over(cls, diagram: Diagram, digits: int = 4) -> "Passes":
-        graph = GraphView(diagram.wiring.root)
+        graph = diagram.graph
         values = {node: record_of(node).result for node in graph.nodes}
-        findings = Examination(graph.nodes, diagram.name_of).findings()
+        findings = Examination(graph, diagram.name_of).findings()
         slopes: list[Slopes] = list(map(graph.slopes, range(len(graph))))
         return cls(diagram, graph, values | changed_leaves(graph.nodes), slopes, findings, digits)
 
@@ -78,7 +78,7 @@ class Passes:
         for step in self.steps:
             giver, taker = box_of[step.node], box_of[step.input]
             alone = giver not in folded and taker not in folded
-            if giver is not taker or not alone:
+            if self._shown_as(step.node) is step.node:
                 bundles[giver, taker, step.position if alone else None].append(step)
                 waiting[taker] += 1
         totals = {self.graph.nodes[-1]: 1.0}
@@ -86,22 +86,25 @@ class Passes:
         for key in sorted(bundles, key=lambda key: (-key[0].number, key[0] is not key[1])):
             (giver, taker, _), bundle = key, bundles[key]
             largest = max(bundle, key=lambda s: math.inf if math.isnan(s.share) else abs(s.share))
-            before = totals.get(self._shown_as(largest.input))
+            taking = self._shown_as(largest.input)
+            before = totals.get(taking)
             for step in bundle:
                 source = self._shown_as(step.input)
                 totals[source] = totals.get(source, 0.0) + step.share
             waiting[taker] -= len(bundle)
             if giver is taker and all(map(is_sum, giver.members)):
                 continue  # inside a plain sum every share is the same, and there is nothing to show
-            so_far = spread([totals[x] for x in taker.members if x in totals], signed=True)
-            others = sum(s.share for s in bundle if s.input is largest.input and s is not largest)
-            shown = largest._replace(total=totals[self._shown_as(largest.input)])
+            arrived = [totals[x] for x in taker.outputs if x in totals]
+            so_far = spread(arrived or [totals[taking]], True, self.digits)
+            others = sum(
+                s.share for s in bundle if self._shown_as(s.input) is taking and s is not largest
+            )
+            shown = largest._replace(total=totals[taking])
             yield Move(giver, taker, shown, len(bundle), before, others, waiting[taker], so_far)
 
     def _shown_as(self, node: Value) -> Value:
         """The `0 + x` with which Python's `sum` starts is shown as x."""
-        box = self.diagram.box_of[node]
-        return node if box.folded else box.members[0]
+        return self.diagram.names.same_as.get(node, node)
 
     def rule_of(self, step: Step, digits: int = 4) -> tuple[Formula, Formula]:
         """The two sides of "∂node/∂input = ..."."""
@@ -115,7 +118,7 @@ class Passes:
         return derivative_formula(name_of(self.graph.nodes[-1]), name_of(node))
 
     def value_of(self, box: Box) -> str:
-        return spread_text([self.values[x] for x in box.outputs])
+        return spread_text([self.values[x] for x in box.outputs], self.digits)
 
 
 def box_words(box: Box) -> Formula:

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from chalkgrad.engine.graph.neurons import is_leaf
+from chalkgrad.engine import Value
 
 from ..maths.enough_digits import enough_digits
-from ..maths.op_formulas import forward_formula, name_formula
+from ..maths.op_formulas import forward_formula, operand_digits
 from ..maths.spare_names import columns
 from ..style import number
 from .moves import Move, Passes, box_words
@@ -15,37 +15,46 @@ _DIGITS = 6
 _WIDEST_COLUMN = 40  # one long formula must not push every other row across the screen
 
 
-def passes_as_text(passes: Passes) -> str:
+def passes_as_text(passes: Passes, digits: int | None = None, blanks: bool = False) -> str:
+    """With `blanks` it is a quiz on paper, and holds no gradient."""
+    digits = digits or _DIGITS
     heading = ["", "", "", "upstream", "×", "local", "=", "share", " total", " rule"]
-    rows = [_backward_row(move, passes) for move in passes.moves]
-    findings = [f"  {finding}" for finding in passes.findings]
+    rows = [_backward_row(move, passes, digits, blanks) for move in passes.moves]
+    findings = [] if blanks else [f"  {finding}" for finding in passes.findings]
     return "\n".join(
         [
             "Forward pass",
-            *_aligned(_forward_rows(passes), "<<<"),
+            *_aligned(_forward_rows(passes, digits), "<<<"),
             "",
-            f"Backward pass, from {passes.gradient_of(passes.diagram.wiring.root)} = 1",
+            f"Backward pass, from {passes.gradient_of(passes.diagram.root)} = 1",
             *_aligned([heading, *rows] if rows else [], "<<<><><>><"),
             *(["", "Findings", *findings] if findings else []),
         ]
     )
 
 
-def _forward_rows(passes: Passes) -> list[list[str]]:
+def _forward_rows(passes: Passes, digits: int) -> list[list[str]]:
     given, computed = [], []
     for box in passes.diagram.boxes:
-        node = box.outputs[0]
-        value = number(passes.values[node], _DIGITS) if box.name else passes.value_of(box)
+        node, name = box.outputs[0], box_words(box).text
+        shown = _value_digits(node, passes, digits)
+        value = number(passes.values[node], shown) if box.name else passes.value_of(box)
         if box.folded:
-            computed.append(
-                [box_words(box).text, box.contents and f": {box.contents}", f"= {value}"]
-            )
-        elif is_leaf(node):
-            given.append([name_formula(box.name).text, f"= {value}"])
+            computed.append([name, box.contents and f": {box.contents}", f"= {value}"])
+        elif box.is_given:
+            given.append([name, f"= {value}"])
         else:
-            formula = forward_formula(node, passes.diagram.name_of)
-            computed.append([name_formula(box.name).text, f"= {formula}", f"= {value}"])
+            formula = forward_formula(node, passes.diagram.name_of, shown)
+            computed.append([name, f"= {formula}", f"= {value}"])
     return given + computed
+
+
+def _value_digits(node: Value, passes: Passes, digits: int) -> int:
+    """Values that almost cancel get more, or two rows reading 1 would differ by 0.0000001."""
+    graph = passes.graph
+    users = [graph.nodes[user] for user in graph.users[graph.number[node]][:8]]
+    needed = (operand_digits(user, max(1, digits - 2)) for user in users)
+    return max([digits, *(count for count in needed if count < 15)])
 
 
 def backward_numbers(move: Move, digits: int) -> list[str]:
@@ -58,11 +67,11 @@ def backward_numbers(move: Move, digits: int) -> list[str]:
     ]
 
 
-def _backward_row(move: Move, passes: Passes) -> list[str]:
+def _backward_row(move: Move, passes: Passes, digits: int, blanks: bool) -> list[str]:
     step = move.step
-    upstream, local, share, total = backward_numbers(move, _DIGITS)
-    rule = " {} = {}".format(*passes.rule_of(step))
-    if step.closed or not step.reached:
+    upstream, local, share, total = ["?"] * 4 if blanks else backward_numbers(move, digits)
+    rule = " {} = {}".format(*passes.rule_of(step, digits))
+    if not blanks and (step.closed or not step.reached):
         rule += "; this edge is closed" if step.closed else "; no open path leads here"
     if move.edges > 1:
         rule += f"; the largest of {move.edges:,} shares"

@@ -7,9 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from chalkgrad.engine import Step, Value
-from chalkgrad.engine.graph.names import names_for
-from chalkgrad.engine.graph.neurons import Wiring
-from chalkgrad.engine.plumbing.files import write_file
 from chalkgrad.engine.symbol import Label
 
 from ..drawing import folding
@@ -28,10 +25,12 @@ def step_through(
     names: Mapping[Value, Label] | None = None,
     direction: str | None = None,
     theme: str | None = None,
+    digits: int | None = None,
 ) -> "Stepper":
     """Step through the graph of `root`. It needs no `backward()`, and changes no `.grad`.
 
-    With `quiz=True` it asks for each share before showing it. The other options are `draw`'s.
+    With `quiz=True` it asks for each share before showing it. The other options are `draw`'s,
+    except that text has 6 significant digits unless `digits` is given.
 
     >>> x = Value(3)
     >>> y = x * x
@@ -45,10 +44,9 @@ def step_through(
       y → x         1 ×     3 =     3      3  ∂y/∂x = x
       y → x         1 ×     3 =     3      6  ∂y/∂x = x
     """
-    check_looks(theme, direction)
-    wiring = Wiring(root)
-    diagram = Diagram(wiring, {**names_for(wiring.order), **(names or {})}, level, focus)
-    return Stepper(Passes.over(diagram), quiz, direction, theme)
+    check_looks(theme, direction, 4 if digits is None else digits)
+    passes = Passes.over(Diagram.of(root, level, focus, names), digits or 4)
+    return Stepper(passes, quiz, direction, theme, digits)
 
 
 @dataclass(repr=False, eq=False)
@@ -59,6 +57,7 @@ class Stepper:
     quiz: bool
     direction: str | None
     theme: str | None
+    digits: int | None
 
     @property
     def steps(self) -> list[Step]:
@@ -66,29 +65,28 @@ class Stepper:
 
     def save_as(self, path: str | os.PathLike[str]) -> Path:
         """Write one .html file that works offline."""
-        if Path(path).suffix.lower() not in (".html", ".htm"):
-            raise ValueError(
-                f"cannot save a stepper as {os.fspath(path)!r}: end the name with .html, "
-                "or use draw(root).save_as for a picture"
-            )
-        return write_file(path, self._page().document())
+        from ..pages.sandbox import save_page
+        from .stepper_page import stepper_page  # here, so that printing loads no Graphviz
+
+        page = stepper_page(self.passes, self._text(), self.quiz, self.direction, self.theme)
+        return save_page(path, page, instead=", or use draw(root).save_as for a picture")
 
     def __repr__(self) -> str:
         """Every step. Text has room for more than a picture has, so it folds much later."""
         passes, diagram = self.passes, self.passes.diagram
         fits = len(passes.values) <= folding.MOST_BOXES and len(passes.steps) <= folding.MOST_LINKS
-        if fits and diagram.level is None and len(diagram.boxes) < len(passes.values):
-            passes = replace(passes, diagram=Diagram(diagram.wiring, diagram.given_names, "op"))
-        return passes_as_text(passes)
+        if fits and diagram.level is None and any(box.folded for box in diagram.boxes):
+            passes = replace(passes, diagram=diagram.at_level("op"))
+        return passes_as_text(passes, self.digits, blanks=self.quiz)
 
     def _repr_html_(self) -> str:
-        return str(self._page().notebook_output())
+        from .stepper_page import notebook_output
+
+        return notebook_output(self.passes, self._text(), self.quiz, self.direction, self.theme)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        # A notebook stores this beside the HTML, so it is as folded as the picture is.
-        printer.text(passes_as_text(self.passes))
+        printer.text(self._text())
 
-    def _page(self) -> Any:
-        from .stepper_page import Page  # here, so that printing the steps loads no Graphviz
-
-        return Page(self.passes, self.quiz, self.direction, self.theme)
+    def _text(self) -> str:
+        """What is stored beside the page, and so is as folded as the page is."""
+        return passes_as_text(self.passes, self.digits, blanks=self.quiz)

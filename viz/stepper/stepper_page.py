@@ -1,90 +1,91 @@
 """The stepper as HTML: a page of its own, and a notebook output that wraps that page."""
 
-import base64
 import html
-import json
-import re
-import zlib
-from importlib import resources
+from collections.abc import Sequence
 from string import Template
+from typing import Any
 
-from ..drawing.graph_drawing import Picture
+from chalkgrad.engine.graph.view import record_of
+
 from ..drawing.graphviz_output import image_tag
-from ..drawing.svg_for_browsers import recolouring
+from ..drawing.picture import Picture
+from ..live.graph_script import RUNTIME, graph_script
+from ..live.translation import TranslationError
 from ..maths.op_formulas import name_formula
-from ..style import PALETTES
-from .frames import frames
+from ..pages import sandbox
 from .moves import Passes
-from .step_text import passes_as_text
+from .page_data import PageData
 
-# All that HTML looks for inside a <script>. JSON can write the "<" another way.
-_ENDS_A_SCRIPT = re.compile(r"<(?=!|/?script)", re.IGNORECASE)
+# In `page/`, each after those that it needs. `controls.js` says what each is for.
+_SCRIPTS = (
+    "numbers nodes formulas scenes working layout viewport stage source quiz find nudge controls"
+)
 
 
-class Page:
-    def __init__(
-        self, passes: Passes, quiz: bool, direction: str | None, theme: str | None
-    ) -> None:
-        self.passes, self.quiz, self.theme = passes, quiz, theme
-        diagram = passes.diagram
-        room = dict.fromkeys(diagram.boxes, 0)  # so that no running total outgrows its box
-        for move in passes.moves:
-            length = len("…".join(shown for shown, _ in move.gradient)) + move.taker.folded
-            room[move.taker] = max(room[move.taker], length)
-        picture = Picture(diagram, passes.values, passes.gradients, room=room)
-        drawing = picture.drawing(direction, height=480)
-        self.svg = drawing.svg()
-        self.text = html.escape(passes_as_text(passes), quote=False)
+def stepper_page(
+    passes: Passes, text: str, quiz: bool, direction: str | None, theme: str | None
+) -> str:
+    """`text` is for a reader whose browser runs no scripts."""
+    data = PageData(passes)
+    fields = data.as_json() | {"quiz": quiz, "direction": direction}
+    calculators = ",".join(_one_op(op, arity) for op, arity in data.formulas.ops)
+    return sandbox.document(
+        title=f"The gradient of {name_formula(passes.diagram.name_of(passes.diagram.root))}",
+        style=_asset("stepper.css"),
+        body=Template(_asset("stepper.html")).substitute(text=html.escape(text, quote=False)),
+        script=f"{RUNTIME}const OPS=[{calculators}],WHOLE_GRAPH={_for_nudging(data)};\n"
+        + "".join(_asset(f"{name}.js") for name in _SCRIPTS.split()),
+        data=fields,
+        theme=theme,
+    )
 
-    def document(self) -> str:
-        diagram = self.passes.diagram
-        played = list(frames(self.passes, self.quiz))
-        symbols: dict[str, int] = {}  # many steps use the same ones, so each is stored once
-        for term in (term for frame in played for term in frame.get("terms", ())):
-            term[0] = symbols.setdefault(term[0], len(symbols))
-        data = {
-            "quiz": self.quiz,
-            "theme": self.theme,
-            "frames": played,
-            "symbols": list(symbols),
-            "findings": [
-                {
-                    "kind": finding.kind,
-                    "message": finding.html,
-                    "boxes": list(dict.fromkeys(diagram.box_of[x].number for x in finding.nodes)),
-                }
-                for finding in self.passes.findings
-            ],
-        }
-        return Template(_asset("stepper.html")).substitute(
-            title=html.escape(name_formula(diagram.name_of(diagram.wiring.root)).text),
-            style=_colour_rules(self.svg) + _asset("stepper.css"),
-            svg=self.svg,
-            text=self.text,
-            data=_ENDS_A_SCRIPT.sub(
-                r"\\u003c", json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-            ),
-            script=_asset("viewport.js") + _asset("stepper.js"),
-        )
 
-    def notebook_output(self) -> str:
-        """A picture and a list, which a script swaps for the page where scripts may run."""
-        packed = base64.b64encode(zlib.compress(self.document().encode())).decode()
-        return Template(_asset("notebook.html")).substitute(
-            page=packed, image=image_tag(self.svg), text=self.text, script=_asset("notebook.js")
-        )
+def notebook_output(
+    passes: Passes, text: str, quiz: bool, direction: str | None, theme: str | None
+) -> str:
+    """Where scripts may not run, it is a picture and a list. A quiz leaves its answers off both."""
+    gradients = {} if quiz else passes.gradients
+    picture = Picture(passes.diagram, passes.values, gradients, theme, digits=passes.digits)
+    fallback = (
+        f"{image_tag(picture.drawing(direction, height=480).svg())}<details><summary>The steps "
+        "as a list (run the cell, or trust the notebook, to play them)</summary>"
+        f"<pre>{html.escape(text, quote=False)}</pre></details>"
+    )
+    page = stepper_page(passes, text, quiz, direction, theme)
+    return sandbox.notebook_output(page, fallback, "Step through the gradient")
 
 
 def _asset(name: str) -> str:
-    return resources.files(__package__).joinpath(name).read_text("utf-8")
+    return sandbox.asset(__package__, f"page/{name}")
 
 
-def _colour_rules(svg: str) -> str:
-    """Each colour as a variable, set by theme, and the drawing's colours tied to those."""
-    light, dark = (
-        "".join(f"--{role}:{colour};" for role, colour in colours.items())
-        for colours in PALETTES.values()
+def _one_op(op: Any, arity: int) -> str:
+    """For the page to check a line of working with."""
+    return _script([None] * arity + [op], [*[()] * arity, range(arity)], [0.0] * (arity + 1), ())
+
+
+def _for_nudging(data: PageData) -> str:
+    """The page's nodes, after a node for each constant."""
+    if any(box.folded for box in data.diagram.boxes):
+        return "null"
+    records = list(map(record_of, data.nodes))
+    constants = [x for r in records for source, x in zip(*r[1:3], strict=True) if source is None]
+    places = iter(range(len(constants)))
+    operands = [
+        [next(places) if x is None else len(constants) + data.number[x] for x in record.inputs]
+        for record in records
+    ]
+    return _script(
+        [None] * len(constants) + [record.op for record in records],
+        [*[()] * len(constants), *operands],
+        constants + [data.passes.values[node] for node in data.nodes],
     )
-    variables = {role: f"var(--{role})" for role in PALETTES["light"]}
-    rules = recolouring(variables, svg)
-    return f":root{{{light}}}:root[data-theme=dark]{{color-scheme:dark;{dark}}}{rules}\n"
+
+
+def _script(
+    ops: list[Any], operands: list[Sequence[int]], numbers: list[float], wanted: Any = None
+) -> str:
+    try:
+        return graph_script(ops, operands, numbers, wanted=wanted)
+    except TranslationError:
+        return "null"

@@ -58,7 +58,7 @@ def test_a_closed_edge_is_said_to_be_closed():
 
 def test_text_folds_much_later_than_the_picture():
     loss = lecture_loss()
-    assert len(backward_rows(step_through(loss))) == len(steps(loss))
+    assert len(backward_rows(step_through(loss))) == len(steps(loss)) - 1  # sum's `0 +`
     assert len(backward_rows(step_through(loss, level="layer"))) < 50
     assert "the largest of 27,200 shares" in str(step_through(moons_loss()))
 

@@ -1,0 +1,111 @@
+"""Opening a stepper's page, and reading what it shows."""
+
+import itertools
+import re
+from xml.etree import ElementTree
+
+import mpmath
+import pytest
+
+from chalkgrad.viz import step_through
+
+
+@pytest.fixture
+def saved(visit, tmp_path):
+    numbers = itertools.count()
+
+    def open_stepper(root, size=(1280, 720), **options):
+        address = step_through(root, **options).save_as(tmp_path / f"{next(numbers)}.html").as_uri()
+        page = visit(address, allowed=address)
+        page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+        page.locator(".node").first.wait_for()
+        page.evaluate(SETTLED)
+        return page
+
+    return open_stepper
+
+
+SETTLED = """async () => {
+  for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
+}"""
+
+
+def box(page, text):
+    return page.locator(".node", has_text=re.compile(r"\s*".join(map(re.escape, text.split()))))
+
+
+def sentence(page):
+    return page.locator("#sentence")
+
+
+def go_to(page, step):
+    page.get_by_role("slider", name="Step", exact=True).fill(str(step))
+
+
+# Plays every step, by the slider, and with `deep` does the same inside every box.
+READ_EVERYTHING = """(deep) => {
+  const all = (selector, parent = document) => [...parent.querySelectorAll(selector)];
+  const maths = (parent) => all("math", parent).map((each) => each.innerHTML);
+  const shown = [];
+  (function play(depth) {
+    for (let step = 0; step <= slider.max; step++) {
+      slider.value = step;
+      slider.dispatchEvent(new Event("input"));
+      shown.push({
+        depth,
+        place: place.textContent,
+        sentence: sentence.textContent,
+        lines: all("#working .line").map(maths),
+        captions: all(".term small").map((each) => each.textContent),
+        terms: all(".term").map((term) => [...term.children].slice(1).map(maths)),
+        signs: all("#working .sign").map((each) => each.textContent).join(""),
+        boxes: all(".node:not(.folded, .waiting)").map((each) =>
+          ["math", ".value", ".gradient"].map((part) => each.querySelector(part).textContent)),
+      });
+    }
+    for (const { id } of deep ? all(".node[aria-expanded]") : []) {
+      document.getElementById(id).click();
+      play(depth + 1);
+      document.getElementById("close").click();
+    }
+  })(0);
+  return shown;
+}"""
+
+_FUNCTIONS = {
+    **{name: getattr(mpmath, name) for name in ("exp", "log", "tanh", "sin", "cos")},
+    "σ": lambda x: 1 / (1 + mpmath.exp(-x)),
+    "relu": lambda x: max(x, 0),
+    "max": lambda *xs: max(xs),
+    "abs": abs,
+}
+_SIGNS = {"−": "-", "·": "*", "×": "*", "=": ""}
+
+
+def worked_out(mathml, values):
+    """What a reader with a calculator makes of a formula. It shares no code with the page."""
+    element = ElementTree.fromstring(f"<mrow>{mathml.replace('&nbsp;', ' ')}</mrow>")
+    with mpmath.workdps(60):
+        names = {**_FUNCTIONS, **{name: mpmath.mpf(x) for name, x in values.items()}}
+        return float(eval(_as_python(element), {"mpf": mpmath.mpf, **names}))
+
+
+def _as_python(element):
+    parts = [_as_python(part) for part in element]
+    match element.tag, parts:
+        case "mn", _:
+            return f"mpf('{element.text}')"
+        case "mfrac", [top, bottom]:
+            return f"(({top})/({bottom}))"
+        case "msup", [base, power]:
+            return f"{base}**({power})"  # so a base that lacks its brackets is misread
+        case "msqrt", _:
+            return f"({''.join(parts)})**0.5"
+        case "mrow", ["|", inside, "|"]:
+            return f"abs({inside})"
+        case "mrow", _:
+            if any(part.startswith("(as ") for part in parts):  # as in "1 (as x > 0)"
+                reason = parts[-1][4:-1].replace("≤", "<=").replace("≥", ">=").replace(",", " and ")
+                return f"({parts[0]} if {reason} else mpf('nan'))"
+            return "".join(parts).replace(")(", ")*(")
+    return _SIGNS.get(element.text, element.text)

@@ -1,0 +1,107 @@
+"""Opening a box and finding a value, in Chromium."""
+
+import re
+
+import pytest
+from browser import press
+from drawn_graphs import by_operators, lecture_loss, moons_loss
+from playwright.sync_api import expect
+from stepper_pages import READ_EVERYTHING, box, sentence
+from textbook_programs import transformer
+
+from chalkgrad.engine import Value, steps, topological_order
+from chalkgrad.nn import MLP
+from chalkgrad.viz import step_through
+from chalkgrad.viz.stepper import page_data
+
+pytestmark = pytest.mark.browser
+
+
+def find(page, name):
+    page.get_by_label("Find a value").click()
+    page.keyboard.type(name)
+    page.keyboard.press("Enter")
+
+
+def shares(page):
+    return list(map(float, page.locator("#shares tr td.figure:last-child").all_inner_texts()))
+
+
+def test_a_box_opens_down_to_single_ops_and_closes_by_keyboard(saved):
+    page = saved(lecture_loss())
+    trail = page.get_by_role("navigation", name="Where you are")
+    while "example 2" not in page.evaluate(
+        "document.activeElement.closest('.node')?.innerText ?? ''"
+    ):
+        page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(trail).to_contain_text("loss›layer 2, example 2")
+    page.locator(".node[aria-expanded]").first.press("Enter")
+    expect(page.locator(".node.folded")).to_have_count(0)
+    expect(box(page, "= tanh")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.keyboard.press("Escape")
+    expect(trail).to_have_text("loss")
+    expect(box(page, "example 2").first).to_be_focused()
+
+
+def test_three_actions_lead_to_a_weights_four_shares_and_their_sum(saved, tmp_path):
+    loss = lecture_loss()
+    page = saved(loss)
+    loss.backward()
+    for weight in [x for x in topological_order(loss) if re.match(r"w.*\(2\)", str(x.label))]:
+        find(page, f"w{weight.label.sub}")
+        expected = [step.share for step in reversed(steps(loss)) if step.input is weight]
+        assert shares(page) == pytest.approx([*expected, weight.grad], rel=1e-3)
+    assert re.findall(r"example (\d)", page.locator("#shares").inner_text()) == list("1234")
+    press(page, "Previous")
+    expect(page.locator("#shares .lit")).to_contain_text("example 4")
+    assert step_through(loss).save_as(tmp_path / "page.html").stat().st_size < 500_000
+
+
+def test_a_name_that_is_not_there_is_said_not_to_be(saved):
+    page = saved(lecture_loss())
+    find(page, "nothing")
+    expect(page.locator("#matches")).to_have_text("No value has that name.")
+
+
+def test_the_transformer_is_held_whole_in_under_2_mb(saved, tmp_path):
+    loss = transformer()
+    page = saved(loss)
+    assert (tmp_path / "0.html").stat().st_size < 2_000_000
+    box(page, "q = linear(h, Wq)").dispatch_event("click")
+    while page.locator(".node[aria-expanded]").count():
+        assert page.locator(".node").count() <= 60
+        page.locator(".node[aria-expanded]").last.dispatch_event("click")
+    find(page, "Wq[1][2]")
+    *each, total = shares(page)
+    assert len(each) == 6 and sum(each) == pytest.approx(total, rel=2e-3)
+
+
+def test_past_the_limit_the_page_holds_less_and_names_the_call_for_the_rest(saved, monkeypatch):
+    net = MLP(2, [6, 6, 1], seed=1)
+    model = by_operators(net)
+    loss = sum(model([Value(k / 9), Value(1 - k / 5)]) ** 2 for k in range(12))
+    weight = net.layers[1].neurons[0].w[0]
+
+    def told(page):
+        frames = page.evaluate(READ_EVERYTHING, False)[:-1]
+        return [(frame["sentence"], frame["terms"]) for frame in frames]
+
+    whole = told(saved(loss))
+    monkeypatch.setattr(page_data, "MOST_HELD", 3_000)
+    page = saved(loss)
+    assert told(page) == whole
+    box(page, "layer 3").filter(has_text="neurons").first.dispatch_event("click")
+    expect(sentence(page)).to_contain_text("a page holds 3,000. step_through(root, focus=")
+    page = saved(loss, focus=weight)
+    find(page, "weight")
+    loss.backward()
+    assert len(shares(page)) == 13 and shares(page)[-1] == pytest.approx(weight.grad, rel=1e-3)
+
+
+def test_the_page_and_the_text_take_the_same_moves(saved):
+    loss = moons_loss(points=12)
+    frames = [frame for frame in saved(loss).evaluate(READ_EVERYTHING, False) if frame["terms"]]
+    counts = [re.match(r"(?:([\d,]+) shares)?", frame["sentence"])[1] or "1" for frame in frames]
+    assert counts == [f"{move.edges:,}" for move in step_through(loss).passes.moves]

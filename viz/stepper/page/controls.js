@@ -1,0 +1,198 @@
+// Where the reader is, and the controls that move them. A new control goes in stepper.html, and is
+// wired up in `start` below; if it takes more than a few lines, give it a file like quiz.js.
+//
+//   numbers, formulas        how things are written       nodes, scenes    what there is to show
+//   layout, viewport, stage  the graph                    working, source  the panels beside it
+//   quiz, find, nudge        one control each
+
+const $ = (id) => document.getElementById(id);
+const add = (parent, tag) => parent.appendChild(document.createElement(tag));
+const hasModifier = (event) => event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
+
+const trail = []; // the scenes from the whole graph to the one on the stage, each with its position
+const here = () => trail.at(-1);
+let stage, showSource, timer;
+
+// Showing one frame.
+
+function show(position, glide = false) {
+  const { scene } = here();
+  const at = (here().at = Math.max(0, Math.min(scene.frames.length - 1, position)));
+  const [frame, isLast] = [scene.frames[at], at === scene.frames.length - 1];
+  quiz.arriveAt(at);
+  const isAsked = quiz.isOpen(at);
+
+  const phase = scene.frames.filter((each) => each.phase === frame.phase);
+  $("place").textContent = frame.phase + (phase.length > 1 ? ` ${phase.indexOf(frame) + 1} of ${phase.length}` : "");
+  Object.assign($("slider"), { max: scene.frames.length - 1, value: at, ariaValueText: $("place").textContent });
+  // Not `disabled`, which would take the keyboard's focus out of the page.
+  [$("previous").ariaDisabled, $("next").ariaDisabled] = [at === 0, isLast];
+  [$("sentence").innerHTML, $("working").innerHTML] = isAsked ? quiz.ask(frame.move) : describe(frame, scene);
+  shrinkToFit($("working"));
+  $("finder").hidden = quiz.isOn();
+  quiz.paint(at);
+  nudge.paint();
+  paintFindings(frame);
+  showSource(frame);
+  if (scene.followed) paintShares(at);
+  else stage.paint(at, isAsked ? at - 1 : at, glide);
+  if (isLast || isAsked) pause();
+}
+
+function shrinkToFit(panel) {
+  for (const size of [1, 0.9, 0.8, 0.7]) {
+    panel.style.setProperty("--size", size);
+    if (panel.scrollWidth <= panel.clientWidth && panel.scrollHeight <= panel.clientHeight + 1) break;
+  }
+}
+
+// They are Python's findings, about Python's numbers, and they may hold a quiz's answers.
+function paintFindings(frame) {
+  $("findings").hidden = quiz.isOn() || nudge.isMoved;
+  data.findings.forEach((finding, place) => $("findings").children[place].classList.toggle("lit", concerns(finding, frame)));
+}
+
+function concerns(finding, { box, move }) {
+  if (finding.kind === "non-finite") return Boolean(box ? spoiltIn(box) : move && notFinite(move.edge.share));
+  const isBlamed = (each) => each.members.some((node) => finding.blamed.has(node));
+  return Boolean(box ? isBlamed(box) : move && (isBlamed(move.giver) || (move.taker.given && isBlamed(move.taker))));
+}
+
+// Moving within a scene.
+
+function pause() {
+  timer = clearInterval(timer);
+  $("play").textContent = "Play";
+}
+
+function play() {
+  if (timer) return pause();
+  $("play").textContent = "Pause";
+  timer = setInterval(() => show(here().at + 1, true), 1600);
+  show((here().at + 1) % here().scene.frames.length, true);
+}
+
+function go(position) {
+  pause();
+  const wasAnswering = document.activeElement === $("guess");
+  show(position);
+  if (quiz.isOpen(here().at) && document.activeElement !== $("slider")) $("guess").focus({ preventScroll: true });
+  else if (wasAnswering && $("guess").hidden) $("next").focus({ preventScroll: true });
+}
+
+// Goes on to the next frame of some sort, and says whether there is one.
+function visit(isWanted) {
+  const { scene, at } = here();
+  const places = [...scene.frames.keys()].filter((place) => isWanted(scene.frames[place]));
+  if (places.length) go(places.find((place) => place > at) ?? places[0]);
+  return places.length > 0;
+}
+
+// Moving between scenes.
+
+function choose(box) {
+  if (!box.folded || box.outside || quiz.isOn()) return visit((frame) => boxesIn(frame).includes(box)) || follow(box.first);
+  if (!box.part.parts) return pause(), ($("sentence").innerHTML = tooLarge(box.first, "opens this box around one of its values"));
+  // It opens at the start of the pass that the reader is in, or else with every number showing.
+  const { phase } = here().scene.frames[here().at];
+  const scene = graphScene(box.part);
+  const at = { Forward: 0, Backward: scene.frames.findIndex((frame) => frame.isTurn) }[phase] ?? Infinity;
+  trail.push({ scene, at, from: box });
+  enter();
+  $("trail").lastChild.focus({ preventScroll: true });
+}
+
+function follow(node) {
+  if (quiz.isOn()) return;
+  if (here().scene.followed) trail.pop();
+  trail.push({ scene: sharesScene(node), at: Infinity });
+  enter();
+  $("shares").focus({ preventScroll: true });
+}
+
+function closeTo(depth) {
+  const [closed] = trail.splice(depth + 1);
+  if (!closed) return;
+  enter();
+  stage.focusOn(closed.from);
+}
+
+function enter(again = false) {
+  const { scene, at } = here();
+  if (!again) pause();
+  $("stage").hidden = $("zoom").hidden = !($("shares").hidden = !scene.followed);
+  $("trail").innerHTML = trail.map(({ scene: { opened, followed }, from }, depth) => {
+    const words = opened ? [opened.mark ? titleHtml(opened) : boxWords(from), ...ordinalsOf(opened)].join(", ") : followed ? `the shares of ${nameHtml(followed)}` : nameHtml(root);
+    return depth < trail.length - 1 ? `<button>${words}</button>` : `<b aria-current="location">${words}</b>`;
+  }).join("<span>›</span>") + (trail.length > 1 ? '<button id="close" title="Esc">Close</button>' : "");
+  $("trail").querySelectorAll("button").forEach((button, depth) => (button.onclick = () => closeTo(Math.min(depth, trail.length - 2))));
+  const turn = scene.frames.findIndex((frame) => frame.isTurn);
+  $("slider").style.setProperty("--turn", `${(100 * (turn - 0.5)) / (scene.frames.length - 1 || 1)}%`);
+  if (scene.followed) drawShares(scene);
+  else stage.draw(scene, again);
+  show(at);
+}
+
+// After a nudge: the same scenes at the same positions, from the new numbers.
+function redraw() {
+  for (const stop of trail) stop.scene = stop.scene.followed ? sharesScene(stop.scene.followed) : graphScene(stop.scene.opened);
+  if (quiz.isOn()) trail.splice(1);
+  if (quiz.isOn()) here().at = Math.min(here().at, here().scene.frames.findIndex((frame) => frame.move));
+  enter(true);
+}
+
+function onKey(event) {
+  if (event.defaultPrevented || hasModifier(event)) return;
+  const isTyping = event.target.matches("#leaves input") || (event.target.matches("#guess, #find") && event.target.value);
+  const { at } = here();
+  const target = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: Infinity }[event.key];
+  if (event.key === "Escape" && trail.length > 1) closeTo(trail.length - 2);
+  else if (target !== undefined && !isTyping) go(target);
+  else return;
+  event.preventDefault();
+}
+
+function start(sent) {
+  readGraph(sent);
+  noteWhere(data.top);
+  stage = graphStage(choose);
+  showSource = sourceListing();
+  trail.push({ scene: graphScene(), at: 0 });
+
+  $("previous").onclick = () => go(here().at - 1);
+  $("next").onclick = () => go(here().at + 1);
+  $("play").onclick = play;
+  $("slider").oninput = () => go($("slider").valueAsNumber);
+  $("in").onclick = () => stage.view.zoom(1.4);
+  $("out").onclick = () => stage.view.zoom(1 / 1.4);
+  $("fit").onclick = stage.view.fit;
+  document.addEventListener("keydown", onKey);
+  for (const finding of data.findings) {
+    const item = add($("findings"), "li");
+    finding.blamed = new Set(finding.nodes.map((number) => nodes[number]));
+    Object.assign(add(item, "button"), { textContent: finding.kind }).onclick = () => {
+      if (!here().scene.frames.some((frame) => concerns(finding, frame))) closeTo(0);
+      visit((frame) => concerns(finding, frame));
+    };
+    item.insertAdjacentHTML("beforeend", finding.message);
+  }
+  quiz.start();
+  nudge.start();
+  startFinding();
+  enter();
+
+  // In the next frame, because an observer may not resize what it watches.
+  let width = innerWidth;
+  new ResizeObserver(() => requestAnimationFrame(() => {
+    const { scene, at } = here();
+    if (scene.followed) return;
+    // A page that began out of sight, as on a later slide, could not measure its boxes.
+    if (width !== innerWidth) (width = innerWidth), stage.draw(scene), shrinkToFit($("working"));
+    else stage.arrange(false);
+    stage.paint(at, quiz.isOpen(at) ? at - 1 : at);
+  })).observe($("stage"));
+  new IntersectionObserver(([{ isIntersecting }]) => isIntersecting || pause()).observe(document.body);
+  document.addEventListener("visibilitychange", pause);
+}
+
+pageData.then(start);
