@@ -15,8 +15,7 @@ from chalkgrad.engine.graph.view import GraphView
 from ..drawing.graph_drawing import draw
 from ..drawing.graphviz_output import Drawing, image_tag
 from ..maths import typesetting as ts
-from ..maths.spare_names import columns
-from ..maths.typesetting import Formula, number_formula, row, words
+from ..maths.typesetting import Formula, columns, number_formula, row, words
 from ..style import number
 from .chain_notation import Notation
 from .derivation import Working

@@ -35,7 +35,6 @@ Tree = Any
 NameOf = Callable[[Value], Label]
 # What stands for a node's operand at some position, or with None for its result.
 Filler = Callable[[int | None], Tree]
-Operand = Filler
 
 
 def forward_formula(node: Value, name_of: NameOf, digits: int = 4) -> Formula:

@@ -232,3 +232,13 @@ def summation(index: Formula, term: Formula) -> Formula:
         rf"\sum_{{{index.latex}}}",
     )
     return row(sigma, held(term, PRODUCT), binding=SUM)
+
+
+def columns(text: str) -> int:
+    """How many places the text takes up in a terminal."""
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
+        for c in text
+    )

@@ -104,7 +104,8 @@ class Passes:
 
     def _shown_as(self, node: Value) -> Value:
         """The `0 + x` with which Python's `sum` starts is shown as x."""
-        return self.diagram.names.same_as.get(node, node)
+        same_as: dict[Value, Value] = self.diagram.names.same_as
+        return same_as.get(node, node)
 
     def rule_of(self, step: Step, digits: int = 4) -> tuple[Formula, Formula]:
         """The two sides of "∂node/∂input = ..."."""

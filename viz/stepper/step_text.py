@@ -7,7 +7,7 @@ from chalkgrad.engine import Value
 
 from ..maths.enough_digits import enough_digits
 from ..maths.op_formulas import forward_formula, operand_digits
-from ..maths.spare_names import columns
+from ..maths.typesetting import columns
 from ..style import number
 from .moves import Move, Passes, box_words
 

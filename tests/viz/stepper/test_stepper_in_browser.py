@@ -108,16 +108,17 @@ SURVEY = """() => {
   const edges = (element) => element.getBoundingClientRect();
   const isWithin = (inner, outer) => inner.left > outer.left - 1 && inner.right < outer.right + 1
     && inner.top > outer.top - 1 && inner.bottom < outer.bottom + 1;
+  const each = (parts) => [...document.querySelectorAll(parts)].filter((x) => x.checkVisibility());
+  const PANELS = { stage: ".node.lit", working: "#working math", source: "#source .lit mark" };
   const screen = { left: 0, top: 0, right: innerWidth, bottom: innerHeight };
   for (let step = 0; step <= slider.max; step++) {
     slider.value = step;
     slider.dispatchEvent(new Event("input"));
     const note = (part) => troubles.push(`${place.textContent}: ${part.id || part.textContent}`);
-    const each = (selector) => [...document.querySelectorAll(selector)].filter((x) => x.checkVisibility());
     for (const part of each("nav *, #sentence, #working, #quiz *, #stage, #find")) {
       if (!isWithin(edges(part), screen)) note(part);
     }
-    for (const [selector, panel] of [[".node.lit", "stage"], ["#working math", "working"], ["#source .lit mark", "source"]]) {
+    for (const [panel, selector] of Object.entries(PANELS)) {
       const outer = edges(document.getElementById(panel));
       for (const part of each(selector)) if (!isWithin(edges(part), outer)) note(part);
     }

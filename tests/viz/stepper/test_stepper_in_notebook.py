@@ -70,9 +70,7 @@ def test_a_stepper_fits_the_window_and_passes_on_the_notebooks_keys(visit, lab):
 
 def test_an_untrusted_notebook_beside_a_trusted_one_is_readable_and_keeps_the_answers(visit, lab):
     page = open_notebook(visit, lab, "trusted")
-    page.evaluate(
-        "async () => { await jupyterapp.commands.execute('docmanager:open', {path: 'untrusted.ipynb'}) }"
-    )
+    page.evaluate("void jupyterapp.commands.execute('docmanager:open', {path: 'untrusted.ipynb'})")
     outputs = page.locator(".jp-NotebookPanel:visible .jp-OutputArea")
     expect(outputs.locator("img")).to_have_count(4)
     expect(outputs.locator("iframe")).to_have_count(0)
