@@ -58,13 +58,13 @@ BY_OPERATORS = models.TransformerByOperators, models.loss_by_operators, *TRANSFO
 MLP = models.EmbeddingMLP, nn.cross_entropy, X[:, :3], Y[:, 2], peers.embedding_mlp, mlp_arrays
 LSTM = models.LSTM, nn.sequence_cross_entropy, X, Y, peers.lstm, lstm_arrays
 JOBS = [  # with the batch size, and the steps in one timed call
-    ("transformer", BY_LAYERS, 1, 20_000),
-    ("transformer", BY_LAYERS, 32, 1500),
-    ("transformer, operator by operator", BY_OPERATORS, 1, 20_000),
-    ("transformer, operator by operator", BY_OPERATORS, 32, 1500),
-    ("MLP over 3 embedded characters, 30-200-27", MLP, 32, 10_000),
-    ("LSTM of 32 units over 20 steps", LSTM, 1, 10_000),
-    ("LSTM of 32 units over 20 steps", LSTM, 32, 1000),
+    ("transformer", BY_LAYERS, 1, 10_000),
+    ("transformer", BY_LAYERS, 32, 600),
+    ("transformer, operator by operator", BY_OPERATORS, 1, 10_000),
+    ("transformer, operator by operator", BY_OPERATORS, 32, 600),
+    ("MLP over 3 embedded characters, 30-200-27", MLP, 32, 8000),
+    ("LSTM of 32 units over 20 steps", LSTM, 1, 8000),
+    ("LSTM of 32 units over 20 steps", LSTM, 32, 400),
 ]
 
 
@@ -137,7 +137,7 @@ def again_rows():
         started = time.perf_counter()
         train()  # whose machine code the rows above have left compiled
         first = time.perf_counter() - started
-        watched = in_chalkgrad(net, loss, x, y, 1, calls, native=True, callback=len, every=1)
+        watched = in_chalkgrad(net, loss, x, y, 1, calls, native=True, callback=id)
         second, with_calls = race({"second": train, "watched": watched}, 3).values()
         yield name, *map(duration, (first, second, (with_calls - second) / calls))
 
