@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from chalkgrad import nn
+from chalkgrad.engine.native.run.training_loop import TrainingLoop
+from chalkgrad.engine.native.run.weight_updates import Rule
+from chalkgrad.nn.training.examples import Examples
+from chalkgrad.nn.training.native_steps import record_cost
 
-from . import four_slots
 from . import language_peers as peers
-from .bench_eager import transformer_by_operators
 from .harness import duration, race, seconds, table
 from .training_runs import python, rows_of
 
@@ -111,6 +113,10 @@ shapes = [(27, 16), *[(16, 16)] * 5, (16, 64), (64, 16), (16, 27)]
 start, rows = [rng.normal(0, 0.08, shape) for shape in shapes], rng.integers(0, 1000, (1000, 1))
 in_jax(transformer, start, text[:, :-1], text[:, 1:], rows, 0.01)()
 """
+IN_FOUR_SLOTS = """
+from benchmarks import bench_eager, four_slots, harness
+print(harness.seconds(bench_eager.transformer_by_operators(four_slots.Value, tokens=range(17)), 3))
+"""
 
 
 def start_up_rows():
@@ -122,20 +128,19 @@ def start_up_rows():
         "JAX": IN_JAX,
     }
     times = race({name: lambda p=p: python(p, SUPPORT) for name, p in programs.items()}, 3, 0)
-    step = transformer_by_operators(four_slots.Value, tokens=X[0, :17].tolist())
     name = "a class in microgpt's style: 1,000 times one gradient, with no update"
-    times[name] = 1000 * seconds(step, 3, 1)
+    times[name] = 1000 * float(python(IN_FOUR_SLOTS))
     for name, taken in times.items():
         yield name, duration(taken), f"{taken / times['chalkgrad']:.1f}×"
 
 
 def again_rows():
-    for name, job in [JOBS[0][:2], JOBS[2][:2]]:
+    for name, job in [JOBS[0][:2], JOBS[4][:2]]:
         make, loss, x, y, *_ = job
         net, calls = make(), 20
         train = in_chalkgrad(net, loss, x, y, 1, calls, native=True)
         started = time.perf_counter()
-        train()  # whose machine code the rows above have left compiled
+        train()  # it records and plans, but finds its machine code left from the rows above
         first = time.perf_counter() - started
         watched = in_chalkgrad(net, loss, x, y, 1, calls, native=True, callback=id)
         second, with_calls = race({"second": train, "watched": watched}, 3).values()
@@ -144,11 +149,6 @@ def again_rows():
 
 def table_rows():
     """The gradient alone: the optimiser's update does go through the whole table."""
-    from chalkgrad.engine.native.run.training_loop import TrainingLoop
-    from chalkgrad.engine.native.run.weight_updates import Rule
-    from chalkgrad.nn.training.examples import Examples
-    from chalkgrad.nn.training.native_steps import record_cost
-
     for count in (100, 10_000):
         net = nn.Embedding(count, 8, seed=0)
         x = np.random.default_rng(0).integers(0, count, 100_000).astype(float)

@@ -49,24 +49,8 @@ class Passes:
         self._write = functools.cache(lambda write, *details: write(self.module, *details))
         self._has_gradient = set(self.stages.outputs)
         self._to_clear: list[int] = []
-        self._each = self._passes(self.stages.each, self.layout.tile)
-        self._shared = self._passes(self.stages.shared, 1)
-
-    def forward_shared(self, memory: Pointer) -> None:
-        call_all(memory, self._shared[0])
-
-    def forward(self, memory: Pointer) -> None:
-        call_all(memory, self._each[0])
-
-    def backward(self, memory: Pointer) -> None:
-        call_all(memory, self._each[1])
-
-    def backward_shared(self, memory: Pointer) -> None:
-        call_all(memory, self._shared[1])
-
-    def clear_shared_gradients(self, memory: Pointer) -> None:
-        cells = self.layout.zones[Zone.SHARED]
-        memory.at(cells.start + self.layout.to_gradient).clear(len(cells), self.cpu.lanes)
+        self.forward, self.backward = self._passes(self.stages.each, self.layout.tile)
+        self.forward_shared, self.backward_shared = self._passes(self.stages.shared, 1)
 
     def clear_gradients(self, memory: Pointer) -> None:
         """Most are first written by a plain store. Only those that are just added to need this."""
@@ -118,7 +102,7 @@ class Passes:
             if matrix.weights[0] in stages.trained and read.isdisjoint(matrix.weights)
         ]
 
-    def _passes(self, stages: Sequence[Stage], tile: int) -> tuple[list[Call], list[Call]]:
+    def _passes(self, stages: Sequence[Stage], tile: int) -> list[Callable[[Pointer], None]]:
         """A stage gives its forward call, then its backward ones. They are met last to first."""
         writers: dict[type, Callable[[Any, int], list[Call]]] = {
             Product: self._product,
@@ -127,8 +111,8 @@ class Passes:
             Fusion: self._fusion,
         }
         calls = [writers[type(stage)](stage, tile) for stage in reversed(stages)]
-        forward = [there for there, *_ in reversed(calls)]
-        return self._bundled(forward), self._bundled([c for _, *back in calls for c in back])
+        passes = [there for there, *_ in reversed(calls)], [c for _, *back in calls for c in back]
+        return [functools.partial(call_all, calls=self._bundled(each)) for each in passes]
 
     def _bundled(self, calls: list[Call]) -> list[Call]:
         """Keep every function short, so that compiling takes time in proportion to the graph."""

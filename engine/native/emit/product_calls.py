@@ -1,15 +1,15 @@
 """Which kernels a matrix product needs, forward and backward, and on which threads."""
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 from ..plan.memory_layout import Layout
 from ..plan.stage_kinds import Product
+from . import products
 from .ir import Function, Integer, Module
 from .loads_and_stores import Call, Pointer
 from .machine import Processor
-from .products import Ending, Shape, adding, dot_rows, mix_rows, mix_rows_transposed, storing
+from .products import Shape, adding, dot_rows, mix_rows, mix_rows_transposed, storing
 from .threads import Team
 
 WORTH_SHARING = 2**19  # multiply-adds
@@ -19,7 +19,7 @@ _ROWS_PER_BLOCK = 6
 class _Job(NamedTuple):
     """C = A B, where either may be transposed, as the kind of kernel says."""
 
-    write: Callable[[Module, Processor, Shape], str]
+    body: products.Body
     sizes: tuple[int, int, int]  # C's rows and columns, and each entry's terms
     addresses: tuple[int, int, int]  # of A, B and C
 
@@ -27,7 +27,7 @@ class _Job(NamedTuple):
 class ProductCalls:
     def __init__(self, module: Module, cpu: Processor, layout: Layout, team: Team) -> None:
         self._module, self._layout, self._team = module, layout, team
-        self._kernel = functools.cache(lambda write, shape: write(module, cpu, shape))
+        self._kernel = functools.cache(functools.partial(products.write_product, module, cpu))
 
     def forward(self, product: Product) -> Call:
         return self._call(product, self._jobs(product)[0], storing, is_backward=False)
@@ -36,7 +36,7 @@ class ProductCalls:
         """The first gradient to reach the inputs is stored, and so they need no clearing."""
         return self._call(product, self._jobs(product)[1], storing if is_first else adding)
 
-    def to_weights(self, product: Product, ending: Ending = adding) -> Call:
+    def to_weights(self, product: Product, ending: products.Ending = adding) -> Call:
         return self._call(product, self._jobs(product)[2], ending)
 
     def _jobs(self, product: Product) -> list[_Job]:
@@ -63,18 +63,20 @@ class ProductCalls:
             _Job(mix_rows_transposed, (inputs, units, uses), (x, dz, dw)),
         ]
 
-    def _call(self, product: Product, job: _Job, ending: Ending, is_backward: bool = True) -> Call:
-        write, sizes, addresses = job
+    def _call(
+        self, product: Product, job: _Job, ending: products.Ending, is_backward: bool = True
+    ) -> Call:
+        body, sizes, addresses = job
         stack = product.uses if self._layout.tile > 1 else 1
         shape = Shape(*sizes, stack, is_backward, ending, all_rows=sizes[0])
         work = shape.rows * shape.columns * shape.terms * stack
         if work < WORTH_SHARING or self._layout.copies > 1:  # whose threads are busy already
-            return self._kernel(write, shape), (0, *addresses)
+            return self._kernel(shape, body), (0, *addresses)
 
         def piece(memory: Pointer, row: Integer, rows: int) -> None:
             a, b, c = map(memory.at, addresses)
-            a = a.at(row, 1 if write is mix_rows_transposed else shape.terms)
-            kernel = self._kernel(write, shape._replace(rows=rows))
+            a = a.at(row, 1 if body is mix_rows_transposed else shape.terms)
+            kernel = self._kernel(shape._replace(rows=rows), body)
             memory.f.do(f"call void {kernel}({memory}, {a}, {b}, {c.at(row, shape.columns)})")
 
         f = Function(self._module, "ptr %memory")

@@ -1,7 +1,6 @@
 """Matrix products, a block at a time so that the running sums stay in registers."""
 
 import contextlib
-import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -15,6 +14,7 @@ _LONGEST_UNFUSED = 32
 _BUSY_SUMS = 8  # two multiply-adds can start in a cycle, and each takes four
 
 _Sums = Iterator[tuple[Pointer, Vector]]  # each with its place in C
+Body = Callable[..., _Sums]
 Put = Callable[[Pointer, Vector], None]
 # What is done with the finished sums. It is given the memory and the number of lanes.
 Ending = Callable[[Pointer, int], contextlib.AbstractContextManager[Put]]
@@ -45,22 +45,7 @@ class Shape(NamedTuple):
         return self.is_backward or self.terms > _LONGEST_UNFUSED
 
 
-def mix_rows(module: Module, cpu: Processor, shape: Shape) -> str:
-    """C = A B: each row of C is a mixture of the rows of B. Both B and C may be stacks."""
-    return _kernel(module, cpu, shape, functools.partial(_mix, shape.terms, 1))
-
-
-def mix_rows_transposed(module: Module, cpu: Processor, shape: Shape) -> str:
-    """C = Aᵀ B."""
-    return _kernel(module, cpu, shape, functools.partial(_mix, 1, shape.all_rows))
-
-
-def dot_rows(module: Module, cpu: Processor, shape: Shape) -> str:
-    """C = A Bᵀ: each entry of C is a row of A times a row of B, summed over their stacks."""
-    return _kernel(module, cpu, shape, _dot)
-
-
-def _kernel(module: Module, cpu: Processor, shape: Shape, body: Callable[..., _Sums]) -> str:
+def write_product(module: Module, cpu: Processor, shape: Shape, body: Body) -> str:
     f = Function(module, "ptr %memory, ptr %a, ptr %b, ptr %c")
     with shape.ending(Pointer(f, "%memory"), cpu.lanes) as put:
         for place, sums in body(cpu, shape, *(Pointer(f, name) for name in ("%a", "%b", "%c"))):
@@ -68,10 +53,17 @@ def _kernel(module: Module, cpu: Processor, shape: Shape, body: Callable[..., _S
     return module.define(f)
 
 
-def _mix(
-    next_row: int, next_term: int, cpu: Processor, shape: Shape, a: Pointer, b: Pointer, c: Pointer
+def mix_rows_transposed(cpu: Processor, shape: Shape, a: Pointer, b: Pointer, c: Pointer) -> _Sums:
+    """C = Aᵀ B."""
+    return mix_rows(cpu, shape, a, b, c, transposed=True)
+
+
+def mix_rows(
+    cpu: Processor, shape: Shape, a: Pointer, b: Pointer, c: Pointer, transposed: bool = False
 ) -> _Sums:
+    """C = A B: each row of C is a mixture of the rows of B. Both B and C may be stacks."""
     f, lanes = a.f, cpu.lanes
+    next_row, next_term = (1, shape.all_rows) if transposed else (shape.terms, 1)
     across = lanes * (cpu.tallies // 6 if shape.rows > 1 else cpu.tallies // 3)
     b_tile, c_tile = shape.terms * shape.columns, shape.all_rows * shape.columns
     for tile, tiles in f.blocks(shape.stack, max(1, across // shape.columns)):
@@ -103,7 +95,8 @@ def _mix(
                     yield place, _in_pairs([tally.value for tally in tallies])
 
 
-def _dot(cpu: Processor, shape: Shape, a: Pointer, b: Pointer, c: Pointer) -> _Sums:
+def dot_rows(cpu: Processor, shape: Shape, a: Pointer, b: Pointer, c: Pointer) -> _Sums:
+    """C = A Bᵀ: each entry of C is a row of A times a row of B, summed over their stacks."""
     f, lanes = a.f, cpu.lanes
     # A block reads more of B than of A, so it is B's part that stays in the cache between blocks.
     for column, columns in f.blocks(shape.columns, lanes):

@@ -14,7 +14,7 @@ from chalkgrad.engine.stand_ins.reals import where
 from ..emit.loads_and_stores import Pointer, Tally, call_all
 from ..emit.tiles import load_tile
 from ..emit.vector import Vector
-from ..plan.memory_layout import Layout
+from ..plan.memory_layout import Layout, Zone
 from .executables import ADDRESS, COUNT, Executable, Floats
 from .parallel_tiles import BATCH, write_gradient_in_parts
 from .weight_updates import Rule, Updates
@@ -44,7 +44,7 @@ class TrainingLoop(Executable):
             raise failure("compiling the optimiser", error, rule.update) from error
         self._rows, self._steps = self._updates.rows, self._updates.steps
         self.order = self.captured[:trained] - self._rows[0]  # each parameter's place in a row
-        self._loss, self._settings = layout.reserve(1), np.zeros((1, rule.settings))
+        self._loss = layout.reserve(1)
         gradient = self._write_gradient(x_width)
         if layout.copies > 1:
             gradient = write_gradient_in_parts(self.passes, gradient, self._loss)
@@ -70,7 +70,8 @@ class TrainingLoop(Executable):
         self._weight_gradients()[:] = 0.0
 
     def set_settings(self, settings: Sequence[float]) -> None:
-        self._settings[0] = settings
+        """For `update`."""
+        self._settings = np.array(settings, float)
 
     def train(
         self,
@@ -79,17 +80,15 @@ class TrainingLoop(Executable):
         rows: Indices,
         starts: Indices,
         counts: Indices,
-        settings: Floats | None = None,
+        settings: Floats,
     ) -> Floats:
         """Each step's sum of losses. If it stops short, the state is spoilt by the next step.
 
-        `settings` has a row for each step, if they are not those of `set_settings`.
+        `settings` has a row for each step, and may be one row broadcast.
         """
-        if settings is None or not settings.strides[0]:
-            settings = self._settings if settings is None else settings[:1]
-        settings = np.ascontiguousarray(settings, float)
-        stride = settings.shape[1] if len(settings) > 1 else 0
-        steps = min(len(counts), len(settings)) if stride else len(counts)
+        steps = min(len(counts), len(settings))
+        stride = settings.shape[1] if settings.strides[0] else 0
+        settings = np.ascontiguousarray(settings[: steps if stride else 1], float)
         quick_steps = 0 if settings[:, self._zeros].any() else steps - 1
         losses = np.empty(steps)
         arrays = [array.ctypes.data for array in (X, Y, rows, starts, counts, losses, settings)]
@@ -129,7 +128,8 @@ class TrainingLoop(Executable):
         lanes = min(tile, passes.cpu.lanes)
         f, memory = self.begin(f"{BATCH}, i64 %load")
         passes.forward_shared(memory)
-        passes.clear_shared_gradients(memory)
+        shared = self.layout.zones[Zone.SHARED]
+        memory.at(shared.start + self.layout.to_gradient).clear(len(shared), passes.cpu.lanes)
         with f.loop("%count", tile) as first:
             left, rows = f.integer("sub", "%count", first), Pointer(f, "%rows").at(first)
             with f.when(f.integer("icmp ne", "%load", 0)):
