@@ -9,16 +9,18 @@ from functools import cached_property
 from typing import Any
 
 from .. import ops
+from ..recording.refusal import is_users
 from ..symbol import Label, Symbol
 from ..value import Value
 from .holders import held_in
 from .neurons import Firing, Wiring, find_neurons, is_leaf, unit_names
-from .traces import is_users, origins_of, source_of, traced_name
+from .traces import origins_of, source_of, traced_name
 from .view import GraphView, op_of, record_of
 
 LONGEST_LABEL = 32
 _FRAMES_SEARCHED = 3
 _MOST_SEARCHED = 200_000  # things in one variable, besides a few for each node
+_PATH = r"\w+(\.\w+|\[[^\]]*\])+"
 # Controls, lone surrogates, and the marks that break a line or turn the text around.
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
@@ -142,7 +144,7 @@ def _callers_variables() -> Iterator[tuple[str, Any]]:
     frames: list[Any] = []
     frame: Any = sys._getframe()
     while frame and len(frames) < _FRAMES_SEARCHED:
-        if is_users(frame):
+        if is_users(frame.f_globals):
             frames.append(frame)
             if frame.f_code.co_name == "<module>":  # beyond a cell or a script is its runner
                 break
@@ -154,9 +156,11 @@ def _callers_variables() -> Iterator[tuple[str, Any]]:
 def shorten(text: object, longest: int = LONGEST_LABEL) -> str:
     r"""One printable line of at most `longest` characters.
 
-    >>> print(shorten("two\nlines"), shorten("abcdefgh", 5))
-    two\nlines abcd…
+    >>> print(shorten("two\nlines"), shorten("abcdefgh", 5), shorten("weights[2][0]", 10))
+    two\nlines abcd… wei…[2][0]
     """
+    if len(whole := str(text)) > longest and re.fullmatch(_PATH, whole):  # its end tells it apart
+        text = whole[:3] + "…" + whole[4 - longest :]
     line = re.sub(_UNPRINTABLE, lambda found: ascii(found[0])[1:-1], str(text)[: longest + 1])
     return line if len(line) <= longest else line[: longest - 1] + "…"
 

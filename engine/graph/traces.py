@@ -16,6 +16,7 @@ from typing import Any
 
 from .. import value
 from ..ops import errors
+from ..recording.refusal import is_users
 from ..value import Value
 from .holders import PLAIN, as_typed, held_in, values_in
 from .source_lines import Site, Source, site_at
@@ -27,6 +28,7 @@ Origin = tuple[Source, int, int, tuple[Any, ...]]
 
 _GENERATOR = 0x20 | 0x80 | 0x200  # the flags of code that can be suspended
 _MOST_KEPT = 2_000
+_DEEPEST = 20  # calls that a node remembers, so that deep recursion costs no more for each
 _SEARCH = 4  # how many things to look through for names, for each node that was made
 _COLLECT_LESS = 10  # a traced node is two objects, and collecting them was most of the cost
 _thresholds: list[int] = []  # the garbage collector's, from before
@@ -90,13 +92,6 @@ def traced_name(node: Value) -> str:
     return getattr(node, "_held_as", "")
 
 
-def is_users(frame: FrameType) -> bool:
-    """Whether this is the user's code, and not ours, NumPy's or Python's own."""
-    package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    is_library = package in ("chalkgrad", "numpy") or package in sys.stdlib_module_names
-    return not is_library or frame.f_code.co_filename.startswith("<doctest")
-
-
 class _Code(dict[int, Site]):
     """What is known of some code of the user's: its sites so far, by instruction."""
 
@@ -126,10 +121,12 @@ class _Call:
         self, frame: FrameType, code: _Code, site: Site, caller: Origin | None, outer: Any, now: int
     ) -> None:
         self.frame, self.code, self.outer = frame, code, outer
-        self.callers = () if caller is None else (*caller[3], caller)
+        self.callers = () if caller is None else (*caller[3], caller)[:_DEEPEST]
         self.began = self.run_began = now
         self.first = site  # the first site to be reached in the statement that is running
-        self.counters = site.counters and tuple(map(self.variables().get, site.counters))
+        self.counters: tuple[Any, ...] = site.counters and tuple(
+            map(self.variables().get, site.counters)
+        )
 
     def reach(self, site: Site, now: int) -> bool:
         """Whether a statement has begun since the last node. If so, the one before is finished."""
@@ -137,7 +134,7 @@ class _Call:
         if (first.statement == site.statement) if first is not site else not site.counters:
             return False
         variables = self.frame.f_globals if self.code.is_top else self.frame.f_locals
-        counters = site.counters and tuple(map(variables.get, site.counters))
+        counters: Any = site.counters and tuple(map(variables.get, site.counters))
         if first is site and all(map(operator.is_, counters, self.counters)):
             return False
         for variable, name in first.targets:
@@ -259,7 +256,10 @@ class _Tracer:
 def _meet(frame: FrameType) -> tuple[CodeType, _Code | None]:
     if len(_codes) > _MOST_KEPT:
         _codes.clear()
-    known = _codes[id(frame.f_code)] = frame.f_code, _Code(frame) if is_users(frame) else None
+    known = _codes[id(frame.f_code)] = (
+        frame.f_code,
+        _Code(frame) if is_users(frame.f_globals) else None,
+    )
     return known
 
 

@@ -72,10 +72,14 @@ def _lines_to_show(sizes: Counter[Calls]) -> dict[Calls, Calls]:
             shared = len(_common_start(inside[box]))  # past lines that only pass a call on
             opened = {path: path[: shared + 1] for path in inside[box]}
             lines = set(opened.values())
-            is_own = all(len(callers[x]) == 1 for line in lines for x in line[len(box) :])
+            inner = {statement for line in lines for statement in line[len(box) :]}
+            if not 1 < len(lines) <= _MOST_LINES - len(inside) + 1 or inner & set(box):
+                continue  # there is nothing to see, or no room, or the function calls itself
+            is_own = all(len(callers[statement]) == 1 for statement in inner)
             is_large = weights[box] >= _LARGE_SHARE * sizes.total()
-            fits = 1 < len(lines) <= _MOST_LINES - len(inside) + 1
-            if fits and (len(inside) < _FEW_LINES or (is_own and is_large)):
+            is_detail = len(lines) < _FEW_LINES and shared > len(box) + 1  # such as one neuron
+            is_wanted = len(inside) < _FEW_LINES or (is_own and is_large)
+            if len(inside) == 1 or (is_wanted and not is_detail):
                 boxes |= opened
                 break
         else:
@@ -91,7 +95,7 @@ def _leaves(graph: ShownGraph, keys: Keys, room: int) -> Keys:
     for by_variable in (True, False):
         groups: defaultdict[Hashable, list[int]] = defaultdict(list)
         for leaf in leaves:
-            groups[by_variable and _variable(homes[leaf]), users[leaf]].append(leaf)
+            groups[by_variable and steps_of(homes[leaf])[0], users[leaf]].append(leaf)
         for key, group in groups.items():
             holders = holders_of([homes[leaf] for leaf in group])
             if holders or len(group) > 2 or not by_variable:
@@ -108,8 +112,10 @@ def holders_of(homes: Collection[str]) -> str:
     """
     parts: defaultdict[str, list[list[str]]] = defaultdict(list)
     for home in filter(None, homes):
-        parts[_variable(home)].append(steps_of(home))
-    return ", ".join("".join(_common_start(each)) for each in parts.values())
+        parts[re.split(r"\[\d", home)[0]].append(steps_of(home))
+    names = ["".join(_common_start(each)) for each in parts.values()]
+    listed = ", ".join(names)
+    return listed if len(listed) < 30 or not names[1:] else f"{names[0]} and {len(names) - 1} more"
 
 
 def _common_start(paths: Iterable[Sequence[Any]]) -> list[Any]:
@@ -118,11 +124,7 @@ def _common_start(paths: Iterable[Sequence[Any]]) -> list[Any]:
 
 
 def steps_of(home: str) -> list[str]:
-    return re.split(r"(?=[.\[])", home)
-
-
-def _variable(home: str) -> str:
-    return steps_of(home)[0]
+    return re.findall(r"\[.*?\]|\.?[^.\[]+", home) or [""]
 
 
 def times_run(nodes: Iterable[Value], depth: int) -> tuple[int, int]:

@@ -71,7 +71,9 @@ class Picture:
             shape="box", style="rounded,filled", margin="0.1,0.04", width="0.7", height="0.3"
         )
         ink, width = self.colours["ink"], 7.5 * self.caption_room
-        notes = [dot.Fixed(dot.text(line, 14, ink), width, 20) for line in self.caption]
+        notes: list[str | dot.Fixed] = [
+            dot.Fixed(dot.text(line, 14, ink), width, 20) for line in self.caption
+        ]
         if notes or self.diagram.hint:
             hint = dot.text(self.diagram.hint, 12, self.colours["muted"])
             drawing.graph_attr.update(label=dot.label(["", *(notes or [hint])]), fontname=dot.SANS)
@@ -142,7 +144,9 @@ class Picture:
             place = box.source.text and f"line {box.source.line}"
             yield dot.text(", ".join(filter(None, [place, *box.notes])), 11, muted)
         elif box.folded:
-            yield (name and name + dot.text(": ")) + dot.text(box.title, 12.5, "", "b")
+            first, *rest = _wrapped(box.title)
+            yield (name and name + dot.text(": ")) + dot.text(first, 12.5, "", "b")
+            yield from (dot.text(words, 12.5, "", "b") for words in rest)
             yield from (dot.text(note, 11, muted) for note in box.notes)
         elif box.is_given:
             lead = name + dot.text(" = ")

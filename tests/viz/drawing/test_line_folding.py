@@ -177,3 +177,23 @@ def test_a_box_opens_example_by_example_and_then_line_by_line():
         "total",
         "return",
     ]
+
+
+def test_recursion_is_one_box_however_deep():
+    def power(x, n):
+        return x if n == 1 else x * power(x, n - 1)
+
+    with trace():
+        y = power(Value(1.001), 500)
+    assert list(lines_of(y)) == ["y = power(Value(1.001), 500)"]
+
+
+def test_weights_of_several_layers_are_named_by_their_keys():
+    state = {f"layer{i}.{k}": [Value(0.1) for _ in range(20)] for i in (0, 1) for k in "uv"}
+    with trace():
+        x = 1.0
+        for i in (0, 1):
+            x = sum(w * x for w in state[f"layer{i}.u"])
+            x = sum(w + x for w in state[f"layer{i}.v"])
+    titles = [box.title for box in Diagram.of(x).boxes if box.is_given]
+    assert titles == ["state['layer0.u'] and 1 more", "state['layer0.v'] and 1 more"]
