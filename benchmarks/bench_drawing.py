@@ -1,19 +1,28 @@
 """Drawing and stepping: the time and size of a notebook's output, layout included."""
 
+import contextlib
+import gc
 import random
 import re
+import runpy
+import statistics
 import tempfile
+import time
 from pathlib import Path
 
 import graphviz
 from micrograd.engine import Value as MicrogradValue
 
-from chalkgrad.engine import Value, topological_order
+from chalkgrad.engine import Value, topological_order, trace
 from chalkgrad.nn import MLP
 from chalkgrad.viz import draw, draw_network, step_through
 from chalkgrad.viz.drawing.graphviz_output import Drawing
 
 from .harness import duration, race, seconds, table
+
+PROGRAMS = runpy.run_path(str(Path(__file__).parents[1] / "tests/support/textbook_programs.py"))
+LECTURE = [([2, 3, -1], 1), ([3, -1, 0.5], -1), ([0.5, 1, 1], -1), ([1, 1, -1], 1)]
+TEXTBOOK = ("transformer", "lstm", "two_layer_net", "pendulum")
 
 
 def by_operators(net, kind):
@@ -38,8 +47,7 @@ def chain(ops, kind=Value):
 
 def lecture_loss(kind=Value):
     model = by_operators(MLP(3, [4, 4, 1], seed=1), kind)
-    cases = [([2, 3, -1], 1), ([3, -1, 0.5], -1), ([0.5, 1, 1], -1), ([1, 1, -1], 1)]
-    return sum((model(x) - y) ** 2 for x, y in cases)
+    return sum((model(x) - y) ** 2 for x, y in LECTURE)
 
 
 def moons_loss(points, operators=False):
@@ -138,6 +146,86 @@ def growth_rows():
         yield f"{nodes:,}", duration(taken), duration(taken / nodes)
 
 
+def one_op_a_line(trace):
+    x = Value(0.5)
+    with trace():
+        for _ in range(10_000):
+            x = x * 1.0
+
+
+def tiny_calls(trace):
+    def step(x):
+        y = x * 0.5
+        return y + 1
+
+    x = Value(0.5)
+    with trace():
+        for _ in range(5_000):
+            x = step(x)
+
+
+def our_mlp(trace):
+    net = MLP(2, [16, 16, 1], seed=1)
+    with trace():
+        return sum((net([i, 1]) - 1) ** 2 for i in range(100))
+
+
+def forward_seconds(program, around):
+    """The time of the part of a program that is inside its `with`."""
+    ends = []
+
+    @contextlib.contextmanager
+    def timed():
+        gc.collect()
+        ends.append(time.perf_counter())
+        with around():
+            yield
+        ends.append(time.perf_counter())
+
+    program(trace=timed)
+    return ends[1] - ends[0]
+
+
+def tracing_rows():
+    programs = {name.replace("_", " "): PROGRAMS[name] for name in TEXTBOOK} | {
+        "a 2-16-16-1 MLP, 100 examples": our_mlp,
+        "a loop of one op": one_op_a_line,
+        "a loop that calls a function of two ops": tiny_calls,
+    }
+    for name, program in programs.items():
+        turns = [
+            [forward_seconds(program, x) for x in (contextlib.nullcontext, trace)]
+            for _ in range(15)
+        ]
+        plain, traced = map(statistics.median, zip(*turns, strict=True))
+        yield name, duration(plain), duration(traced), f"{traced / plain:.1f}"
+
+
+def page_rows():
+    def tanh_lecture_loss():
+        net = MLP(3, [4, 4, 1], activation="tanh", seed=1)
+        return sum((net(x) - y) ** 2 for x, y in LECTURE)
+
+    graphs = {"the lecture's loss": tanh_lecture_loss} | {
+        "traced " + name.replace("_", " "): PROGRAMS[name] for name in TEXTBOOK
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for name, make in graphs.items():
+            root, page = make(), Path(folder, "page.html")
+            works = {
+                "draw": lambda root=root: draw(root).svg(),
+                "page": lambda root=root, page=page: step_through(root).save_as(page),
+            }
+            times = race(works, rounds=3)
+            yield (
+                name,
+                f"{len(topological_order(root)):,}",
+                works["draw"]().count("node typeset"),
+                *map(duration, times.values()),
+                kilobytes(page.read_text("utf-8")),
+            )
+
+
 def network_rows():
     for sizes in ([2, 2, 2], [784, 128, 10]):
         net, x = MLP(sizes[0], sizes[1:], seed=0), [0.5] * sizes[0]
@@ -158,6 +246,16 @@ if __name__ == "__main__":
         "Beside micrograd's draw_dot",
         ["Graph", "chalkgrad", "micrograd", "Times faster", "Our width", "Its width"],
         peer_rows(),
+    )
+    table(
+        "A forward pass inside trace() (target: at most 6 times slower)",
+        ["Program", "Plain", "Traced", "Times slower"],
+        tracing_rows(),
+    )
+    table(
+        "A saved stepper (targets: the lecture 1 s and 500 KB, the transformer 5 s and 2 MB)",
+        ["Graph", "Nodes", "Boxes", "draw", "Page", "Size"],
+        page_rows(),
     )
     table("Folding a chain, with a path marked", ["Nodes", "Time", "Per node"], growth_rows())
     table("draw_network", ["Net", "Weights only", "With z, a and δ"], network_rows())

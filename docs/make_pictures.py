@@ -8,19 +8,19 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from chalkgrad.engine import Value, tanh
+from chalkgrad.engine import Value, sin, tanh, trace
 from chalkgrad.nn import MLP, half_squared_error, normal
 from chalkgrad.viz import draw, draw_network, step_through
 
 IMAGES = Path(__file__).parent / "images"
 
 
-def neuron():
+def neuron(**options):
     w, x, b = Value(-3), Value(2), Value(6.88)
     z = w * x + b
     a = tanh(z)
     a.backward()
-    return draw(a)
+    return draw(a, **options)
 
 
 def folded():
@@ -28,6 +28,19 @@ def folded():
     loss = sum((net([i / 50, 1 - i / 50]) - i % 2) ** 2 for i in range(100)) / 100
     loss.backward()
     return draw(loss)
+
+
+def traced():
+    g, length, damping, start = Value(9.81), Value(1.2), Value(0.1), Value(0.8)
+    with trace():
+        theta, omega = start, 0.0
+        for _ in range(200):
+            alpha = -g / length * sin(theta) - damping * omega
+            omega = omega + alpha * 0.01
+            theta = theta + omega * 0.01
+        miss = (theta - 0.25) ** 2
+    miss.backward()
+    return draw(miss)
 
 
 def screenshot(stepper, position, path):
@@ -47,6 +60,8 @@ def main():
     cost = half_squared_error(net.forward(x).outputs, y)
     cost.label = "C"
     neuron().save_as(IMAGES / "neuron.svg")
+    neuron(hide="results").save_as(IMAGES / "problem.svg")
+    traced().save_as(IMAGES / "traced.svg")
     folded().save_as(IMAGES / "folded.svg")
     draw_network(net, x, y, highlight=net.weight(1, 3)).save_as(IMAGES / "network.svg")
     screenshot(step_through(cost), 23, IMAGES / "stepper.png")  # where two paths meet

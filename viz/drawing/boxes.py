@@ -16,7 +16,7 @@ from chalkgrad.engine.symbol import Label
 
 from . import folding
 from .box_titles import Titles
-from .line_folding import Held, Line, by_line
+from .line_folding import Held, Line, by_line, holders_of
 from .unfolding import Part, Unfolder
 from .waiting import showing_time
 
@@ -136,12 +136,13 @@ class Diagram:
         elif level == "line" or (level is None and self._is_mostly_traced()):
             keys = by_line(graph)
             keys = keys if level or folding.is_readable(graph, keys) else None
-        self.by_lines = bool(keys)
+        self.by_lines, self.by_depth = bool(keys), False
         if keys is None:
             keys = folding.by_shape(graph, level)
             if not (level or self.names.is_traced) and (keys is None or not self.names.firings):
                 self.hint = _HINT
-            keys = folding.by_depth(graph) if keys is None else keys
+            if keys is None:
+                keys, self.by_depth = folding.by_depth(graph), True
         if self.focus is None:
             return keys
         self.require(self.focus, "focus")
@@ -197,7 +198,8 @@ class Diagram:
         )
         if part.depth is not None:
             box.source = source = origins_of(nodes[0])[part.depth][0]._replace(span=None)
-            box.title = shorten(source.text or source.place, _LONGEST_TITLE)
+            held = "" if source.text else holders_of(list(map(self.names.home, outputs)))
+            box.title = shorten(source.text or f"{held or '…'} at {source.place}", _LONGEST_TITLE)
             box.notes = self._titles.notes_on_line(nodes, len(outputs), part.depth)
         elif not box.folded:
             box.source = source_of(nodes[0])
@@ -206,6 +208,12 @@ class Diagram:
             box.notes = [counted(len(nodes), "value" if box.is_given else "op")]
         else:
             box.title, *box.notes = self._titles.of_shape(nodes, len(outputs))
+            if (
+                self.by_depth
+                and box.is_given
+                and (held := holders_of(list(map(self.names.home, nodes))))
+            ):
+                box.title, box.notes = shorten(held, _LONGEST_TITLE), [counted(len(nodes), "value")]
         return box
 
     def _in_order(self) -> list[Box]:

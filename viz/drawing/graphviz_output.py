@@ -166,7 +166,7 @@ def _run_graphviz(source: str, kind: str, engine: str) -> bytes:
     reasons = []
     for command in commands:
         try:
-            with showing_time("layout"):
+            with showing_time("laying out"):
                 done = subprocess.run(command, input=source.encode(), capture_output=True)
             if done.returncode == 0:
                 return done.stdout

@@ -73,8 +73,10 @@ def _lines_to_show(sizes: Counter[Calls]) -> dict[Calls, Calls]:
             opened = {path: path[: shared + 1] for path in inside[box]}
             lines = set(opened.values())
             inner = {statement for line in lines for statement in line[len(box) :]}
-            if not 1 < len(lines) <= _MOST_LINES - len(inside) + 1 or inner & set(box):
-                continue  # there is nothing to see, or no room, or the function calls itself
+            if not 1 < len(lines) <= _MOST_LINES - len(inside) + 1:
+                continue
+            if any(len(set(line)) < len(line) for line in lines):  # a function that calls itself
+                continue
             is_own = all(len(callers[statement]) == 1 for statement in inner)
             is_large = weights[box] >= _LARGE_SHARE * sizes.total()
             is_detail = len(lines) < _FEW_LINES and shared > len(box) + 1  # such as one neuron
@@ -108,12 +110,12 @@ def _leaves(graph: ShownGraph, keys: Keys, room: int) -> Keys:
 def holders_of(homes: Collection[str]) -> str:
     """
     >>> holders_of(["p['W'][0][1]", "p['W'][10][0]", "b[0]", "b[1]"])
-    "p['W'], b"
+    "b, p['W']"
     """
     parts: defaultdict[str, list[list[str]]] = defaultdict(list)
     for home in filter(None, homes):
         parts[re.split(r"\[\d", home)[0]].append(steps_of(home))
-    names = ["".join(_common_start(each)) for each in parts.values()]
+    names = sorted("".join(_common_start(each)) for each in parts.values())
     listed = ", ".join(names)
     return listed if len(listed) < 30 or not names[1:] else f"{names[0]} and {len(names) - 1} more"
 

@@ -21,7 +21,7 @@ from .svg_for_browsers import OURS
 
 _LONGEST_LINE = 14  # characters in "name = formula", before the formula gets a line of its own
 _LONGEST_FORMULA = 20
-_LONGEST_CODE = 34
+_LONGEST_CODE = 42
 _PAGE_WIDTH = 900
 _QUICK_LAYOUT_FROM = 300  # links
 _BLANK = "____"
@@ -194,10 +194,9 @@ class Picture:
 
 def _wrapped(code: str) -> list[str]:
     """In as few lines as it needs, and those as even as they can be."""
-    widths = range(min(len(code), _LONGEST_CODE), _LONGEST_CODE // 2, -1)
-    ways = [textwrap.wrap(code, width, break_on_hyphens=False) for width in widths] or [[code]]
-    whole = [way for way in ways if " ".join(way).split() == code.split()] or ways[:1]
-    return min(reversed(whole), key=len)
+    widths = range(_LONGEST_CODE // 2, _LONGEST_CODE + 1)
+    ways = (textwrap.wrap(code, x, break_long_words=False, break_on_hyphens=False) for x in widths)
+    return min(ways, key=len)
 
 
 def _either(answer: str, blank: str, hidden: bool, height: int = 17) -> dot.Fixed:

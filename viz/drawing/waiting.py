@@ -16,11 +16,11 @@ def showing_time(doing: str) -> Iterator[None]:
     done = threading.Event()
 
     def count() -> None:
-        with closing(Progress(0, f" s of {doing}")) as progress:
+        with closing(Progress(0, doing)) as progress:
             for ticks in itertools.count(1):
                 if done.wait(_TICK):
                     return
-                progress.reach(int(ticks * _TICK))
+                progress.reach(ticks)
 
     counter = threading.Thread(target=count, daemon=True)
     counter.start()
