@@ -1,17 +1,22 @@
 """`fit`: the training loop."""
 
+import contextlib
 import time
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chalkgrad.engine.graph.names import counted
 from chalkgrad.engine.stand_ins.reals import as_count
 
 from ..loop_slips import TrainingWarning
 from ..losses import half_squared_error
-from ..optimizers import Optimizer
+from ..optimizers import DivergenceError, Optimizer
 from .history import History as History
+
+if TYPE_CHECKING:
+    from .batches import Schedule
+    from .eager_steps import EagerSteps
 
 
 def fit(
@@ -58,7 +63,6 @@ def fit(
     try:
         # These load NumPy, which a program that only builds networks need not wait for.
         from .preparation import prepare
-        from .whole_run import train
 
         if not (callback is None or callable(callback)):
             raise TypeError(f"callback is a function of the history, not {callback!r}")
@@ -69,7 +73,9 @@ def fit(
         )  # fmt: skip
         history.optimizer = eager.optimizer
         history.chosen = "" if optimizer else type(eager.optimizer).__name__
-        learned_nothing = train(eager, schedule, history, native, callback, between_calls, progress)
+        learned_nothing = _train(
+            eager, schedule, history, native, callback, between_calls, progress
+        )
         if learned_nothing:
             report = "\n".join(["this run learned nothing.", *map(str, history.findings)])
             warnings.warn(report, TrainingWarning, stacklevel=2)
@@ -85,3 +91,38 @@ def fit(
     finally:
         history.seconds = time.perf_counter() - started
     return history
+
+
+def _train(
+    eager: "EagerSteps",
+    schedule: "Schedule",
+    history: History,
+    native: bool | None,
+    callback: Callable[[History], object] | None,
+    between_calls: int,
+    progress: bool | None,
+) -> bool:
+    """Fill in the history, and say whether the run learned nothing."""
+    from chalkgrad.engine.plumbing.progress import Progress
+
+    from . import post_mortem
+    from .loop import Loop
+    from .native_steps import choose_steps
+    from .specimens import Specimens
+
+    examples = schedule.rounds * schedule.rows_per_round
+    eager.specimens = Specimens(examples, max(1, min(examples, len(eager.X))), bool(callback))
+    try:
+        stepper, advice = choose_steps(eager, schedule, native, between_calls, history, progress)
+        steps = schedule.rounds * schedule.steps_per_round
+        with contextlib.closing(Progress(steps, "step", progress, advice)) as bar:
+            loop = Loop(stepper, schedule, eager.mean, history, bar)
+            loop.run(eager.optimizer.step_count, callback, between_calls)
+    except DivergenceError as error:
+        history.findings = list(post_mortem.scale_findings(eager))
+        for finding in history.findings:
+            error.add_note(str(finding))
+        if history.steps and history.chosen not in ("", "SGD"):
+            error.add_note(f"fit chose {history.chosen}. SGD(model.parameters(), 0.1) is gentler.")
+        raise
+    return post_mortem.examine(eager, schedule, history, loop.curve())

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from chalkgrad.engine import Value
 from chalkgrad.engine.compat.closure import Closure
 from chalkgrad.engine.graph.view import nodes_under, record_of
-from chalkgrad.engine.stand_ins.reals import Number, as_float
 
 from ..module import values_in
 
@@ -20,18 +19,25 @@ class Specimen(NamedTuple):
     row: int
     outputs: list[Value]
     cost: Value
+    shape: str  # of the model's answer: "one" Value, a flat "list", or "" for anything else
+
+    @staticmethod
+    def of(row: int, answer: Any, cost: Value) -> "Specimen":
+        outputs = values_in(answer, ask=False)
+        is_flat = type(answer) is list and answer == outputs
+        shape = "one" if isinstance(answer, Value) else "list" * is_flat
+        return Specimen(row, outputs, cost, shape)
 
     def at(self, parameters: Iterable[Value]) -> "Specimen":
         """The same ops on the same example, with the numbers that the parameters have now."""
-        made = _replay([*self.outputs, self.cost], {p: p for p in parameters})
+        made: dict[Any, Value] = {p: p for p in parameters}
+        for node in nodes_under([*self.outputs, self.cost]):
+            op, inputs, numbers, _ = record_of(node)
+            if type(op) is not Closure and not made.keys().isdisjoint(inputs):
+                made[node] = op.apply(list(map(made.get, inputs, numbers)))
+                made[node].label = node.label
         *outputs, cost = (made.get(node, node) for node in (*self.outputs, self.cost))
-        return Specimen(self.row, outputs, cost)
-
-    def cost_given(self, outputs: Iterable[float]) -> float | None:
-        """The loss had the model answered these, or None if its graph does not depend on them."""
-        given = dict(zip(self.outputs, outputs, strict=False))
-        cost = _replay([self.cost], given, stop=set(given)).get(self.cost)
-        return None if cost is None else as_float(cost)
+        return self._replace(outputs=outputs, cost=cost)
 
 
 class Specimens:
@@ -51,18 +57,5 @@ class Specimens:
 
     def offer(self, row: int, outputs: Any, cost: Value) -> None:
         if self._due >= 0 and self._due % self._window in self._wanted:
-            self.kept.append(Specimen(row, values_in(outputs, ask=False), cost))
+            self.kept.append(Specimen.of(row, outputs, cost))
         self._due += 1
-
-
-def _replay(
-    roots: list[Value], made: dict[Any, Number], stop: set[Value] | None = None
-) -> dict[Any, Number]:
-    """Redo each op under the roots that depends on a node in `made`, and add its result there."""
-    for node in nodes_under([root for root in roots if root not in made], stop):
-        op, inputs, numbers, _ = record_of(node)
-        if type(op) is not Closure and not made.keys().isdisjoint(inputs):
-            made[node] = op.apply(list(map(made.get, inputs, numbers)))
-            if isinstance(made[node], Value):
-                made[node].label = node.label
-    return made

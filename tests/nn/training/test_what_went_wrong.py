@@ -13,7 +13,7 @@ from chalkgrad import nn
 from chalkgrad.engine import Value, log, sigmoid, softmax, sqrt, total
 from chalkgrad.engine.graph.view import has_gradient
 from chalkgrad.nn import MLP, SGD, Module, TrainingWarning, cross_entropy, fit
-from chalkgrad.nn.training import whole_run
+from chalkgrad.nn.training import native_steps
 
 pytestmark = pytest.mark.filterwarnings("error::chalkgrad.nn.TrainingWarning")
 both_paths = pytest.mark.parametrize("native", [False, True], ids=["eager", "native"])
@@ -336,7 +336,7 @@ def test_ctrl_c_before_the_first_step(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(whole_run, "choose_steps", interrupt)
+    monkeypatch.setattr(native_steps, "choose_steps", interrupt)
     with pytest.raises(KeyboardInterrupt, match="weights were kept") as caught:
         fit(small_net(), X, Y, epochs=5)
     assert caught.value.history.steps == 0 and len(caught.traceback) <= 2

@@ -1,0 +1,114 @@
+"""Has a run learned anything? A loss also stops falling when all is well.
+
+So a run is held against the simplest model there is, which gives one answer to every row.
+"""
+
+import contextlib
+import functools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from chalkgrad.engine import Value
+from chalkgrad.engine.recording.watching import rehearse
+
+from .. import losses
+from .eager_steps import EagerSteps
+from .specimens import Specimen
+
+
+class Trend(NamedTuple):
+    """The mean loss of an example, at the start of a run and at its end."""
+
+    start: float
+    end: float
+    noise: float  # the standard error of `end`
+    may_be_falling: bool
+
+    @property
+    def fell(self) -> bool:
+        return self.start - self.end > 0.02 * abs(self.start) + 2 * self.noise
+
+    @property
+    def grew(self) -> bool:
+        return self.end - self.start > abs(self.start) + 4 * self.noise and self.end > 1e-3
+
+
+def trend_of(curve: Sequence[float], steps: int, whole_batches: bool) -> Trend | None:
+    """None if the run is too short to tell."""
+    if len(curve) < 3:
+        return None
+    quarter = max(1, len(curve) // 4)
+    points = np.array(curve[-3 * quarter :: 1 + quarter // 2000])
+    second, third, last = np.array_split(points, 3)
+    end, noise = float(last.mean()), 0.0
+    if not whole_batches and len(last) > 1:
+        noise = float(np.diff(last).std() / math.sqrt(2 * len(last)))
+    gain = min(second.mean() - end, 4 * (third.mean() - end) + 8 * noise)
+    is_falling = bool(gain > 0.01 * abs(end) + 2 * noise)
+    start = float(np.mean(curve[: 1 if whole_batches else min(quarter, 20)]))
+    trend = Trend(start, end, noise, is_falling or (steps < 50 and not whole_batches))
+    return trend if steps >= 10 or (whole_batches and trend.grew) else None
+
+
+def best_constant(eager: EagerSteps) -> float | None:
+    """The least loss of a model that ignores its input, for the losses whose formula is known."""
+    if eager.Y.whole is None:
+        return None
+    targets = eager.Y.whole
+    if targets.size > 2**17:
+        targets = targets[np.random.default_rng(0).integers(len(targets), size=2**12)]
+    if eager.loss is losses.half_squared_error:
+        return float(targets.var(axis=0).sum() / 2)
+    if eager.loss is losses.hinge:
+        return float((1 - abs(targets.mean(axis=0))).sum())
+    if eager.loss is losses.binary_cross_entropy:
+        shares = np.r_[targets.mean(axis=0), 1 - targets.mean(axis=0)]
+    elif eager.loss is losses.cross_entropy and eager.Y.width > 1:
+        shares = targets.mean(axis=0)
+    elif eager.loss in (losses.cross_entropy, losses.sequence_cross_entropy):
+        counts = np.unique(targets[targets != losses.IGNORE], return_counts=True)[1]
+        shares = counts / counts.sum()
+    else:
+        return None
+    return float(-np.nansum(shares * np.log(shares)))
+
+
+def share_of_a_constants_loss(eager: EagerSteps, sample: list[Specimen]) -> float | None:
+    """For a loss of the user's own: the least that the model's may be, beside a constant model's.
+
+    None if the loss cannot safely be called again, or if it makes nothing of its targets.
+    """
+    if (
+        len(sample) < 2
+        or eager.Y.ragged
+        or not sample[0].shape
+        or len({len(e.outputs) for e in sample}) > 1
+    ):
+        return None
+    outputs = np.array([[output.data for output in each.outputs] for each in sample])
+    answers = [outputs.mean(axis=0), np.zeros(outputs.shape[1])]
+    if eager.Y.width == outputs.shape[1]:
+        targets = eager.Y.take(np.array([each.row for each in sample]))
+        answers += [targets.mean(axis=0), np.median(targets, axis=0)]
+    ys = [eager.Y.example(each.row) for each in sample]
+
+    def costs_of(answer: list[float]) -> list[Value]:
+        values = [Value(number) for number in answer]
+        return [eager.cost_of(values[0] if sample[0].shape == "one" else values, y) for y in ys]
+
+    tried = []
+    for answer in answers:
+        with contextlib.suppress(Exception):  # the loss keeps state, or cannot take this answer
+            costs = rehearse(functools.partial(costs_of, answer.tolist()), eager.loss)
+            tried.append(np.array([cost.data for cost in costs]))
+    if not any(map(np.ptp, tried)):
+        return None
+    own, constant = np.array([each.cost.data for each in sample]), min(tried, key=np.mean)
+    luck = 2 * (own - constant).std() / math.sqrt(len(sample)) * (len(sample) < len(eager.Y))
+    floor = min(0.0, own.min(), constant.min())
+    return float(
+        (own.mean() - min(luck, (own.mean() - floor) / 2) - floor) / (constant.mean() - floor)
+    )
