@@ -37,27 +37,30 @@ _WRAPPED = "__self__ __func__ func args keywords fget fset pyfunc start stop ste
 _LARGEST_COPY = 2**26  # bytes. A larger array is known by its checksum
 
 
-def _is_numpys(kind: type, *names: str) -> bool:
+@functools.lru_cache(1024)
+def _is_numpys(kind: Any, *names: str) -> bool:
     """By name, so that the engine need not load NumPy."""
     return any(base.__module__ == "numpy" and base.__name__ in names for base in kind.__mro__)
 
 
 def is_array(thing: Any) -> bool:
-    return _is_numpys(type(thing), "ndarray") and (thing.dtype == "O" or not thing.dtype.hasobject)
+    kind: Any = type(thing)
+    return _is_numpys(kind, "ndarray") and (thing.dtype == "O" or not thing.dtype.hasobject)
 
 
-def is_constant(kind: type) -> bool:
+def is_constant(kind: Any) -> bool:
     return issubclass(kind, _CONSTANTS) or _is_numpys(kind, "generic", "dtype", "ufunc")
 
 
-def is_open_to_view(kind: type) -> bool:
+@functools.lru_cache(256)
+def is_open_to_view(kind: Any) -> bool:
     """Whether all that an instance holds is in its items and its attributes."""
     return all(base in _IN_C_BUT_OPEN or is_in_python(base) for base in kind.__mro__)
 
 
 def wrapped_by(thing: Any) -> list[Any] | None:
     """The parts of something that never changes, such as a bound method; otherwise None."""
-    kind = type(thing)
+    kind: Any = type(thing)
     if issubclass(kind, Op):
         formulas = [thing.forward, *thing.partials, thing.closed and thing.closed.holds]
         theirs = [f for f in formulas if is_users(getattr(f, "__globals__", {}))]
@@ -146,7 +149,9 @@ def in_cell(cell: types.CellType) -> Any:
 
 def are_same(now: list[Any], then: list[Any]) -> bool:
     """The same objects, or equal numbers and strings. 1 is not 1.0, and -0.0 is not 0.0."""
-    return len(now) == len(then) and all(
+    if len(now) != len(then):
+        return False
+    return all(map(operator.is_, now, then)) or all(
         type(now[i]) is type(then[i])
         and isinstance(now[i], (int, float, str, bytes))
         and (now[i].hex() == then[i].hex() if isinstance(now[i], float) else now[i] == then[i])

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .contents import are_same
+from .long_work import collector_paused
 from .recorded_graph import Graph
 from .snapshot import Snapshot
 
@@ -26,7 +27,7 @@ class Recording:
 
     def holds_for(self, sources: Sequence[Any]) -> Snapshot | None:
         """A fresh snapshot, if all that the same lines reach today is as it was."""
-        with contextlib.suppress(Exception):  # watching it again will say what is wrong
+        with collector_paused(), contextlib.suppress(Exception):  # a new watch will say why
             snapshot = Snapshot(sources)
             for line in self._lines:
                 snapshot.add(*line)

@@ -172,7 +172,7 @@ class Snapshot:
 
     def _open(self, thing: Any, origin: Origin) -> bool:
         """Note what one object holds, and say whether that is all there is to it."""
-        kind = type(thing)
+        kind: Any = type(thing)
         if kind is FunctionType:
             return self._open_function(thing, origin)
         if issubclass(kind, ModuleType):

@@ -155,7 +155,7 @@ class NativeSteps:
         """The last step's, in the order of the optimiser's parameters."""
         if self._last_was_eager:
             return self._eager.gradients()
-        return self._program.last_gradients().tolist()  # type: ignore[no-any-return]
+        return self._program.last_gradients()  # type: ignore[no-any-return]
 
     def publish(self) -> None:
         self._write_values()
