@@ -10,7 +10,6 @@ from chalkgrad.engine import Value
 from chalkgrad.engine.plumbing.progress import Progress
 from chalkgrad.engine.recording import reuse
 from chalkgrad.engine.recording.agreement import agree, disagreement
-from chalkgrad.engine.recording.recorded_graph import Graph
 
 from .engine_choice import Task, choose, flat_values
 from .examples import NUMBERS_AT_ONCE, Examples, Floats, name_the_row
@@ -34,7 +33,7 @@ def predict(model: Any, X: Any, native: bool | None = None) -> Floats:
         else:
             recording.executable.read_captured()
 
-    task = _task(model, X)
+    task = Task(lambda x: flat_values(model(x)), [X], [model])
     choice = choose(
         native, len(X) * _FORWARD_SHARE, task, lambda: 0, lambda row: _outputs(model, X, row), build
     )
@@ -45,15 +44,6 @@ def predict(model: Any, X: Any, native: bool | None = None) -> Floats:
             return _natively(model, X, choice.recording.executable, bar)
         finally:
             reuse.keep(model, task.purpose, choice.recording)
-
-
-def record_outputs(model: Any, X: Examples, parameters: Sequence[Value]) -> Graph:
-    """From x to the model's outputs. It has no side effects."""
-    return _task(model, X, parameters).record()
-
-
-def _task(model: Any, X: Examples, parameters: Sequence[Value] = ()) -> Task:
-    return Task(lambda x: flat_values(model(x)), [X], [model], parameters)
 
 
 def _eagerly(model: Any, X: Examples, first: Sequence[Value], bar: Progress) -> Floats:

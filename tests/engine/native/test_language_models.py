@@ -21,8 +21,6 @@ from chalkgrad.engine.ops.table_lookup import lookup
 from chalkgrad.engine.recording.recorder import record
 from chalkgrad.engine.recording.watching import Watch
 from chalkgrad.nn import IGNORE, SGD, Adam, cross_entropy, fit, sequence_cross_entropy
-from chalkgrad.nn.training.examples import Examples
-from chalkgrad.nn.training.prediction import record_outputs
 
 X, Y = sentences(12, 10, tokens=5)
 PADDED = np.where(np.arange(10) <= np.arange(12)[:, None], Y, IGNORE)
@@ -51,7 +49,10 @@ def test_20_steps_under_a_falling_rate(name, batch_size):
 
 
 def products_of(model):
-    graph = record_outputs(model, Examples(X, "X"), model.parameters())
+    def outputs(x):
+        return np.ravel(model(x))
+
+    graph = record(outputs, X[0].tolist(), Watch([outputs]), model.parameters())
     trained = range(10, 10 + len(model.parameters()))
     return [s for s in Stages(graph, trained, trained, False).each if isinstance(s, Product)]
 
