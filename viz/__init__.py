@@ -9,6 +9,7 @@ _HOMES = {
     "draw": "drawing.graph_drawing",
     "draw_network": "drawing.network_drawing",
     "explain": "explanation.explain",
+    "playground": "live.playground",
     "plot_boundary": "plots.boundary_plot",
     "plot_history": "plots.history_plot",
     "plot_weights": "plots.weights_plot",
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from .drawing.graph_drawing import draw as draw
     from .drawing.network_drawing import draw_network as draw_network
     from .explanation.explain import explain as explain
+    from .live.playground import playground as playground
     from .plots.boundary_plot import plot_boundary as plot_boundary
     from .plots.history_plot import plot_history as plot_history
     from .plots.weights_plot import plot_weights as plot_weights

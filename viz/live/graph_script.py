@@ -6,20 +6,14 @@ One long function for the whole graph would be simpler, but browsers do not opti
 
 import json
 from collections.abc import Collection, Sequence
-from importlib import resources
 from typing import Any, NamedTuple
 
 from chalkgrad.engine.ops.definition import Op
 
+from ..pages.sandbox import asset
 from .translation import Statements, TranslationError, literal, text_of, translating
 
-
-def page_files(*names: str) -> str:
-    folder = resources.files(__package__) / "page"
-    return "".join((folder / name).read_text("utf-8") for name in names)
-
-
-RUNTIME = page_files("reals.js", "graph.js")
+RUNTIME = asset(__package__, "page/reals.js", "page/graph.js")
 
 
 class _Role(NamedTuple):

@@ -101,7 +101,10 @@ class Expression(Arithmetic):
     __or__ = __ror__ = _operator("||")
 
     def __bool__(self) -> NoReturn:
-        raise TypeError("it chooses with `if`, `min` or `max`: use where(condition, a, b)")
+        raise TypeError(
+            "it chooses with `if`, `min` or `max`: use maximum, minimum, or "
+            "where(condition, a, b) from chalkgrad.engine.stand_ins.reals"
+        )
 
     def _choose(self, if_true: Number, if_false: Number) -> "Expression":
         return self.statements.let("{}?{}:{}", (self, if_true, if_false))

@@ -4,12 +4,12 @@ import itertools
 import json
 import math
 import random
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from browser import browser  # noqa: F401
 
 from chalkgrad.engine import DomainError, Op, Value, ops, topological_order, total
+from chalkgrad.engine.ops import long_softmax
 from chalkgrad.engine.ops.catalogue import OPS
 from chalkgrad.engine.ops.table_lookup import LOOKUP
 from chalkgrad.viz.live.graph_script import RUNTIME, graph_script
@@ -18,14 +18,14 @@ from chalkgrad.viz.live.translation import TranslationError
 pytestmark = pytest.mark.browser
 
 EDGES = [0.0, 1.0, -1.0, 2.0, -3.0, 0.5, 30.0, -30.0, 800.0, -800.0, math.inf, -math.inf, math.nan]
+OUTSIDE_THE_TABLE = [LOOKUP, *(op for op in vars(long_softmax).values() if isinstance(op, Op))]
 
 
 @pytest.fixture(scope="module")
-def page():
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.add_script_tag(content=RUNTIME)
-        yield page
+def page(browser):  # noqa: F811
+    page = browser.new_page()
+    page.add_script_tag(content=RUNTIME)
+    return page
 
 
 def in_page(page, op, points):
@@ -61,7 +61,7 @@ def points_for(op):
     return ordinary + [rng.choices(EDGES, k=count) for _ in range(200)]
 
 
-@pytest.mark.parametrize("op", [*OPS.values(), LOOKUP], ids=lambda op: op.name)
+@pytest.mark.parametrize("op", [*OPS.values(), *OUTSIDE_THE_TABLE], ids=lambda op: op.name)
 def test_each_op_has_pythons_value_slopes_and_errors(page, op):
     points = points_for(op)
     for point, (value, *slopes) in zip(points, in_page(page, op, points), strict=True):

@@ -1,0 +1,209 @@
+// Ties the controls, the trainer and the views together.
+class Playground {
+  static TRAINING_MS = 5; // of each frame. The rest is for measuring and drawing
+
+  constructor(setup) {
+    this.setup = setup;
+    this.survey = new Survey(setup);
+    this.network = new NetworkView(setup);
+    this.output = new OutputView(setup);
+    this.losses = new LossChart();
+    this.bars = new GradientBars();
+    this.playing = this.frameIsDue = false;
+    this.inSight = true;
+    this.pointed = this.row = null;
+    this.listenToControls();
+    this.listenToViews();
+    this.layOut();
+    this.reset();
+  }
+
+  layOut() {
+    readColours(this.setup.colours);
+    this.network.layOut();
+    this.output.layOut();
+    this.losses.layOut();
+    this.bars.layOut(this.network, this.setup.units);
+  }
+
+  reset() {
+    const { schedule, known } = this.setup.optimizer, kept = this.trainer?.chosenRate ?? null;
+    this.trainer = new Trainer(this.setup);
+    if (!schedule && known === null) this.trainer.chosenRate = kept;
+    this.losses.points = [];
+    this.stoppedBy = "";
+    this.setPlaying(false);
+  }
+
+  setPlaying(playing) {
+    this.playing = playing;
+    byId("play").setAttribute("aria-label", playing ? "Pause" : "Play");
+    byId("note").setAttribute("aria-live", playing ? "off" : "polite");
+    if (playing) return this.askForFrame();
+    this.measure();
+    this.draw();
+  }
+
+  askForFrame() {
+    if (this.frameIsDue || !this.playing || !this.inSight) return;
+    this.frameIsDue = true;
+    requestAnimationFrame(() => {
+      this.frameIsDue = false;
+      if (this.playing) this.frame();
+      this.askForFrame();
+    });
+  }
+
+  frame() {
+    const deadline = performance.now() + Playground.TRAINING_MS;
+    let left = +byId("speed").value;
+    do this.stoppedBy = this.trainer.step();
+    while (!this.stoppedBy && --left && performance.now() < deadline);
+    if (this.stoppedBy) return this.setPlaying(false);
+    if (performance.now() < this.nextLook) return;
+    this.measure();
+    this.draw();
+  }
+
+  measure() {
+    const start = performance.now(), { steps, weights } = this.trainer;
+    this.survey.measure(weights);
+    if (this.losses.points.at(-1)?.[0] !== steps) this.losses.note(steps, this.survey);
+    // A large model is looked at less often, or there would be no time left to train it.
+    const cost = performance.now() - start;
+    this.nextLook = cost > 8 ? start + 3 * cost : 0;
+  }
+
+  draw() {
+    const { setup, trainer, survey, network, pointed } = this, isGradient = byId("gradients").checked;
+    this.example = this.row === null ? null : survey.example(this.row);
+    network.draw(isGradient ? trainer.gradient : trainer.weights, survey, this.example, pointed, isGradient);
+    this.output.draw(survey, pointed?.unit ?? null);
+    this.output.drawChoice(this.row);
+    this.losses.draw();
+    const sizes = this.bars.draw(survey.squaredDeltas);
+
+    write(byId("steps"), trainer.steps.toLocaleString("en"));
+    write(byId("key"), `${isGradient ? "gradient" : "weight"}${network.links.length ? ` −${shown(network.most, 2)}` : " −"}`);
+    write(byId("key-end"), network.links.length ? `+${shown(network.most, 2)}` : "+");
+    for (const [id, score] of [["training", survey.training], ["held-out", survey.heldOut]]) {
+      byId(id).hidden = !score;
+      if (score) write(byId(id).lastElementChild, `<b>${shown(score.loss)}</b>${setup.classes ? ` <span>${percent(score.accuracy)} right</span>` : ""}`);
+    }
+    const stopped = this.stoppedBy && `<b>Stopped before step ${(trainer.steps + 1).toLocaleString("en")}:</b> ${this.stoppedBy}`;
+    const remark = remarks(sizes, survey.health);
+    const inStripes = network.tiles.some(({ fit }) => fit === "stripes");
+    const note = stopped || (this.example && aboutExample(this.example, setup, inStripes)) || remark;
+    write(byId("note"), note || "Point at a link or a unit for its numbers. Click an example to follow it through.");
+    byId("note").className = stopped || (remark && !this.example) ? "warning" : "";
+    this.showFields();
+    this.showTip();
+  }
+
+  // A field is left alone while the reader is typing in it or copying from it.
+  showFields() {
+    const { rate, weights } = this.trainer, focus = document.activeElement;
+    if (focus !== byId("rate")) byId("rate").value = Number.isNaN(rate) ? "" : +rate.toPrecision(4);
+    if (focus !== byId("rate-slider") && rate > 0) byId("rate-slider").value = Math.log10(rate);
+    if (this.playing && (focus === byId("weights") || performance.now() < this.nextWeights)) return;
+    byId("weights").value = JSON.stringify([...weights.subarray(0, this.setup.exported)]);
+    this.nextWeights = performance.now() + 500;
+  }
+
+  showTip() {
+    const tip = byId("tip"), { pointed } = this;
+    tip.hidden = !pointed;
+    if (!pointed) return;
+    write(tip, tipFor(pointed, this));
+    const page = tip.parentNode.getBoundingClientRect(), { offsetWidth: width, offsetHeight: height } = tip;
+    const [x, y] = [pointed.x - page.left, pointed.y - page.top];
+    tip.style.left = `${Math.max(4, x + width + 28 < page.width ? x + 22 : x - width - 22)}px`;
+    tip.style.top = `${clamp(y + 14, 4, page.height - height - 4)}px`;
+  }
+
+  listenToControls() {
+    byId("play").onclick = () => this.setPlaying(!this.playing);
+    byId("reset").onclick = () => this.reset();
+    byId("step").onclick = () => {
+      this.stoppedBy = this.trainer.step();
+      this.setPlaying(false);
+    };
+    byId("speed").value = this.setup.batches.size < this.setup.examples ? 10 : 1;
+    byId("gradients").onchange = () => this.draw();
+    const chooseRate = (rate) => {
+      if (rate >= 0 && rate < Infinity) this.trainer.chosenRate = rate;
+      this.draw();
+    };
+    byId("rate").oninput = ({ target }) => chooseRate(target.valueAsNumber);
+    byId("rate").onblur = () => this.showFields(); // which replaces anything that was no rate
+    byId("rate-slider").oninput = ({ target }) => chooseRate(+(10 ** target.value).toPrecision(2));
+    byId("weights").onfocus = ({ target }) => target.select();
+    byId("copy").onclick = ({ target }) => {
+      this.setPlaying(false);
+      byId("weights").select();
+      // The newer way to the clipboard is closed to a sandboxed page.
+      target.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
+      setTimeout(() => (target.textContent = "Copy"), 1500);
+    };
+  }
+
+  listenToViews() {
+    const change = (changes) => {
+      Object.assign(this, changes).draw();
+      return true;
+    };
+    const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+    const onArrows = (element, move, leave) =>
+      element.addEventListener("keydown", (event) => {
+        if (event.key === "Escape") return leave() && event.preventDefault();
+        if (!ARROWS[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+        event.preventDefault();
+        move(...ARROWS[event.key]);
+      });
+    const turn = (place, by, count) => (place + by + count) % count;
+
+    const model = byId("model"), leave = () => this.pointed && change({ pointed: null });
+    model.onpointermove = model.onpointerdown = (event) => {
+      const pointed = this.network.find(event);
+      if (pointed || this.pointed) change({ pointed });
+    };
+    model.onpointerleave = ({ pointerType }) => pointerType === "mouse" && leave();
+    model.onblur = leave;
+    let unit = 0, link = 0;
+    const walk = (across, down) => {
+      const stops = this.network.stops();
+      if (this.pointed) unit = turn(unit, across, stops.length);
+      link = across || !this.pointed ? 0 : turn(link, down, stops[unit].length);
+      change({ pointed: stops[unit][link] });
+    };
+    onArrows(model, walk, leave);
+
+    const plot = byId("plot");
+    plot.onclick = (event) => {
+      const row = this.output.find(event);
+      change({ row: row === this.row ? null : row, pointed: null });
+    };
+    plot.onpointermove = (event) => (plot.style.cursor = this.output.find(event) === null ? "" : "pointer");
+    const nextRow = (across, down) => change({ row: this.row === null ? 0 : turn(this.row, across + down, this.output.count) });
+    onArrows(plot, nextRow, () => this.row !== null && change({ row: null }));
+
+    const again = () => {
+      if (!plot.clientWidth) return; // the page is hidden
+      this.layOut();
+      this.draw();
+    };
+    new ResizeObserver(again).observe(model);
+    addEventListener("themechange", again);
+    new IntersectionObserver((entries) => {
+      this.inSight = entries.at(-1).isIntersecting;
+      this.askForFrame();
+    }).observe(document.querySelector("main"));
+  }
+}
+
+// `formulas` are the graph and the optimiser, which Python has written above this script.
+pageData.then((data) => {
+  const optimizer = { ...data.optimizer, ...formulas.optimizer };
+  const setup = { ...data, graph: formulas.graph, optimizer, table: Float64Array.from(data.table) };
+  window.playground = new Playground(setup);
+});

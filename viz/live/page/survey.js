@@ -1,0 +1,114 @@
+// Measures the model as it stands: on all the data, across the plane, and on one example.
+class Survey {
+  constructor(setup) {
+    this.setup = setup;
+    this.model = new Model(setup, 128);
+    this.rows = Int32Array.from({ length: setup.examples + setup.heldOut }, (_, row) => row);
+    this.outputs = setup.outputs.map(() => new Float64Array(this.rows.length));
+    this.health = setup.units.map(() => ""); // or "dead", or "saturated"
+
+    // With one input or two, each output and each unit is also drawn over the whole range.
+    if (setup.inputs > 2) return;
+    const affordable = Math.floor(Math.sqrt(1.2e6 / this.model.at.length) / 2) * 2;
+    this.side = setup.inputs === 1 ? 160 : Math.max(24, Math.min(56, affordable));
+    const nodes = [...setup.outputs, ...setup.curves, ...setup.units.map((unit) => unit.a)];
+    this.maps = new Map(nodes.map((node) => [node, new Float64Array(this.side ** setup.inputs)]));
+  }
+
+  measure(weights) {
+    const { examples, heldOut, units } = this.setup;
+    this.model.weights.set(weights);
+    this.suspects = units.flatMap((unit, u) => (unit.activation.length ? [u] : []));
+    this.suspects.forEach((u) => (this.health[u] = "dead"));
+    this.training = this.score(0, examples);
+    this.heldOut = heldOut ? this.score(examples, examples + heldOut) : null;
+    this.measureDeltas();
+    if (this.maps) this.fillMaps();
+  }
+
+  // The mean square of each unit's δ, over as many examples as fit at once, evenly spread.
+  measureDeltas() {
+    const { model, setup } = this, count = Math.min(model.room, setup.examples);
+    model.load(Int32Array.from({ length: count }, (_, e) => (e * setup.examples) / count), 0, count);
+    model.forward(count, setup.loss);
+    model.backward(setup.loss, count);
+    const meanSquare = (z) => this.numbersOf(z, count, model.gradients).reduce((sum, δ) => sum + δ * δ, 0) / count;
+    this.squaredDeltas = setup.units.map(({ z }) => (z === null ? 0 : meanSquare(z)));
+  }
+
+  // One node's numbers for the examples that were run last.
+  numbersOf(node, count, numbers = this.model.values) {
+    return numbers.subarray(this.model.places[node], this.model.places[node] + count);
+  }
+
+  score(first, end) {
+    const { model, setup } = this;
+    let loss = 0, right = 0;
+    for (let start = first; start < end; start += model.room) {
+      const count = Math.min(model.room, end - start);
+      model.load(this.rows, start, count);
+      model.forward(count, Math.max(setup.loss, ...setup.outputs));
+      for (const one of this.numbersOf(setup.loss, count)) loss += one;
+      setup.outputs.forEach((node, k) => this.outputs[k].set(this.numbersOf(node, count), start));
+      if (first === 0) this.clearSuspects(count);
+    }
+    for (let row = first; setup.classes && row < end; row++) {
+      right += this.lead(this.outputs, row, setup.classes.labels[row]) > 0;
+    }
+    return { loss: loss / (end - first), accuracy: right / (end - first) };
+  }
+
+  // How far one class is ahead of the best of the others, at one place in these outputs.
+  lead(outputs, place, label) {
+    if (outputs.length === 1) return (outputs[0][place] - this.setup.classes.cut) * (label ? 1 : -1);
+    let best = -Infinity;
+    for (let k = 0; k < outputs.length; k++) if (k !== label) best = Math.max(best, outputs[k][place]);
+    return outputs[label][place] - best;
+  }
+
+  // A unit is dead if it is closed for every example, and saturated if it is flat for every one.
+  clearSuspects(count) {
+    const { model, setup } = this, { values, gradients, at } = model;
+    this.suspects = this.suspects.filter((u) => {
+      const { z, a, activation } = setup.units[u];
+      for (const node of [z, ...activation]) {
+        this.numbersOf(node, count, gradients).fill(node === a ? 1 : -0);
+      }
+      for (const node of [...activation].reverse()) {
+        model.stepOf[node].backward?.(values, gradients, at, model.stepOf[node].p, count);
+      }
+      const slopes = this.numbersOf(z, count, gradients);
+      if (slopes.some((slope) => !(Math.abs(slope) < setup.flat))) this.health[u] = "";
+      else if (slopes.some((slope) => !Object.is(slope, -0))) this.health[u] = "saturated";
+      return this.health[u];
+    });
+  }
+
+  // A map is read like a page: from the top left, row by row.
+  fillMaps() {
+    const { model, side, maps, setup } = this, [across, up] = setup.ranges;
+    const size = side ** setup.inputs, lastNode = Math.max(...maps.keys());
+    for (let start = 0; start < size; start += model.room) {
+      const count = Math.min(model.room, size - start);
+      for (let e = 0; e < count; e++) {
+        const column = (start + e) % side, row = Math.floor((start + e) / side);
+        model.values[e] = across[0] + ((across[1] - across[0]) * column) / (side - 1);
+        if (setup.inputs > 1) model.values[model.room + e] = up[1] - ((up[1] - up[0]) * row) / (side - 1);
+      }
+      model.forward(count, lastNode);
+      for (const [node, map] of maps) map.set(this.numbersOf(node, count), start);
+    }
+  }
+
+  // One example's loss, and each unit's z, a and δ: the slope of that loss with respect to z.
+  example(row) {
+    const { model, setup } = this, valueOf = (node) => model.values[model.places[node]];
+    model.load(this.rows, row, 1);
+    model.forward(1);
+    model.backward(setup.loss);
+    const units = setup.units.map(({ z, a }) =>
+      z === null ? { a: valueOf(a) } : { z: valueOf(z), a: valueOf(a), δ: model.gradients[model.places[z]] },
+    );
+    return { row, loss: valueOf(setup.loss), outputs: setup.outputs.map(valueOf), units };
+  }
+}

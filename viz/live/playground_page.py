@@ -1,0 +1,137 @@
+"""The playground as HTML: what its scripts are told, and a still picture for where none may run."""
+
+import html
+import math
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from chalkgrad.engine.diagnosis.evidence import FLAT
+from chalkgrad.nn.training.batches import Schedule
+from chalkgrad.nn.training.eager_steps import EagerSteps
+from chalkgrad.nn.training.examples import Floats
+
+from ..maths.typesetting import name_formula
+from ..pages.sandbox import asset, document
+from ..plots.shared_axes import COLOURS
+from .graph_script import RUNTIME
+from .network_units import find_units
+from .optimizer_script import optimizer_script
+from .recorded_model import RecordedModel
+from .still_picture import still_picture
+from .task import find_classes, span
+
+_SCRIPTS = (
+    "paint batches trainer survey tiles network_layout network_view output_view charts wording "
+    "playground"
+)
+_MOST_UNITS = 400  # past this they are too small to see, and only the parameters are shown
+
+
+class Page:
+    """`table` has a row for each example, x beside y, with the held-out ones last."""
+
+    def __init__(
+        self, model: RecordedModel, steps: EagerSteps, schedule: Schedule, table: Floats
+    ) -> None:
+        self.model, self.steps, self.schedule, self.table = model, steps, schedule, table
+        self.inputs = inputs = steps.X.width
+        first = table[0].tolist()
+        self.units, self.names = find_units(model, first[:inputs], first[inputs:])
+        if len(self.units) - inputs > _MOST_UNITS:
+            self.units = []
+
+        def loss_at(outputs: list[float]) -> float:
+            replaced = dict(zip(model.outputs, outputs, strict=True))
+            return float(model.replay(first, replaced)[model.loss])
+
+        self.classes = find_classes(table[:, inputs:], len(model.outputs), loss_at)
+
+    def document(self, theme: str | None) -> str:
+        places = {parameter: k for k, parameter in enumerate(self.model.parameters)}
+        optimizer, optimizer_data = optimizer_script(self.steps.optimizer, places)
+        data = self._shown() | self._training() | {"optimizer": optimizer_data}
+        script = f"const formulas={{graph:{self.model.script()},optimizer:{optimizer}}};\n"
+        script += RUNTIME + asset(__package__, *(f"page/{name}.js" for name in _SCRIPTS.split()))
+        body = Template(asset(__package__, "page/playground.html")).substitute(self._headings())
+        style = asset(__package__, "page/playground.css")
+        return document("Watch the network learn", style, body, script, data, theme)
+
+    def still_picture(self) -> str:
+        return still_picture(self.units, [p.data for p in self.model.parameters], self._summary())
+
+    def _training(self) -> dict[str, Any]:
+        graph, schedule, model = self.model.graph, self.schedule, self.steps.model
+        position, generator = self.steps.optimizer.step_count * schedule.largest_batch, None
+        if schedule.seed is not None:
+            state = np.random.PCG64(schedule.seed).advance(position).state["state"]
+            generator = {"state": str(state["state"]), "increment": str(state["inc"])}
+        own = set(model.parameters()) if hasattr(model, "parameters") else ()
+        return {
+            "table": self.table.ravel().tolist(),
+            "width": graph.inputs,
+            "inputs": self.inputs,
+            "examples": schedule.examples,
+            "heldOut": len(self.table) - schedule.examples,
+            "batches": {
+                "size": schedule.largest_batch,
+                "position": position,
+                "generator": generator,
+            },
+            "loss": self.model.loss,
+            "outputs": self.model.outputs,
+            "exported": len(own or self.model.parameters),
+            "ops": [html.escape(op.name) if op else "" for op in graph.ops],
+            "domains": {
+                html.escape(op.name): html.escape(op.domain.words)
+                for op in graph.ops
+                if op and op.domain
+            },
+        }
+
+    def _shown(self) -> dict[str, Any]:
+        model, inputs, classes, shape = (
+            self.model,
+            self.inputs,
+            self.classes,
+            self.steps.X.row_shape,
+        )
+        is_chance = inputs == 1 and classes and classes.are_logits
+        targets = self.table[:, inputs:] if inputs == 1 else self.table[:, inputs]
+        heights = (0, 1) if classes and len(model.outputs) > 1 else targets
+        return {
+            "names": [name_formula(name).html for name in self.names],
+            "units": [
+                vars(unit) | {"name": unit.name.html, "kind": html.escape(unit.kind)}
+                for unit in self.units
+            ],
+            "classes": classes and classes._asdict(),
+            "curves": model.add_chances() if is_chance else model.outputs,
+            "ranges": [*map(span, self.table.T[: min(inputs, 2)]), span(heights, 0.2)],
+            "across": shape[-1] if len(shape) > 1 else math.ceil(math.sqrt(inputs)),
+            "colours": COLOURS,
+            "flat": FLAT,
+        }
+
+    def _headings(self) -> dict[str, str]:
+        if self.inputs > 2:
+            heading = "Examples by class" if self.classes else "Output against target"
+        elif self.inputs == 2:
+            heading = "Decision boundary" if self.classes else "Output"
+        else:
+            heading = "Fitted curve"
+        if len(self.model.outputs) > 1 and self.inputs > 1 and not self.classes:
+            heading = f"First {heading.lower()}"
+        dots = '<span class="dot filled"></span>training <span class="dot"></span>held out'
+        legend = dots if len(self.table) > self.schedule.examples else ""
+        return {"heading": heading, "legend": legend, "summary": self._summary()}
+
+    def _summary(self) -> str:
+        loss, size, examples = self.steps.loss, self.schedule.batch_size, self.schedule.examples
+        name = getattr(loss, "__name__", type(loss).__name__).replace("<lambda>", "your loss")
+        batches = f"batches of {size:,} from" if size else "all"
+        return (
+            f"<b>{html.escape(type(self.steps.optimizer).__name__)}</b> on {html.escape(name)}"
+            f"<br>{batches} {examples:,} examples a step"
+        ).removesuffix(" a step" if size else "")
