@@ -4,7 +4,7 @@ import itertools
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from ..recording.refusal import is_users
 from ..symbol import Label, Symbol
 from ..value import Value
 from .holders import held_in
-from .neurons import Firing, Wiring, find_neurons, is_leaf, unit_names
+from .neurons import Firing, find_neurons, is_leaf, unit_names
 from .traces import origins_of, source_of, traced_name
 from .view import GraphView, op_of, record_of
 
@@ -34,10 +34,8 @@ class Names:
     x W[0][0] v_1 height f
     """
 
-    def __init__(
-        self, graph: GraphView | Sequence[Value], given: Mapping[Value, Label] | None = None
-    ) -> None:
-        self.graph = graph = graph if isinstance(graph, GraphView) else Wiring(graph[-1])
+    def __init__(self, graph: GraphView, given: Mapping[Value, Label] | None = None) -> None:
+        self.graph = graph
         self._alone, self._among = held_in(_callers_variables(), _MOST_SEARCHED + 4 * len(graph))
         self.is_traced = any(map(source_of, graph.nodes))
         self.known: dict[Value, Label] = self._from_variables()  # all but the spare names
@@ -46,6 +44,10 @@ class Names:
                 self.known[node] = label if isinstance(label, (str, Symbol)) else str(label)
         self.units = self._in_network_notation()  # each z, a, w and b
         self.known |= self.units | dict(given or {})
+        for firing in self.firings if self.units else ():
+            for place, x in enumerate(firing.inputs, 1):
+                if firing.layer == 2 and not firing.step and isinstance(x, Value) and is_leaf(x):
+                    self.known.setdefault(x, Symbol("x", place))
         self.same_as = self._starts_of_sums()
         taken = {str(name).replace("_", "") for name in set(self.known.values())}
         if (letter := "C" if self.units else "f") not in taken and op_of(graph.nodes[-1]):
@@ -77,7 +79,11 @@ class Names:
         """A variable that held several nodes counts them: h^(1), h^(2), and h for its last."""
         holders: defaultdict[str, list[Value]] = defaultdict(list)
         for node in self.graph.nodes:
-            if name := self._alone.get(node) or traced_name(node) or self._among.get(node):
+            if (
+                name := self._alone.get(node)
+                or (source_of(node) and traced_name(node))
+                or self.home(node)
+            ):
                 holders[name].append(node)
         names: dict[Value, Label] = {}
         for name, nodes in holders.items():
@@ -124,19 +130,6 @@ class Names:
                 if record_of(node).operands[0] == 0:
                     starts[node] = starts.get(term, term)
         return starts
-
-
-def names_for(order: Sequence[Value]) -> dict[Value, Label]:
-    held = variables_holding_values()
-    return {
-        node: label if isinstance(label, (str, Symbol)) else str(label)
-        for node in order
-        if (label := node.label or held.get(node))
-    }
-
-
-def variables_holding_values() -> dict[Value, str]:
-    return held_in(_callers_variables(), 0)[0]
 
 
 def _callers_variables() -> Iterator[tuple[str, Any]]:

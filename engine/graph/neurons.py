@@ -19,23 +19,6 @@ from ..value import Value
 from .view import GraphView, op_of, record_of
 
 
-class Wiring(GraphView):
-    """The view under its earlier names, for the drawings that have yet to move to it."""
-
-    def __init__(self, root: Value) -> None:
-        super().__init__(root)
-        self.root, self.order = root, self.nodes
-        self.inputs = {
-            node: tuple([self.nodes[x] for x in sources if x is not None])
-            for node, sources in zip(self.nodes, self.operands, strict=True)
-        }
-        self.only_user: dict[Value, Value | None] = {
-            node: None if users[1:] else self.nodes[users[0]]
-            for node, users in zip(self.nodes, self.users, strict=True)
-            if users
-        }
-
-
 @dataclass(eq=False)
 class Firing:
     """One neuron at work on one example."""

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
 from chalkgrad.engine import Value
+from chalkgrad.engine.plumbing.files import write_file
 
-from ..style import number
+from ..style import check_looks, number
 from .formula_parser import LIST_CALLS, Script, functions
 from .pasted import plain
 
@@ -25,8 +26,8 @@ _EXAMPLES = """examples:
   chalkgrad "z = w*x + b; a = sigmoid(z); (a - y)**2 / 2" w=0.6 x=1 b=0.9 y=0
   chalkgrad check engine.py:Value      (test your own class; this runs the file)
 """
-_PICTURES, _PAGES = (".svg", ".png", ".pdf", ".dot"), (".html", ".htm")
-_OPTION = re.compile(r"-[oh]|--[a-z][-a-z]*(=.*)?|-o.*\.(svg|png|pdf|dot|html?)", re.DOTALL)
+_PICTURES, _PAGES = (".svg", ".png", ".pdf", ".dot"), (".html", ".htm", ".tex")
+_OPTION = re.compile(r"-[oh]|--[a-z][-a-z]*(=.*)?|-o.*\.(svg|png|pdf|dot|tex|html?)", re.DOTALL)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -74,8 +75,11 @@ def _formula_options() -> _Parser:
     )
     add = parser.add_argument
     add("words", nargs="*", help=argparse.SUPPRESS)
-    files = "save the graph (.svg .png .pdf .dot) or a page that steps through it (.html)"
+    files = "save the graph (.svg .png .pdf .dot), or its steps as a page (.html) or a table (.tex)"
     add("-o", "--output", metavar="FILE", action="append", default=[], help=files)
+    add("--frames", metavar="FOLDER", help="save a picture of each step, for slides")
+    add("--hide", choices=("grad", "results", "all"), help="leave these blank in what -o saves")
+    add("--digits", metavar="N", type=int, help="how many significant digits to show")
     paths = "show this gradient as a sum over paths"
     add("--explain", metavar="NAME", action="append", default=[], help=paths)
     add("--check", action="store_true", help="compare the gradients with high-precision slopes")
@@ -88,7 +92,7 @@ def _shield(word: str) -> str:
     """Keep argparse from taking "-x**2" for an option, and mend an option's pasted dash."""
     mended = re.sub("^[–—](?=[a-z]{4})", "--", word)
     mended = re.sub("^[–—]o$", "-o", mended)
-    if re.fullmatch("-o|--(json|check|explain|output|help|version)", mended):
+    if re.fullmatch("-o|--(json|check|explain|output|hide|digits|frames|help|version)", mended):
         return mended
     return f" {word}" if word.startswith("-") and not _OPTION.fullmatch(word) else word
 
@@ -109,7 +113,12 @@ def _differentiate(words: list[str]) -> int:
     formula = Script(text, " ".join(options.words))
     for path in options.output:
         if Path(path).suffix.lower() not in _PICTURES + _PAGES:
-            raise ValueError(f"cannot save {path!r}: end it with {', '.join(_PICTURES)} or .html")
+            raise ValueError(
+                f"cannot save {path!r}: end it with {', '.join(_PICTURES)}, .tex or .html"
+            )
+    if options.hide and not options.output:
+        parser.error("--hide leaves blanks in a file, so give one, as in -o problem.pdf")
+    check_looks(None, digits=4 if options.digits is None else options.digits)
 
     leaves = {name: Value(x, label=name) for name, x in formula.point.items()}
 
@@ -128,18 +137,21 @@ def _differentiate(words: list[str]) -> int:
             raise ValueError("--check needs a formula with a variable in it")
         report = gradcheck(lambda: run()[0], wrt=leaves.values())
     for path in options.output:
-        _save(root, path.strip())
+        _save(root, path.strip(), options.hide, options.digits)
+    frames = []
+    if options.frames:
+        frames = _steps(root, digits=options.digits).save_frames(options.frames.strip())
 
     if formula.unused:
         _warn(f"the formula does not use {', '.join(formula.unused)}")
     if options.json:
         say(_as_json(root, leaves, explanations, report), sys.stdout)
     else:
-        from ..stepper.step_through import step_through
-
-        parts = [step_through(root), _gradients(leaves), *explanations.values()]
+        parts = [_steps(root, digits=options.digits), _gradients(leaves, options.digits or 6)]
+        parts += explanations.values()
         parts += [] if report is None else [f"Check\n{textwrap.indent(str(report), '  ')}"]
-        parts += ["\n".join(f"Saved {path.strip()}" for path in options.output)]
+        saved = [*options.output, *(f"{frames[0]} to {last.name}" for last in frames[-1:])]
+        parts += ["\n".join(f"Saved {path.strip()}" for path in saved)]
         say("\n\n".join(filter(None, map(str, parts))), sys.stdout)
     return FOUND_WRONG if report is not None and report.verdict == "wrong" else 0
 
@@ -153,20 +165,29 @@ def _explain(root: Value, name: str, known: Mapping[str, Any]) -> Any:
     return explain(root, nodes[name])
 
 
-def _save(root: Value, path: str) -> None:
-    if Path(path).suffix.lower() in _PAGES:
-        from ..stepper.step_through import step_through
+def _steps(root: Value, **options: Any) -> Any:
+    from ..stepper.step_through import step_through
 
-        step_through(root).save_as(path)
-    else:
+    return step_through(root, **options)
+
+
+def _save(root: Value, path: str, hide: str | None, digits: int | None) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix in _PICTURES:
         from ..drawing.graph_drawing import draw
 
-        draw(root).save_as(path)
+        draw(root, hide=hide, digits=digits or 4).save_as(path)
+    elif hide not in (None, "grad"):
+        raise ValueError(f"the steps in {path!r} can hide only their gradients: use --hide grad")
+    elif suffix == ".tex":
+        write_file(path, _steps(root, quiz=bool(hide), digits=digits).latex + "\n")
+    else:
+        _steps(root, quiz=bool(hide), digits=digits).save_as(path)
 
 
-def _gradients(leaves: Mapping[str, Value]) -> str:
+def _gradients(leaves: Mapping[str, Value], digits: int) -> str:
     width = max(map(len, leaves), default=0)
-    rows = [f"  {name:{width}}  {number(x.grad, 6, signed=True)}" for name, x in leaves.items()]
+    rows = [f"  {name:{width}}  {number(x.grad, digits, True)}" for name, x in leaves.items()]
     return "\n".join(["Gradients", *rows]) if rows else ""
 
 

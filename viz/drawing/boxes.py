@@ -5,18 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.graph.names import Names, counted, shorten
-from chalkgrad.engine.graph.neurons import Wiring, is_leaf
+from chalkgrad.engine.graph.neurons import is_leaf
 from chalkgrad.engine.graph.source_lines import Source
 from chalkgrad.engine.graph.traces import origins_of, source_of
+from chalkgrad.engine.graph.view import GraphView
 from chalkgrad.engine.symbol import Label
 
 from . import folding
 from .box_titles import Titles
-from .line_folding import Held, Line, by_line, holders_of
+from .line_folding import Known, by_line, holders_of, leaves_by_holder
 from .unfolding import Part, Unfolder
 from .waiting import showing_time
 
@@ -72,25 +72,17 @@ class Diagram:
     ) -> "Diagram":
         with showing_time("folding"):
             if not isinstance(names, Names):
-                names = Names(Wiring(root), names)
+                names = Names(GraphView(root), names)
             return cls(names, level, focus)
 
-    def __init__(self, names: Any, level: Any = None, focus: Any = None, old: Any = None) -> None:
-        if not isinstance(names, Names):  # until the stepper has moved to Diagram.of
-            names, level, focus = Names(names, level), focus, old
-        self.wiring: Any = names.graph
-        self.given_names = self.names_so_far = names.known
+    def __init__(self, names: Names, level: str | None = None, focus: Value | None = None) -> None:
         if level not in (None, "line", *folding.LEVELS):
             raise ValueError(
-                f'level is "op", "neuron", "layer", "example" or "line", not {level!r}'
+                f'level is "op", "line", "neuron", "layer" or "example", not {level!r}'
             )
         self.names = self.name_of = names
-        self.graph, self.root, self.level, self.focus = (
-            names.graph,
-            names.graph.nodes[-1],
-            level,
-            focus,
-        )
+        self.graph, self.root = names.graph, names.graph.nodes[-1]
+        self.level, self.focus = level, focus
         self.shown = folding.ShownGraph(names)
         self.hint = ""
         if level == "op":
@@ -136,13 +128,14 @@ class Diagram:
         elif level == "line" or (level is None and self._is_mostly_traced()):
             keys = by_line(graph)
             keys = keys if level or folding.is_readable(graph, keys) else None
-        self.by_lines, self.by_depth = bool(keys), False
+        self.by_lines = bool(keys)
         if keys is None:
             keys = folding.by_shape(graph, level)
             if not (level or self.names.is_traced) and (keys is None or not self.names.firings):
                 self.hint = _HINT
             if keys is None:
-                keys, self.by_depth = folding.by_depth(graph), True
+                keys = folding.by_depth(graph)
+                keys |= leaves_by_holder(graph, keys, room=12)
         if self.focus is None:
             return keys
         self.require(self.focus, "focus")
@@ -160,13 +153,7 @@ class Diagram:
             groups[keys.get(node, node)].append(node)
         self._refuse_if_past(folding.MOST_BOXES, len(groups), "boxes")
         self.boxes = [
-            self._box(
-                Part(
-                    nodes,
-                    key.holders if isinstance(key, Held) else "",
-                    len(key.calls) - 1 if isinstance(key, Line) else None,
-                )
-            )
+            self._box(Part(nodes, key.title, key.depth) if isinstance(key, Known) else Part(nodes))
             for key, nodes in groups.items()
         ]
         self.box_of = {node: box for box in self.boxes for node in box.members}
@@ -188,14 +175,11 @@ class Diagram:
         nodes = outputs = [graph.nodes[node] for node in part.nodes]
         if len(nodes) > 1:
             inside = set(part.nodes)
-            used = (
-                x for x in part.nodes if x == graph.root or not inside.issuperset(graph.users[x])
-            )
-            outputs = [graph.nodes[node] for node in used]
+            used = (x for x in part.nodes if not inside.issuperset(graph.users[x] or [-1]))
+            outputs = [graph.nodes[node] for node in used]  # the root has no users, and counts
         starts = [start for node in nodes if node in self._starts for start in self._starts[node]]
-        box = Box(
-            part, nodes, nodes + starts, outputs, name="" if outputs[1:] else self.names(outputs[0])
-        )
+        box = Box(part, nodes, nodes + starts, outputs)
+        box.name = "" if outputs[1:] else self.names(outputs[0])
         if part.depth is not None:
             box.source = source = origins_of(nodes[0])[part.depth][0]._replace(span=None)
             held = "" if source.text else holders_of(list(map(self.names.home, outputs)))
@@ -208,12 +192,6 @@ class Diagram:
             box.notes = [counted(len(nodes), "value" if box.is_given else "op")]
         else:
             box.title, *box.notes = self._titles.of_shape(nodes, len(outputs))
-            if (
-                self.by_depth
-                and box.is_given
-                and (held := holders_of(list(map(self.names.home, nodes))))
-            ):
-                box.title, box.notes = shorten(held, _LONGEST_TITLE), [counted(len(nodes), "value")]
         return box
 
     def _in_order(self) -> list[Box]:
@@ -222,15 +200,11 @@ class Diagram:
         heads, waiting = defaultdict(list), Counter(head for _, head in self.links)
         for tail, head in self.links:
             heads[tail].append(head)
-        if self.by_lines:
+        if self.by_lines:  # what is given comes just before the first line that uses it
             began = {box: min(map(_time_of, box.members)) for box in self.boxes}
-            for box in self.boxes:  # what is given comes just before the first line that uses it
-                first = (
-                    began[box]
-                    if waiting[box]
-                    else min(map(began.__getitem__, heads[box]), default=0)
-                )
-                turn[box] = (2 * first - (not waiting[box]), box.part.nodes[-1])
+            for box in self.boxes:
+                lines = [box] if waiting[box] or not heads[box] else heads[box]
+                turn[box] = (2 * min(began[x] for x in lines) - (not waiting[box]), turn[box][1])
         at = {when: box for box, when in turn.items()}
         ready = sorted(turn[box] for box in self.boxes if not waiting[box])
         ordered: dict[Box, None] = {}
@@ -258,8 +232,3 @@ class Diagram:
 def _time_of(node: Value) -> int:
     origins = origins_of(node)
     return origins[-1][1] if origins else 0
-
-
-def edge_name(tail: Box, head: Box, position: int | None) -> str:
-    folded = tail.folded or head.folded
-    return f"e{tail.number}-{head.number}" + ("" if folded else f"-{position}")

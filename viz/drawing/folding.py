@@ -178,11 +178,7 @@ def by_depth(graph: ShownGraph) -> Keys:
             depths[node] = depths[graph.number.get(firing.z, node)]
     del depths[graph.root]
     deepest = max(depths)
-    keys: Keys = {n: ("run", (at - 1) * _RUNS // deepest) for n, at in enumerate(depths) if at}
-    leaves = [node for node, depth in enumerate(depths) if not depth]
-    if len(leaves) > _FEW_LEAVES:  # one box for those that each run is the first to use
-        keys |= {leaf: ("leaves", keys.get(graph.users[leaf][0])) for leaf in leaves}
-    return keys
+    return {node: ("run", (at - 1) * _RUNS // deepest) for node, at in enumerate(depths) if at}
 
 
 def near(focus: int, graph: ShownGraph) -> set[int]:

@@ -12,8 +12,7 @@ from ..explanation.paths import Path
 from ..style import check_looks
 from .boxes import Diagram
 from .graphviz_output import Drawing
-from .picture import Picture as Picture
-from .picture import closed_edges
+from .picture import Picture, closed_edges
 
 HIDDEN = ("grad", "results", "all")
 

@@ -24,16 +24,15 @@ _LARGE_SHARE = 1 / 4
 _FEW_NODES = 6
 
 
-class Line(NamedTuple):
-    """The key of a line's box."""
+class Known(NamedTuple):
+    """The key of a box that is known as a line, or by the variables that hold its leaves."""
 
-    calls: Calls
+    calls: Calls = ()
+    title: str = ""
 
-
-class Held(NamedTuple):
-    """The key of a box of leaves."""
-
-    holders: str
+    @property
+    def depth(self) -> int | None:
+        return len(self.calls) - 1 if self.calls else None
 
 
 def by_line(graph: ShownGraph) -> Keys:
@@ -44,12 +43,12 @@ def by_line(graph: ShownGraph) -> Keys:
     }
     untraced = [node for node, path in calls.items() if not path and graph.ops[node] is not None]
     boxes = _lines_to_show(Counter(filter(None, calls.values())))
-    keys: Keys = {node: Line(boxes[path]) for node, path in calls.items() if path}
+    keys: Keys = {node: Known(boxes[path]) for node, path in calls.items() if path}
     if len(untraced) > _FEW_NODES:
         later = graph.downstream(keys)
         keys |= {node: ("untraced", node in later) for node in untraced}
     room = MOST_BOXES - len(set(keys.values())) - len(untraced) * (len(untraced) <= _FEW_NODES)
-    return keys | _leaves(graph, keys, room)
+    return keys | leaves_by_holder(graph, keys, room)
 
 
 def _lines_to_show(sizes: Counter[Calls]) -> dict[Calls, Calls]:
@@ -88,21 +87,22 @@ def _lines_to_show(sizes: Counter[Calls]) -> dict[Calls, Calls]:
             return boxes
 
 
-def _leaves(graph: ShownGraph, keys: Keys, room: int) -> Keys:
-    """Leaves that one variable holds and the same lines use are a box, if there is room."""
+def leaves_by_holder(graph: ShownGraph, keys: Keys, room: int) -> Keys:
+    """Leaves that the same boxes use share a box: one for each variable, if there is room."""
     leaves = [node for node, op in enumerate(graph.ops) if op is None and node not in keys]
     homes = {leaf: graph.names.home(graph.nodes[leaf]) for leaf in leaves}
     users = {leaf: frozenset([keys.get(x, x) for x in graph.users[leaf]]) for leaf in leaves}
-    found: Keys = {}
     for by_variable in (True, False):
         groups: defaultdict[Hashable, list[int]] = defaultdict(list)
         for leaf in leaves:
-            groups[by_variable and steps_of(homes[leaf])[0], users[leaf]].append(leaf)
+            variable = steps_of(homes[leaf])[0] or (len(leaves) <= room and leaf)
+            first_user = keys.get(graph.users[leaf][0]) if graph.users[leaf] else None
+            groups[(variable, users[leaf]) if by_variable else first_user].append(leaf)
+        found: Keys = {}
         for key, group in groups.items():
             holders = holders_of([homes[leaf] for leaf in group])
-            if holders or len(group) > 2 or not by_variable:
-                found |= dict.fromkeys(group, Held(holders) if holders else ("leaves", key))
-        if len({found.get(leaf, leaf) for leaf in leaves}) <= room:
+            found |= dict.fromkeys(group, Known(title=holders) if holders else ("leaves", key))
+        if len(set(found.values())) <= room:
             break
     return found
 

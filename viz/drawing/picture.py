@@ -15,7 +15,7 @@ from ..maths.op_formulas import Formula, forward_formula, name_formula
 from ..style import number, palette, spread, spread_text
 from . import dot_labels as dot
 from .box_titles import op_word
-from .boxes import Box, Diagram, edge_name
+from .boxes import Box, Diagram
 from .graphviz_output import Drawing
 from .svg_for_browsers import OURS
 
@@ -78,16 +78,15 @@ class Picture:
             hint = dot.text(self.diagram.hint, 12, self.colours["muted"])
             drawing.graph_attr.update(label=dot.label(["", *(notes or [hint])]), fontname=dot.SANS)
         for box in self.diagram.boxes:
-            name = f"b{box.number}"
-            drawing.node(name, dot.label(self._lines(box)), id=name, **self._look(box))
+            drawing.node(f"b{box.number}", dot.label(self._lines(box)), **self._look(box))
         for tail, head in self.diagram.links:
-            for position, look in self._edges(tail, head):
+            for look in self._edges(tail, head):
                 ends = sorted([tail.number, head.number])
                 if tail.number > head.number:  # to the next time round a loop
                     look = look | {"dir": "back"}
                 elif tail.is_line:  # which keeps the lines in a column, with the weights beside it
                     look = look | {"weight": "4"}
-                drawing.edge(*(f"b{x}" for x in ends), id=edge_name(tail, head, position), **look)
+                drawing.edge(*(f"b{x}" for x in ends), **look)
         return drawing
 
     def _final(self, box: Box) -> Ends:
@@ -118,7 +117,7 @@ class Picture:
                 look["ordering"] = "in"  # which keeps a batch's examples in their order
         return look
 
-    def _edges(self, tail: Box, head: Box) -> Iterable[tuple[int | None, dict[str, str]]]:
+    def _edges(self, tail: Box, head: Box) -> Iterable[dict[str, str]]:
         """One arrow for each edge between two nodes, but one in all to or from a folded box."""
         look = {}
         if (tail, head) in self.marked:
@@ -126,13 +125,13 @@ class Picture:
         elif self.marked and self.fade:
             look = {"color": self.colours["faint"]}
         if tail.folded or head.folded:
-            yield None, {"penwidth": "2" if self.diagram.links[tail, head] > 1 else "1", **look}
+            yield {"penwidth": "2" if self.diagram.links[tail, head] > 1 else "1", **look}
             return
         closed = closed_edges(head.members[0])
         is_told = self.gradients_shown is None or tail in self.gradients_shown
         for position, source in enumerate(record_of(head.members[0]).inputs):
             if source is not None and self.diagram.box_of[source] is tail:
-                yield position, look | {"style": "dashed"} if closed[position] and is_told else look
+                yield look | {"style": "dashed"} if closed[position] and is_told else look
 
     def _lines(self, box: Box) -> Iterator[str | dot.Fixed]:
         """What the box is, then its value, and last its gradient."""

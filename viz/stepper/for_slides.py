@@ -14,21 +14,22 @@ from ..drawing.boxes import Box
 from ..drawing.picture import Picture
 from ..maths import typesetting as ts
 from ..maths.op_formulas import Formula, forward_formula, name_formula
-from ..style import number, spread, spread_text
+from ..style import spread
 from .moves import Move, Passes, box_words
-from .step_text import backward_numbers
+from .step_text import backward_numbers, value_digits
 
 _ROWS_ON_A_PAGE = 28
 _LONGEST_FORMULA = 36  # characters, past which a table would run off the page
 _LONGEST_CAPTION = 90
 _MOST_FRAMES = 1_000
+_BLANK = ts.sign("", r"\underline{\hspace{3em}}")
 
 
-def steps_as_latex(passes: Passes) -> str:
+def steps_as_latex(passes: Passes, blanks: bool) -> str:
     """The forward pass and then the backward pass, as `tabular`s. They need `amsmath`."""
     boxes = sorted(passes.diagram.boxes, key=lambda box: not box.is_given)
     forward = [_forward_cells(box, passes) for box in boxes]
-    backward = [_backward_cells(move, passes) for move in passes.moves]
+    backward = [_backward_cells(move, passes, blanks) for move in passes.moves]
     headings = ["edge", "local derivative", "upstream", "local", "share", "total"]
     return "\n\n\\medskip\n".join(
         [
@@ -52,23 +53,25 @@ def _tables(columns: str, headings: list[str], rows: list[list[Formula]]) -> Ite
 def _forward_cells(box: Box, passes: Passes) -> list[Formula]:
     how = ts.words(shorten(box.contents, _LONGEST_FORMULA) if box.folded else "given")
     if not (box.folded or box.is_given):
-        how = forward_formula(box.nodes[0], passes.diagram.names)
-    ends = spread([passes.values[node] for node in box.outputs], digits=passes.digits)
+        how = forward_formula(box.nodes[0], passes.diagram.names, passes.digits)
+    digits = value_digits(box.outputs[0], passes, passes.digits) if box.name else passes.digits
+    ends = spread([passes.values[node] for node in box.outputs], digits=digits)
     return [box_words(box), how, ts.joined((_figure(end) for end, _ in ends), ts.DOTS)]
 
 
-def _backward_cells(move: Move, passes: Passes) -> list[Formula]:
-    slope, rule = passes.rule_of(move.step)
+def _backward_cells(move: Move, passes: Passes, blanks: bool) -> list[Formula]:
+    slope, rule = passes.rule_of(move.step, passes.digits)
     giver, taker = (
         name_formula(passes.diagram.names(x)) for x in (move.step.node, move.step.input)
     )
     edge = ts.row(giver, ts.sign("→", r"\to "), taker)
     if move.edges > 1:
         edge = ts.row(edge, ts.words(f", largest of {move.edges:,}"))
-    if move.step.closed:
+    if move.step.closed and not blanks:
         rule = ts.words("closed")
     local = rule if len(rule.text) <= _LONGEST_FORMULA else slope
-    return [edge, local, *map(_figure, backward_numbers(move, passes.digits))]
+    numbers = [_BLANK] * 4 if blanks else map(_figure, backward_numbers(move, passes.digits))
+    return [edge, local, *numbers]
 
 
 def _figure(text: str) -> Formula:
@@ -118,12 +121,11 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
 
     yield show("The inputs hold their values.", blank=computed, gradients_shown={})
     for place, box in enumerate(computed, 1):
-        value = spread_text([passes.values[node] for node in box.outputs], digits)
-        words = f"Forward: {box_words(box)} comes to {value}"
+        words = f"Forward: {box_words(box)} comes to {passes.value_of(box)}"
         yield show(words, box.source, blank=computed[place:], gradients_shown={}, marked={box})
     root = diagram.box_of[diagram.root]
     so_far = {root: spread([1.0], signed=True)}
-    words = f"Backward: {passes.gradient_of(diagram.root)} = {number(1)}"
+    words = f"Backward: {passes.gradient_of(diagram.root)} = 1"
     yield show(words, gradients_shown=so_far, marked={root})
     for move in passes.moves:
         so_far = so_far | {move.taker: move.gradient}

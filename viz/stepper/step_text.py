@@ -37,7 +37,7 @@ def _forward_rows(passes: Passes, digits: int) -> list[list[str]]:
     given, computed = [], []
     for box in passes.diagram.boxes:
         node, name = box.outputs[0], box_words(box).text
-        shown = _value_digits(node, passes, digits)
+        shown = value_digits(node, passes, digits)
         value = number(passes.values[node], shown) if box.name else passes.value_of(box)
         if box.folded:
             computed.append([name, box.contents and f": {box.contents}", f"= {value}"])
@@ -49,7 +49,7 @@ def _forward_rows(passes: Passes, digits: int) -> list[list[str]]:
     return given + computed
 
 
-def _value_digits(node: Value, passes: Passes, digits: int) -> int:
+def value_digits(node: Value, passes: Passes, digits: int) -> int:
     """Values that almost cancel get more, or two rows reading 1 would differ by 0.0000001."""
     graph = passes.graph
     users = [graph.nodes[user] for user in graph.users[graph.number[node]][:8]]

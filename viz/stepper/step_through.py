@@ -63,6 +63,19 @@ class Stepper:
     def steps(self) -> list[Step]:
         return self.passes.steps
 
+    @property
+    def latex(self) -> str:
+        """Both passes as `tabular`s, which need `amsmath`. A quiz has blanks for the gradients."""
+        from .for_slides import steps_as_latex
+
+        return steps_as_latex(self.passes, blanks=self.quiz)
+
+    def save_frames(self, folder: str | os.PathLike[str], suffix: str = ".svg") -> list[Path]:
+        """One picture for each step, for slides: step-001.svg and so on, or .png or .pdf."""
+        from .for_slides import save_frames
+
+        return save_frames(self.passes, folder, suffix, self.direction, self.theme)
+
     def save_as(self, path: str | os.PathLike[str]) -> Path:
         """Write one .html file that works offline."""
         from ..pages.sandbox import save_page

@@ -293,3 +293,14 @@ def test_a_plain_run_loads_no_heavy_library():
         "assert not {'graphviz', 'hypothesis', 'mpmath', 'numpy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_lecturer_gets_a_problem_a_table_and_frames(run, tmp_path):
+    saving = ["-o", "p.dot", "-o", "p.tex", "--digits", "3"]
+    status, said, _ = run("x**2", "x=1.2345", *saving, "--frames", "slides")
+    assert status == 0 and "x  +2.47\n" in said and "step-004.svg" in said
+    assert all("2.47" in (tmp_path / name).read_text("utf-8") for name in ("p.dot", "p.tex"))
+    assert run("x**2", "x=1.2345", *saving, "--hide", "grad")[0] == 0
+    assert not any("2.47" in (tmp_path / name).read_text("utf-8") for name in ("p.dot", "p.tex"))
+    for mistake in (["--hide", "all"], ["--digits", "0"], ["--hide", "all", "-o", "p.html"]):
+        assert run("x**2", "x=1", *mistake)[0] == 2
