@@ -64,7 +64,7 @@ JOBS = [  # with the batch size, and the steps in one timed call
     ("transformer", BY_LAYERS, 32, 600),
     ("transformer, operator by operator", BY_OPERATORS, 1, 10_000),
     ("transformer, operator by operator", BY_OPERATORS, 32, 600),
-    ("MLP over 3 embedded characters, 30-200-27", MLP, 32, 8000),
+    ("MLP over 3 embedded characters, 30-200-27", MLP, 32, 20_000),
     ("LSTM of 32 units over 20 steps", LSTM, 1, 8000),
     ("LSTM of 32 units over 20 steps", LSTM, 32, 400),
 ]

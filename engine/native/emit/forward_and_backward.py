@@ -11,7 +11,7 @@ import numpy as np
 
 from chalkgrad.engine.recording.recorded_graph import Graph, Nodes
 
-from ..plan.memory_layout import Layout, Zone
+from ..plan.memory_layout import Layout
 from ..plan.stage_kinds import Fusion, Lookups, Product, Stage, Sums
 from ..plan.stages import Stages
 from . import long_sums, machine
@@ -19,13 +19,14 @@ from .fusions import Column, Line, Pattern, write_kernels
 from .gather_and_scatter import LookupShape, write_gather, write_scatter
 from .ir import Function, Module
 from .loads_and_stores import Call, Pointer, call_all
-from .product_calls import WORTH_SHARING, ProductCalls
+from .product_calls import ProductCalls
 from .threads import Team
 
 _CALLS_PER_FUNCTION = 100
 _CELLS_IN_CACHE = 2**16
 _LARGEST_INLINED = 2**12  # cells
-_WORK_OF_AN_OPERAND, _WORK_OF_COPYING, _PART_WORTH_SHARING = 4, 64, 2**18  # multiply-adds
+_WIDE_MATRIX = 2**14  # weights
+_WORK_OF_A_NODE, _WORK_OF_COPYING, _SMALLEST_PART = 12, 20, 2**18  # multiply-adds
 _MOST_CLEARINGS = 16
 _SMALLEST_GAP = 32  # cells. It is quicker to clear fewer than to go round them
 
@@ -37,8 +38,14 @@ class Passes:
         self.cpu, self.module = machine.host(), Module()
         self.stages = Stages(graph, trained, wanted, one_example=batch_size == 1)
         self._varying, self._wanted = self.stages.draft.varying, self.stages.draft.wanted
-        self.layout = Layout(self.stages, self._tile(batch_size))
-        self.layout.copies = self._parts(batch_size) if trained else 1
+        self._matrices = [
+            s.every_use for s in self.stages.each if isinstance(s, Product) and s.every_use
+        ]
+        # Roughly, as so many of a matrix's multiply-adds.
+        self.work_per_example = _WORK_OF_A_NODE * len(self._varying)
+        self.work_per_example += sum(len(m.weights) * m.uses for m in self._matrices)
+        parts = self._parts(batch_size, graph) if trained else 1
+        self.layout = Layout(self.stages, self._tile(batch_size, parts), parts)
         # A step on one example of a small net takes less time than its stages spend handing on.
         is_small = self.layout.size < _LARGEST_INLINED
         self.module.in_one_piece = batch_size == 1 and bool(trained) and is_small
@@ -62,45 +69,29 @@ class Passes:
                 cells = int(part[-1] - part[0]) + self.layout.tile
                 memory.at(int(part[0])).clear(cells, self.cpu.lanes)
 
-    def _tile(self, batch_size: int) -> int:
+    def _tile(self, batch_size: int, parts: int) -> int:
         """Equal tiles of whole vectors, small enough for the cache if the graph allows."""
         if batch_size == 1:
             return 1
         lanes = self.cpu.lanes
         # Each tile reads all the weights, so it may as well take as much room as they do.
-        room = max(_CELLS_IN_CACHE, len(self.stages.runs.keys() - self._varying))
+        room = max(_CELLS_IN_CACHE, sum(len(matrix.weights) for matrix in self._matrices))
         largest = next((t for t in (128, 64, 32) if t * len(self._varying) <= room), 16)
-        tiles = -(-batch_size // largest)
+        tiles = parts * -(-batch_size // (largest * parts))
         return -(-batch_size // (tiles * lanes)) * lanes
 
-    def _parts(self, batch_size: int) -> int:
+    def _parts(self, batch_size: int, graph: Graph) -> int:
         """How many threads a batch can keep busy, when each must first copy the weights."""
-        matrices = [len(stage.weights) for stage in self.stages.each if isinstance(stage, Product)]
-        if max(matrices, default=0) * self.layout.tile >= WORTH_SHARING:
+        if any(len(matrix.weights) >= _WIDE_MATRIX for matrix in self._matrices):
             return 1  # it is better to share out the matrix
-        work = batch_size * self.work_per_example()
-        each = max(_PART_WORTH_SHARING, _WORK_OF_COPYING * self.layout.zones[Zone.FIXED].stop)
-        most = min(work // each, -(-batch_size // self.layout.tile))
-        return 4 if most >= 4 else 2 if most >= 2 else 1
-
-    def work_per_example(self) -> int:
-        """Roughly, as so many of a matrix's multiply-adds."""
-        products = [stage for stage in self.stages.each if isinstance(stage, Product)]
-        operands = len(self._varying) + sum(
-            len(c) for c in self.layout.columns if c and c[0] in self._varying
-        )
-        return sum(len(p.weights) * p.uses for p in products) + _WORK_OF_AN_OPERAND * operands
+        copying = _WORK_OF_COPYING * (len(graph.captured) + len(graph.constants))
+        most = batch_size * self.work_per_example // max(_SMALLEST_PART, copying)
+        return next((n for n in (4, 2) if n <= min(most, batch_size // (2 * self.cpu.lanes))), 1)
 
     def _lone_matrices(self) -> list[Product]:
         """Those made of trained Values that nothing else reads."""
-        stages = self.stages
-        matrices = [s.every_use for s in stages.each if isinstance(s, Product) and s.every_use]
-        read = set(chain.from_iterable(self.layout.columns))
-        return [
-            matrix
-            for matrix in matrices
-            if matrix.weights[0] in stages.trained and read.isdisjoint(matrix.weights)
-        ]
+        read, trained = set(chain.from_iterable(self.layout.columns)), self.stages.trained
+        return [m for m in self._matrices if m.weights[0] in trained and read.isdisjoint(m.weights)]
 
     def _passes(self, stages: Sequence[Stage], tile: int) -> list[Callable[[Pointer], None]]:
         """A stage gives its forward call, then its backward ones. They are met last to first."""

@@ -12,7 +12,7 @@ from .machine import Processor
 from .products import Shape, adding, dot_rows, mix_rows, mix_rows_transposed, storing
 from .threads import Team
 
-WORTH_SHARING = 2**19  # multiply-adds
+_WORTH_SHARING = 2**19  # multiply-adds
 _ROWS_PER_BLOCK = 6
 
 
@@ -70,7 +70,7 @@ class ProductCalls:
         stack = product.uses if self._layout.tile > 1 else 1
         shape = Shape(*sizes, stack, is_backward, ending, all_rows=sizes[0])
         work = shape.rows * shape.columns * shape.terms * stack
-        if work < WORTH_SHARING or self._layout.copies > 1:  # whose threads are busy already
+        if work < _WORTH_SHARING or self._layout.copies > 1:  # whose threads are busy already
             return self._kernel(shape, body), (0, *addresses)
 
         def piece(memory: Pointer, row: Integer, rows: int) -> None:

@@ -25,13 +25,16 @@ class Zone(enum.IntEnum):
 
 
 class Layout:
-    """A tile is as many examples as go through the graph together."""
+    """A tile is as many examples as go through the graph together.
+
+    There is a copy of the memory for each part of a batch that can have a thread of its own.
+    """
 
     TROUBLE = 0  # this cell turns NaN once a number is met that the eager engine must look at
     SIZE = 1  # this one says how far it is to the next copy of the memory
 
-    def __init__(self, stages: Stages, tile: int) -> None:
-        self.tile, self.copies = tile, 1
+    def __init__(self, stages: Stages, tile: int, copies: int) -> None:
+        self.tile, self.copies = tile, copies
         self.size = CELLS_PER_LINE
         self._tables: list[tuple[int, Integers]] = []
         graph = stages.draft

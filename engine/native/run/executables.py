@@ -64,7 +64,7 @@ class Executable:
         """A cautious guess. Python cannot see Ctrl-C while machine code runs."""
         passes = self.passes
         updating = 15 * len(passes.stages.trained) / between_updates
-        return 1 + int(_WORK_PER_CALL / (passes.work_per_example() + updating + 100))
+        return 1 + int(_WORK_PER_CALL / (passes.work_per_example + updating + 100))
 
 
 class PointExecutable(Executable):

@@ -19,6 +19,8 @@ from ..emit.products import Put
 from ..emit.vector import Vector, collecting
 from ..plan.memory_layout import Layout, Zone
 
+_WEIGHTS_IN_CACHE = 2**15
+
 
 class Rule(NamedTuple):
     """An optimiser's formulas, and how many numbers they take."""
@@ -87,7 +89,9 @@ class Updates:
         f = Function(passes.module, "ptr %memory")
         memory = Pointer(f, "%memory")
         matrices = sorted(passes.put_off, key=lambda matrix: self._layout.of(matrix.weights))
-        if self._rule.needs_largest_gradient:  # so no weight can move until all have theirs
+        # A long rule would be written out in every kernel, which only a large matrix repays.
+        is_slow_to_compile = self._rule.memory > 1 and len(self._weights) < _WEIGHTS_IN_CACHE
+        if is_slow_to_compile or self._rule.needs_largest_gradient:
             call_all(memory, [passes.products.to_weights(matrix) for matrix in matrices])
             matrices = []
         ending = functools.partial(self._updating, quick=True)
