@@ -1,5 +1,6 @@
 """Lookups, attention and recurrence as machine code, against the eager engine."""
 
+import itertools
 import math
 
 import numpy as np
@@ -31,12 +32,12 @@ JOBS = {
     "MLP": (lambda: EmbeddingMLP(5, 3, 3, 11), X[:, :3], Y[:, 2], cross_entropy),
     "LSTM": (lambda: LSTM(5, 3, 5), X, Y, sequence_cross_entropy),
 }
+FULL_SIZE = Transformer, *sentences(12, 16), sequence_cross_entropy
 
 
-@pytest.mark.parametrize("batch_size", [1, 3])
-@pytest.mark.parametrize("name", JOBS)
+@pytest.mark.parametrize("name, batch_size", [*itertools.product(JOBS, [1, 3]), ("full size", 1)])
 def test_20_steps_under_a_falling_rate(name, batch_size):
-    make, x, y, loss = JOBS[name]
+    make, x, y, loss = JOBS.get(name, FULL_SIZE)
     found = []
     for native in (False, True):
         model = make()
