@@ -5,21 +5,25 @@ import inspect
 import math
 import operator
 import sys
+import tempfile
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import hypothesis
-from hypothesis import HealthCheck, Phase
+from hypothesis import HealthCheck, Phase, configuration
 from hypothesis import strategies as st
 
 from ..ops.definition import Op
+from ..plumbing.progress import Progress
 from ..stand_ins.ieee import FLOAT_TROUBLE
-from ..stand_ins.reals import as_float, is_real
+from ..stand_ins.reals import is_real
 from .point.gradcheck import check_call, gradcheck
 from .point.report import Report
+from .witness import names_for, source_of
 
-Point = tuple[float, ...]
+Point = tuple[Any, ...]
 
 _OUTSIDE = "outside the domain"
 _LEAST_SHARE = 0.2  # of the points must be judged right, or passing would mean little
@@ -40,10 +44,13 @@ class Interval(NamedTuple):
         kinds += [sizes.map(operator.neg) for sizes in _magnitudes(-high, -low)]
         return st.one_of(kinds).map(lambda x: min(max(x, low), high))
 
+    def holds(self, x: Any) -> bool:
+        return is_real(x) and bool(self.low <= x <= self.high)
+
     def rungs(self) -> list[float]:
         """The ends and a ladder of magnitudes, simplest first."""
         ladder = [sign * 10.0**power for power in _RUNGS for sign in (1, -1)]
-        return [x for x in dict.fromkeys([0.0, *self, *ladder]) if self.low <= x <= self.high]
+        return [x for x in dict.fromkeys([0.0, *self, *ladder]) if self.holds(x)]
 
 
 def _magnitudes(low: float, high: float) -> list[st.SearchStrategy[float]]:
@@ -71,25 +78,28 @@ class _FoundWrong(AssertionError):
 def assert_gradients(
     f: Callable[..., Any],
     *domains: tuple[float, float] | st.SearchStrategy[Any],
+    grad: Callable[..., Any] | bool | None = None,
+    vjp: Callable[..., Any] | None = None,
     order: int = 1,
     settings: hypothesis.settings | None = None,
 ) -> None:
     """Raise AssertionError if `gradcheck` finds `f` wrong anywhere that Hypothesis looks.
 
-    Each argument of `f` has a domain: `(low, high)`, ends included, or a strategy of numbers.
-    With no domains, each may be any float. `settings` defaults to the profile that is loaded.
+    Each argument of `f` has a domain: `(low, high)`, ends included, or a strategy of numbers or
+    arrays. With no domains, each may be any float. `grad`, `vjp` and `order` are as for
+    `gradcheck`. `settings` defaults to the profile that is loaded.
 
     >>> assert_gradients(lambda x, y: x.log() * y.tanh(), (0, 100), (-5, 5))
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
-    check_call(f, order)
+    check_call(f, order, grad, vjp)
     ranges = _domains(f, domains)
     outcomes: Counter[str] = Counter()
     examples: dict[str, str] = {}
 
     def judge(point: Point) -> str:
         try:
-            report = gradcheck(f, *point, order=order)
+            report = gradcheck(f, *point, grad=grad, vjp=vjp, order=order)
         except FLOAT_TROUBLE as trouble:
             examples.setdefault(_OUTSIDE, f"{point}: {trouble}")
             return _OUTSIDE
@@ -101,44 +111,68 @@ def assert_gradients(
     def search(point: Point) -> None:
         outcome = judge(point)
         outcomes[outcome] += 1
+        progress.reach(min(given.max_examples, outcomes.total() - outcomes[_OUTSIDE]))
         hypothesis.assume(outcome != _OUTSIDE)  # which has another point drawn in its place
 
-    # Hypothesis files the failures that it remembers under the name of the test.
-    name, line = _name_of(f), getattr(getattr(f, "__code__", None), "co_firstlineno", 0)
-    search.__name__ = f"gradients_of_{name}_{line}"
     given = settings or hypothesis.settings()
     ours = hypothesis.settings(
         given,
+        database=None,
         deadline=None,  # a hard point takes more precision, and so more time
         suppress_health_check=list(HealthCheck),
         phases=[phase for phase in given.phases if phase is not Phase.explain],
         report_multiple_bugs=False,
     )
+    progress, failure = Progress(given.max_examples, "point"), None
     try:
-        with contextlib.suppress(hypothesis.errors.Unsatisfiable):
-            ours(hypothesis.given(_points(ranges))(search))()
+        with contextlib.suppress(hypothesis.errors.Unsatisfiable), _leaving_no_files():
+            _run_alone(lambda: ours(hypothesis.given(_points(ranges))(search))())
         for point in _ladder(ranges)[: given.max_examples // 3]:
             judge(point)
     except _FoundWrong as found:
-        arguments = [name, *map(repr, found.point)] + [f"order={order}"] * (order != 1)
-        raise AssertionError(
-            f"the gradient of {name} is wrong at {found.point}\n{found.report}\n"
-            f"To reproduce: gradcheck({', '.join(arguments)})"
-        ) from None
+        failure = found
+    finally:
+        progress.close()
 
+    if failure:
+        functions = {"f": f, "grad": grad, "vjp": vjp}
+        names = names_for({k: g for k, g in functions.items() if callable(g)}, sys._getframe(1))
+        name, point = names.pop("f"), tuple(source_of(failure.point))
+        options = [f"{keyword}={written}" for keyword, written in names.items()]
+        options += ["grad=True"] * (grad is True) + [f"order={order}"] * (order != 1)
+        raise AssertionError(
+            f"the gradient of {name if name.isidentifier() else 'f'} is wrong at "
+            f"({', '.join(point)}{',' * (len(point) == 1)})\n{failure.report}\n"
+            f"To reproduce: gradcheck({', '.join([name, *point, *options])})"
+        ) from None
     if outcomes["right"] < max(1, _LEAST_SHARE * min(given.max_examples, outcomes.total())):
         others = [
             f"{n} {kind}, as at {examples[kind]}" for kind, n in outcomes.items() if kind != "right"
         ]
         raise AssertionError(
             f"too few points could be judged: {outcomes['right']} of {outcomes.total()}. "
-            f"Give domains on which {name} is defined and smooth.\n" + "\n".join(others)
+            "Give domains on which f is defined and smooth.\n" + "\n".join(others)
         )
 
 
-def _name_of(f: Callable[..., Any]) -> str:
-    name = f.name if isinstance(f, Op) else getattr(f, "__name__", "")
-    return name if name.isidentifier() else "f"
+@contextlib.contextmanager
+def _leaving_no_files() -> Iterator[None]:
+    """Even with no database, Hypothesis keeps caches in a folder where it is run."""
+    home: Any = configuration.storage_directory(intent_to_write=False)
+    with tempfile.TemporaryDirectory() as folder:
+        configuration.set_hypothesis_home_dir(folder)
+        try:
+            yield
+        finally:
+            configuration.set_hypothesis_home_dir(getattr(home, "path", home))
+
+
+def _run_alone(test: Callable[[], None]) -> None:
+    """Hypothesis refuses to run one test inside another, but each thread may have its own."""
+    if not hypothesis.currently_in_test_context():
+        return test()
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(test).result()
 
 
 def _domains(f: Callable[..., Any], domains: Sequence[Any]) -> list[Domain]:
@@ -181,14 +215,14 @@ def _points(domains: Sequence[Domain]) -> st.SearchStrategy[Point]:
 
     @st.composite
     def points(draw: st.DrawFn) -> Point:
-        point = [as_float(draw(each), "what a domain's strategy gives") for each in numbers]
+        point = [draw(each) for each in numbers]
         # Ties hide bugs of their own, and two free draws would almost never make one.
         if len(point) > 1 and draw(st.integers(0, 4)) == 4:
             shared = draw(st.sampled_from(range(len(point))))
             for i, domain in enumerate(domains):
-                inside = isinstance(domain, Interval) and domain.low <= point[shared] <= domain.high
+                inside = isinstance(domain, Interval) and domain.holds(point[shared])
                 if (inside or domain is domains[shared]) and draw(st.integers(0, 3)) < 3:
-                    point[i] = point[shared]
+                    point[i] = float(point[shared]) if inside else point[shared]
         return tuple(point)
 
     return points()

@@ -196,14 +196,14 @@ class _Writer:
 
         try:
             y, here = op.on_floats(xs), slopes(xs)
-            nearby = [
-                slopes([*xs[:i], xs[i] + step, *xs[i + 1 :]])
-                for i in live
-                for step in (-_MARGIN, _MARGIN)
-            ]
+            points = [[*xs[:i], xs[i] + k * _MARGIN, *xs[i + 1 :]] for i in live for k in (-1, 1)]
+            nearby = list(map(slopes, points))
+            jump = max((abs(op.on_floats(at) - y) for at in points), default=0.0)
         except FLOAT_TROUBLE:
             return False
         if not (y == 0 or _SMALLEST <= abs(y) <= _LARGEST):
+            return False
+        if jump > 2 * _MARGIN * max([1, *map(abs, here)]):  # as atan2 does, where x < 0 and y = 0
             return False
         if self.kinks and op.kink_at(y, xs):
             return True

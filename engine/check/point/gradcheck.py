@@ -17,11 +17,12 @@ elsewhere goes to `supplied/`, and `check_engine` is in `learner/`.
 import dataclasses
 import functools
 import inspect
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from chalkgrad.engine.calculus.derivatives import grad
+from chalkgrad.engine.calculus import derivatives
 from chalkgrad.engine.ops.list_functions import weighted_sum
 from chalkgrad.engine.stand_ins.reals import as_float
 from chalkgrad.engine.value import Value
@@ -33,21 +34,49 @@ from .verdicts import FEW, Judge
 
 
 def gradcheck(
-    f: Callable[..., Any], *point: Any, order: int = 1, wrt: Iterable[Value] | Value | None = None
+    f: Callable[..., Any],
+    *point: Any,
+    grad: Callable[..., Any] | bool | None = None,
+    vjp: Callable[..., Any] | None = None,
+    order: int = 1,
+    wrt: Iterable[Value] | Value | None = None,
 ) -> Report:
-    """Check the gradient that `backward()` gives against the function's own slope.
+    """Check a gradient against the function's own slope.
 
-    `f` takes one Value for each number of the point and returns a Value. With `wrt`, it takes no
-    arguments, and those Values keep their data and gradients. `order=2` also checks the second
-    derivatives.
+    `f` takes one Value for each number of the point and returns a Value, and the gradient is what
+    `backward()` gives. With `wrt`, it takes no arguments, and those Values keep their data and
+    gradients. `order=2` also checks the second derivatives.
+
+    Or `f` is a plain function of numbers, arrays and dicts of arrays, and the gradient is:
+
+        grad=g      g(*point), with a gradient for each argument, or None not to check it
+        grad=True   the second thing that f returns, as with SciPy's jac=True
+        vjp=b       b(upstream, *point), a layer's backward function
+        neither     what PyTorch's autograd gives, if the point holds its tensors
 
     >>> gradcheck(lambda x, y: x * y.exp(), 2, 0).verdict
     'right'
     >>> report = gradcheck(lambda x: x.relu(), 0)
     >>> report.verdict, report.slopes
     ('kink', (0.0, 1.0))
+    >>> gradcheck(lambda x: x**3, 2.0, grad=lambda x: 3 * x).verdict
+    'wrong'
     """
-    check_call(f, order)
+    check_call(f, order, grad, vjp)
+    if grad or vjp or _holds_tensors(point):
+        from ..supplied.entry import check_supplied  # here, as NumPy is slow to import
+
+        if wrt is not None or order != 1 or not point:
+            raise TypeError(
+                "a gradient from grad=, vjp= or PyTorch is checked at a point, with no wrt= or "
+                "order=. For second derivatives, write gradcheck(gradient, x, grad=hessian)"
+            )
+        return check_supplied(f, point, _argument_names(f, len(point)), grad or None, vjp)
+    if any(getattr(x, "ndim", 0) or isinstance(x, dict) for x in point):
+        raise TypeError(
+            "say which gradient to check at a point with arrays: gradcheck(f, *point, grad=g), "
+            "where g may be jax.grad(f). For a function of Values, write gradcheck(f, *array)"
+        )
     if wrt is None:
         inputs = [
             Value(as_float(x, f"{name}, in gradcheck(f, *point),"), label=name)
@@ -65,6 +94,7 @@ def gradcheck(
     arguments = inputs if wrt is None else []
     names = [str(node.label) or f"wrt[{i}]" for i, node in enumerate(inputs)]
     subject = Subject(lambda: f(*arguments), inputs)
+    _refuse_torch_functions(subject)
     report = _judge(subject, names)
     if report and wrt is not None and all(node is None for node in subject.tape.inputs):
         message = "f does not use any of the Values in wrt, so nothing was checked."
@@ -72,11 +102,46 @@ def gradcheck(
     return _with_second_order(report, subject, names) if report and order == 2 else report
 
 
-def check_call(f: Any, order: int) -> None:
+def check_call(f: Any, order: int, grad: Any = None, vjp: Any = None) -> None:
     if not callable(f):
         raise TypeError(f"f must be a function, such as lambda x: x * x, not {type(f).__name__}")
+    if not (isinstance(grad, bool | None) or callable(grad)) or not (vjp is None or callable(vjp)):
+        raise TypeError("grad= and vjp= take a function: for a gradient at hand, grad=lambda x: it")
+    if grad and vjp:
+        raise TypeError("give grad= or vjp=, not both")
     if order not in (1, 2):
         raise ValueError(f"order is 1 or 2, not {order!r}; for more, check derivative(f) in turn")
+
+
+def _holds_tensors(point: Sequence[Any]) -> bool:
+    if "torch" not in sys.modules:
+        return False
+    from ..supplied.arguments import is_tensor, leaves
+
+    return any(map(is_tensor, leaves(point)))
+
+
+def _refuse_torch_functions(subject: Subject) -> None:
+    """A Value passes through a torch Function's forward, and its backward would never be run."""
+    if "torch" not in sys.modules:
+        return
+    apply, tracer, seen = sys.modules["torch"].autograd.Function.apply.__code__, sys.gettrace(), []
+
+    def watch(frame: Any, *_: Any) -> None:
+        if frame.f_code is apply and any(isinstance(x, Value) for x in frame.f_locals["args"]):
+            seen.append(frame.f_locals["cls"].__name__)
+
+    sys.settrace(watch)
+    try:
+        with preserved(subject.inputs):
+            subject.function()
+    finally:
+        sys.settrace(tracer)
+    if seen:
+        raise TypeError(
+            f"{seen[0]} is a torch.autograd.Function, whose backward runs only for tensors. "
+            "Pass a tensor: gradcheck(f, torch.tensor(2.0, dtype=torch.float64))"
+        )
 
 
 def _judge(subject: Subject, names: Sequence[str]) -> Report:
@@ -93,7 +158,7 @@ def _argument_names(f: Callable[..., Any], count: int) -> list[str]:
         parameters = []
     names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD and p.name != "self"]
     spare = ["x"] if count == 1 else [f"x{i}" for i in range(1, count + 1)]
-    return names[:count] + spare[len(names) :]
+    return names[:count] + [name + "_" * (name in names) for name in spare[len(names) :]]
 
 
 def _distinct_values(wrt: Iterable[Value] | Value) -> list[Value]:
@@ -110,9 +175,11 @@ def _with_second_order(first: Report, subject: Subject, names: Sequence[str]) ->
     """A gradient made with create_graph is a function like any other, so check its gradient."""
     inputs = subject.inputs
 
-    def gradient() -> Sequence[Any]:
+    def gradient() -> Any:
         y = subject.function()
-        return grad(y, inputs, create_graph=True) if isinstance(y, Value) else [0.0] * len(inputs)
+        if not isinstance(y, Value):
+            return [0.0] * len(inputs)
+        return derivatives.grad(y, inputs, create_graph=True)
 
     try:
         with preserved(inputs):

@@ -7,7 +7,12 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar, get_args
 
 Verdict = Literal["wrong", "kink", "ill-conditioned", "inconclusive", "right"]
-_WORST_FIRST = get_args(Verdict)
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # worst first
+
+RANDOM = (
+    "f gives different results at the same point, so it has no slope to measure. "
+    "If it draws random numbers, seed them inside f or draw them beforehand."
+)
 
 _HEADER = ("input", "at", "gradient", "slope from left", "slope from right", "verdict")
 _MOST_ROWS = 20
@@ -44,7 +49,7 @@ Judged = TypeVar("Judged", Row, "Report")
 
 def worst_of(judged: Sequence[Judged]) -> Judged:
     """The first of those with the worst verdict."""
-    return min(judged, key=lambda each: _WORST_FIRST.index(each.verdict))
+    return min(judged, key=lambda each: VERDICTS.index(each.verdict))
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,6 +61,11 @@ class Report:
     value: float
     rows: Sequence[Row]
     op: str | None = None  # the op to blame, if there is one
+    # For a derivative that was written elsewhere:
+    digits: int | None = None  # how many were confirmed, in the arguments that are right
+    reference: str = "high precision"  # or "floats", or both
+    picture: str = ""  # of the entries that are off, in HTML
+    shown: Sequence[int] | None = None  # the rows for the table, worst first, if there are many
 
     def __bool__(self) -> bool:
         return self.verdict == "right"
@@ -66,7 +76,7 @@ class Report:
 
     @property
     def worst(self) -> Row:
-        return worst_of(self.rows)
+        return self.rows[self.shown[0]] if self.shown else worst_of(self.rows)
 
     @property
     def slopes(self) -> tuple[float | None, float | None]:
@@ -76,9 +86,11 @@ class Report:
     def _table(self) -> tuple[list[tuple[str, ...]], str]:
         """The cells and a footnote. A long table keeps its worst rows."""
         rows = self.rows
-        if len(rows) > _MOST_ROWS:
-            rows = sorted(rows, key=lambda r: (r.left is None, _WORST_FIRST.index(r.verdict)))
-        hidden = len(rows[_MOST_ROWS:])
+        if self.shown:
+            rows = [rows[index] for index in self.shown]
+        elif len(rows) > _MOST_ROWS:
+            rows = sorted(rows, key=lambda r: (r.left is None, VERDICTS.index(r.verdict)))
+        hidden = max(0, len(self.rows) - _MOST_ROWS)
         note = f"and {hidden} more in .rows" if hidden else ""
         return [_HEADER, *(row.cells() for row in rows[:_MOST_ROWS])], note
 
@@ -101,6 +113,6 @@ class Report:
         # The classes keep a notebook from typesetting a label that has $ in it.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p><b>{self.verdict}</b>: {html.escape(self.message)}</p>"
+            f"<p><b>{self.verdict}</b>: {html.escape(self.message)}</p>{self.picture}"
             f"<table><thead>{rows[0]}</thead><tbody>{''.join(rows[1:])}</tbody></table>{note}</div>"
         )

@@ -20,7 +20,7 @@ from .differences import (
 )
 from .precise import Precise
 from .replay import Replays
-from .report import Report, Row, Verdict, figure, figure_of_slope, worst_of
+from .report import RANDOM, Report, Row, Verdict, figure, figure_of_slope, worst_of
 from .reruns import Neighbourhood, Side
 from .rules import Rules
 from .tape import Subject
@@ -30,10 +30,6 @@ _ENOUGH = 8  # once this many inputs have failed, the rest of a long list is lef
 _REPEATS = 24  # runs at the same point, before a fault is believed not to be chance
 
 _RIGHT = "The gradient agrees with the function's slope."
-_RANDOM = (
-    "f gives different results at the same point, so it has no slope to measure. "
-    "If it draws random numbers, seed them inside f or draw them beforehand."
-)
 
 
 class Judge:
@@ -57,7 +53,7 @@ class Judge:
                 self.tape.repeats(self.subject.record({})) for _ in range(_REPEATS)
             )
         if not self.subject.repeatable:
-            return Report("inconclusive", _RANDOM, value, blank)
+            return Report("inconclusive", RANDOM, value, blank)
         if faulty:
             message = blame.bad_rule(self.tape, self.rules, faulty[0])
             return Report("wrong", message, value, self.rows, self.tape.name(faulty[0]))
@@ -66,7 +62,7 @@ class Judge:
 
     def _obstacle(self) -> str:
         if not self.subject.repeatable:
-            return _RANDOM
+            return RANDOM
         if not all(map(math.isfinite, self.subject.point)):
             return "A slope can be measured only where every input is finite."
         if not math.isfinite(self.tape.numbers[-1]):

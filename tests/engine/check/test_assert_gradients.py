@@ -1,9 +1,13 @@
 import math
 import re
+import subprocess
+import sys
 
+import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from chalkgrad.engine import Op, Value, log, maximum, relu, sqrt, tanh
 from chalkgrad.engine.check import assert_gradients, gradcheck
@@ -111,6 +115,54 @@ def test_points_stay_in_their_domains():
         assert 1.9 < x < 3.1 and 99 < n < 105
 
 
+def reproduced(failure, **names):
+    line = re.search(r"To reproduce: (.*)", str(failure.value))[1]
+    return line, eval(line, {"gradcheck": gradcheck, "np": np, **names})
+
+
+def test_a_gradient_written_elsewhere():
+    assert_gradients(lambda x, y: x * math.exp(y), grad=lambda x, y: (math.exp(y), x * math.exp(y)))
+    assert_gradients(lambda x: (np.tanh(x), 1 - np.tanh(x) ** 2), (-50, 50), grad=True)
+    with pytest.raises(AssertionError) as failure:
+        assert_gradients(lambda x: max(x, 0.1 * x), (-5, 5), grad=lambda x: float(x > 0))
+    line, report = reproduced(failure)
+    assert report.verdict == "wrong" and line.endswith("grad=lambda x: float(x > 0))")
+
+
+@pytest.mark.parametrize("width", [64, 32])
+def test_arrays_shrink_to_a_line_that_reproduces(width):
+    domain = arrays(f"float{width}", st.integers(1, 6), elements=st.floats(-5, 5, width=width))
+
+    def back(up, x):
+        return up * np.cos(x) * np.where(x > 2.5, 1.01, 1)
+
+    assert_gradients(np.sin, domain, vjp=lambda up, x: up * np.cos(x))
+    with pytest.raises(AssertionError) as failure:
+        assert_gradients(np.sin, domain, vjp=back)
+    line, report = reproduced(failure, back=back)
+    assert report.verdict == "wrong" and len(report.rows) == 1
+    assert ("float32" in line) == (width == 32)
+
+
+def test_inside_given():
+    @settings(max_examples=2)
+    @given(st.integers(2, 5))
+    def test(power):
+        assert_gradients(lambda x: x**power, (1, 2), settings=settings(max_examples=5))
+        with pytest.raises(AssertionError, match="has left"):
+            assert_gradients(lambda x: x * x.data, (1, 2), settings=settings(max_examples=5))
+
+    test()
+
+
+def test_leaves_no_files(tmp_path):
+    (tmp_path / "mine.py").write_text("def f(x): return x * x.data + 0.123")
+    code = "from mine import f; from chalkgrad.engine.check import *; assert_gradients(f, (1, 2))"
+    done = subprocess.run([sys.executable, "-Bc", code], cwd=tmp_path, capture_output=True)
+    assert b"To reproduce: gradcheck(f, 1.0)" in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.py"]
+
+
 def test_follows_the_users_settings():
     few = len(points_tried((0, 1), settings=settings(max_examples=5)))
     assert few * 5 < len(points_tried((0, 1)))
@@ -130,7 +182,7 @@ def test_follows_the_users_settings():
         ((tanh, 0, 1), TypeError, r"\(low, high\)"),
         ((tanh, (1, 0)), ValueError, "low <= high"),
         ((tanh, (0, math.nan)), ValueError, "low <= high"),
-        ((tanh, st.text()), TypeError, "real number"),
+        ((tanh, st.just("1")), TypeError, "real number"),
         ((3, (0, 1)), TypeError, "must be a function"),
         ((lambda x: math.exp(x), (0, 1)), TypeError, r"v.exp\(\)"),
     ],

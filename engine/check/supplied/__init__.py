@@ -1,0 +1,1 @@
+"""`gradcheck` for a derivative that was written elsewhere. Start at `entry.py`."""

@@ -1,0 +1,159 @@
+"""Slopes along a direction, from a few runs of the function in floats."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..point import richardson
+from ..point.differences import close
+from ..point.stairs import hidden_by_rounding
+from .arguments import EPSILON, Array, epsilon_of
+from .claim import Claim, scattered
+
+_RATIO = 2.6  # between one step and the next
+_STEPS = _RATIO ** np.arange(4)
+
+
+class Slopes(NamedTuple):
+    """A column for each output. The rows are: from the left, from the right, and across."""
+
+    values: Array  # NaN where the function is undefined
+    errors: Array
+
+
+def _extrapolation(steps: Array) -> Array:
+    """The weights that take quotients at these steps to the polynomial through them, at 0."""
+    weights = np.linalg.inv(np.vander(steps, increasing=True))[0]
+    return np.pad(weights, (0, len(_STEPS) - len(steps)))
+
+
+# Each with the estimate of one order less, which shows how far it can be believed.
+_ONE_SIDED = np.array([_extrapolation(_STEPS), _extrapolation(_STEPS[:3])])
+_ACROSS = np.array([_extrapolation(_STEPS[:count] ** 2) for count in (3, 2, 1)])
+
+
+class InFloats:
+    def __init__(self, claim: Claim) -> None:
+        self.claim, self.widen, self.y, self.epsilon = claim, False, claim.y, claim.epsilon
+        if epsilon_of(claim.checked_arguments) > EPSILON:
+            self._try_float64()
+        elif self.epsilon == EPSILON and self._is_float32_inside():
+            self.epsilon = claim.gradient_epsilon = 2**-23
+        weights = 1.0 if claim.upstream is None else claim.upstream
+        whole = np.hypot.reduce(weights * self.y, keepdims=True, initial=0)
+        self.size = np.abs(self.y) if claim.upstream is None or self.y.size == 1 else whole
+
+    def _try_float64(self) -> None:
+        """Most code for float32 runs in float64 too, and then has slopes that can be measured."""
+        try:
+            result = self.claim.result(self.claim.arguments_at(self.claim.x, widen=True))
+            y = self.claim.flat(result)
+            if epsilon_of(result) == EPSILON and is_same_result(y, self.y, self.epsilon):
+                self.widen, self.y = True, y
+                self.epsilon = self.epsilon if self._is_float32_inside() else EPSILON
+        except Exception:
+            pass
+
+    def _is_float32_inside(self) -> bool:
+        """`float(loss)` hides the kind of a result, but not that its last digits are all 0."""
+        x = self.claim.x
+        moved = self.at(x + 1e-3 * scattered(x.size, 1) * np.where(x, x, 1))
+        moved = moved[(moved != self.y) & np.isfinite(moved)]
+        fine = np.frexp(moved)[0] * 2**12 % 1  # a whole number such as floor gives is no evidence
+        return bool(fine.any() and (moved.astype(np.float32) == moved).all())
+
+    def at(self, x: Array) -> Array:
+        try:
+            return self.claim.flat(self.claim.result(self.claim.arguments_at(x, self.widen)))
+        except Exception:  # f refuses this point, in whatever way
+            return np.full_like(self.y, math.nan)
+
+    def change(self, entries: Array, moves: Array | float) -> Array:
+        x = self.claim.x.copy()
+        x[entries] += moves
+        return self.claim.outputs(self.at(x) - self.y)
+
+    def slopes(self, entries: Array, direction: Array, enough: Callable[[Slopes], bool]) -> Slopes:
+        """Tries shorter steps and then longer ones, until the result is good `enough`."""
+        terms = self.claim.claimed[:, entries] * self.claim.x[entries]  # x + step is rounded too
+        rounding = self.epsilon * (self.size + np.hypot.reduce(terms, axis=1, initial=0))
+        rounding += math.ulp(0)
+        quotients: dict[int, list[Array]] = {}
+
+        def estimate(rung: int) -> Slopes:
+            for k in range(rung, rung + len(_STEPS)):
+                steps = [] if k in quotients else [-(_RATIO**k), _RATIO**k]
+                quotients.setdefault(k, [self.change(entries, h * direction) / h for h in steps])
+            table = np.array([quotients[rung + k] for k in range(len(_STEPS))])
+            sides, across = np.tensordot(_ONE_SIDED, table, 1), _ACROSS @ table.mean(axis=1)
+            # Fewer steps do better where the longer ones cross a kink.
+            fewer = abs(across[1] - across[2]) < abs(across[0] - across[1])
+            across = np.where(fewer, across[1:], across[:2])
+            best, rougher = np.concatenate([sides, across[:, None]], axis=1)
+            errors = abs(best - rougher) + np.array([[4], [4], [1]]) * rounding / _RATIO**rung
+            if rung < start and moving.any():  # level only this close up: the stairs of rounding
+                errors[:, moving & ~table[0].any(axis=0)] = math.inf
+            return Slopes(best, np.where(np.isfinite(best), errors, math.inf))
+
+        start = round(math.log(self.epsilon**0.3, _RATIO))
+        best = estimate(start)
+        moving = np.array(quotients[start]).any(axis=0)
+        for rung in range(start - 1, round(math.log(1e3 * self.epsilon, _RATIO)), -1):
+            if enough(best) or (best.errors[:2] <= 8 * rounding / _RATIO**rung).all():
+                break
+            best = _better(estimate(rung), best)
+        idle = 0
+        for rung in range(start + 1, -1):
+            if enough(best) or idle == 3:
+                break
+            best, before = _better(best, estimate(rung)), best
+            idle = 0 if (best.errors < before.errors).any() else idle + 1
+        return best
+
+    def careful_slopes(self, entry: int, output: int) -> Slopes:
+        """For one entry, at every size of step: slow, but not fooled by jumps, waves or stairs."""
+        x, claimed = float(self.claim.x[entry]), float(self.claim.claimed[output, entry])
+        y = float(self.size[output])  # which rounds the course as the result itself is rounded
+        seen: dict[float, float] = {0.0: y}
+
+        def course(step: float) -> float:
+            if step not in seen:
+                seen[step] = y + float(self.change(np.array([entry]), step)[output])
+            return seen[step]
+
+        expected = claimed if claimed == claimed else 0.0
+        values, errors, far = [], [], 1e3 * max(1, abs(x))
+        for side in (-1, 1):
+            slope = richardson.slope_of(course, richardson.ladder(x, side), x, y, expected)
+            fooled = not slope.allows(claimed) and math.isfinite(slope.value - claimed)
+            fooled = fooled and richardson.is_made_by_rounding(course, x, slope.value, claimed)
+            if slope.value == 0 != expected:  # level, but on stairs that may climb as claimed
+                fooled |= all(close((course(h) - y) / h, expected, 0.1) for h in (-far, far))
+            values.append(slope.value)
+            errors.append(math.inf if fooled else slope.error)
+        sharper = int(values[0] != values[0] or (errors[1] < errors[0] and values[1] == values[1]))
+        return Slopes(*(np.array([*each, each[sharper]])[:, None] for each in (values, errors)))
+
+    def is_in_a_tail(self, output: int) -> bool:
+        """Whether an output is level here only because its changes are lost in its last digit."""
+        x, y = self.claim.x, float(self.size[output])
+        everything = np.arange(x.size)
+
+        def towards_0(step: float) -> float:
+            return y + float(self.change(everything, -step * x)[output]) if step <= 1 else math.nan
+
+        return hidden_by_rounding(towards_0, [1 / 256, 1 / 64], 1.0, 0.0) == math.inf
+
+
+def is_same_result(one: Array, other: Array, epsilon: float) -> bool:
+    slack = epsilon**0.4 * abs(other).max() + 1e3 * epsilon
+    return one.shape == other.shape and bool((abs(one - other) <= slack).all())
+
+
+def _better(fine: Slopes, coarse: Slopes) -> Slopes:
+    """A slope is a limit, so longer steps may sharpen what shorter ones say, never overrule it."""
+    agrees = ~(abs(fine.values - coarse.values) > 4 * (fine.errors + coarse.errors))
+    take = agrees & (coarse.errors < fine.errors)
+    return Slopes(*np.where(take, coarse, fine))

@@ -1,0 +1,147 @@
+"""Naming a mistake. Each guess is made from a few entries, and said only if it holds for all."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..point.report import figure
+from .arguments import Array, Part, leaves
+from .search import RIGHT, UNSURE, WRONG, Search
+
+_MOST_NAMED = 5
+
+
+def listed(names: list[str]) -> str:
+    if len(names) > _MOST_NAMED + 1:
+        names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} more"]
+    return " and ".join([", ".join(names[:-1]), names[-1]] if len(names) > 1 else names)
+
+
+class Patterns:
+    """For one argument with wrong entries."""
+
+    def __init__(self, search: Search, part: Part) -> None:
+        self.search, self.claim, self.part, self.entries = search, search.claim, part, part.entries
+        self.claimed, self.x = self.claim.claimed[:, part.entries], self.claim.x[part.entries]
+        self.wrong = search.verdicts[:, part.entries] == WRONG
+        self.slopes = search.sides[2][:, part.entries]
+
+    def words(self) -> str:
+        """To follow "The gradient for W". Empty if there is no pattern."""
+        if self.wrong.sum() > 1 or self.claimed.size == 1:
+            for words, mended in self._repairs():
+                if self._mends(mended):
+                    return words
+        place = self._place() if self.wrong.sum() > 1 else ""
+        if not place:
+            return ""
+        ratios = (self.claimed / self.slopes)[self.wrong]
+        if not self.claimed[self.wrong].any():
+            return f"is wrong only {place}, where it is 0"
+        if not self.slopes[self.wrong].any():
+            return f"is wrong only {place}, where it should be 0"
+        if abs(ratios / ratios[0] - 1).max() <= self.search.limits.needed:
+            return f"is wrong only {place}, where it {self._times(ratios[0])}"
+        return f"is wrong only {place}"
+
+    def _repairs(self) -> Iterator[tuple[str, Array]]:
+        claimed, name, slopes = self.claimed, self.part.name, self.slopes[self.wrong]
+        if not claimed.any():
+            return
+        yield f"should be 0, as f does not change with its argument {name}", 0 * claimed
+        surest = np.argmax(abs(slopes))
+        if 0 < abs(ratio := claimed[self.wrong][surest] / slopes[surest]) < math.inf:
+            yield self._times(ratio), claimed / ratio
+        whole = claimed.reshape(self.claim.shape + self.part.shape)
+        if whole.ndim > 1:
+            yield "is transposed", whole.reshape(whole.shape[::-1]).T.reshape(claimed.shape)
+            if whole.shape[-1] == whole.shape[-2]:
+                yield "is transposed", whole.swapaxes(-1, -2).reshape(claimed.shape)
+        missing = slopes - claimed[self.wrong]
+        terms = {f" * {name}": self.x, f" * sign({name})": np.sign(self.x), "": 1 + 0 * self.x}
+        for words, term in terms.items() if claimed.size > 1 else ():
+            known = np.broadcast_to(term, claimed.shape)[self.wrong]
+            times = missing @ known / (known @ known)
+            why = ", as when a penalty on the weights is left out" * bool(words and times > 0)
+            yield f"lacks a term {figure(times, 5)}{words}{why}", claimed + times * term
+
+    def _times(self, ratio: float) -> str:
+        if math.isclose(ratio, -1, rel_tol=self.search.limits.same):
+            return "has the wrong sign"
+        size = max(abs(ratio), 1 / abs(ratio))
+        digits = 4 + max(0, -math.floor(math.log10(min(size - 1 or 1, 1))) - 2)
+        words = f"is {figure(ratio, digits)} times the slope"
+        count = round(size) if size < 1e9 else 0
+        if ratio < 0 or count < 2 or not math.isclose(size, count, rel_tol=self.search.limits.same):
+            return words
+        words = f"is too {'large' if ratio > 1 else 'small'} by a factor of {count}"
+        arrays = [leaf for leaf in leaves(list(self.claim.point)) if getattr(leaf, "ndim", 0)]
+        if count > 2 or any(len(array) == count for array in arrays):
+            slip = "a mean" if ratio > 1 else "a sum"
+            words += f". If that is the batch size, f takes {slip} and the gradient does not"
+        return words
+
+    def _mends(self, mended: Array) -> bool:
+        """If so, the slopes of all the entries are known, and their verdicts are filled in."""
+        search, entries = self.search, self.entries
+        slack = 10 * search.limits.needed * (abs(self.claimed - mended) + 1e-3 * abs(mended))
+        slack += search.limits.same * abs(mended) + search.limits.rounding[:, entries]
+        if not (abs(mended - self.slopes) <= slack)[self.wrong].all():
+            return False
+        verdicts = search.verdicts[:, entries]
+        differs = abs(mended - self.claimed) > slack
+        if (differs & (verdicts == RIGHT) & search.measured[:, entries]).any():
+            return False
+        unknown = (verdicts == UNSURE) & ~search.measured[:, entries]
+        unseen = ((verdicts >= UNSURE) & ~search.measured[:, entries]).any(axis=0)
+        if unseen.any():
+            whole = self.claim.claimed.copy()
+            whole[:, entries] = mended
+            look = search.look(entries[unseen], whole)
+            size = np.linalg.norm(slack[:, unseen], axis=1) / search.limits.scale[:, entries[0]]
+            if not (look.off <= np.maximum(search.limits.needed, 10 * size)).all():
+                return False
+        search.verdicts[:, entries] = np.where(unknown, np.where(differs, WRONG, RIGHT), verdicts)
+        search.sides[:, :, entries] = np.where(unknown, mended, search.sides[:, :, entries])
+        search.measured[:, entries] |= unknown
+        return True
+
+    def _place(self) -> str:
+        """Where the wrong entries lie, if all the others are right."""
+        name, shape, wrong = self.part.name, self.part.shape, self.wrong.any(axis=0)
+        index = np.indices(shape).reshape(len(shape), -1)
+        for axis in (0, -1) if len(shape) > 1 else ():
+            found = self._lines(index[axis], wrong)
+            if found and len(found) <= shape[axis] / 2 and wrong.sum() > len(found):
+                kind = ("row" if axis == 0 else "column") + "s" * (len(found) > 1)
+                return f"in {kind} {listed(list(map(str, found)))}"
+        places = {f"where {name} is 0": self.x == 0, f"where {name} is negative": self.x < 0}
+        places[f"where {name} is positive"] = self.x > 0
+        if len(shape) == 2:
+            places["on the diagonal"] = index[0] == index[1]
+        for words, inside in places.items():
+            likely = inside.mean() ** wrong.sum() < 0.02 or (inside == wrong).all()  # not by chance
+            if inside[wrong].all() and likely and not inside.all() and self._clear(~inside):
+                return words
+        return ""
+
+    def _lines(self, line_of: Array, wrong: Array) -> list[int]:
+        """The rows, or the columns, that have wrong entries: none if there are many."""
+        found = np.unique(line_of[wrong]).tolist()
+        groups = [np.setdiff1d(line_of, found)]
+        while groups and len(found) <= 2 * _MOST_NAMED:
+            lines = groups.pop()
+            if lines.size and not self._clear(np.isin(line_of, lines)):
+                found += lines.tolist() * (lines.size == 1)
+                groups += np.array_split(lines, 2)[::-1] * (lines.size > 1)
+        return [] if groups else sorted(found)
+
+    def _clear(self, among: Array) -> bool:
+        """Whether none of these entries is wrong."""
+        search, group = self.search, self.entries[among]
+        unknown = group[(search.verdicts[:, group] == UNSURE).any(axis=0)]
+        if unknown.size and search.look(unknown).verdict != RIGHT:
+            return False
+        search.verdicts[:, unknown] = RIGHT
+        return True

@@ -1,0 +1,139 @@
+"""The report on a search: its message, and a row for each entry."""
+
+import bisect
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..point.report import VERDICTS, Report, Row, figure, figure_of_slope
+from .arguments import Part
+from .patterns import Patterns, listed
+from .picture import picture
+from .search import KINK, RIGHT, SPOILT, UNSURE, WRONG, Search
+
+_SMALL = 128  # where no pattern is found, an array up to this size is searched to the end
+
+
+class Rows(Sequence[Row]):
+    """Made on demand, as there may be a million."""
+
+    def __init__(self, search: Search) -> None:
+        self._parts, self._result = list(search.claim.parts.values()), search.claim.shape
+        self._x, self._claimed = search.claim.x, search.claim.claimed
+        self._verdicts, self._sides, self._measured = search.verdicts, search.sides, search.measured
+
+    def __len__(self) -> int:
+        return self._claimed.size
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[i] for i in range(len(self))[index]]
+        at = output, entry = divmod(range(len(self))[index], self._x.size)
+        part = self._parts[bisect.bisect(self._parts, entry, key=lambda part: part.start) - 1]
+        name = part.name_of(entry)
+        if len(self._claimed) > 1:
+            name = f"{Part('f', self._result, 0).name_of(output)}, {name}"
+        gradient, verdict = float(self._claimed[at]), self._verdicts[at]
+        sides = [gradient if verdict == RIGHT else None] * 2  # as its group confirmed it
+        if self._measured[at]:
+            sides = self._sides[:2, output, entry].tolist()
+        row = Row(name, float(self._x[entry]), gradient, sides[0], sides[1], VERDICTS[verdict])
+        return row._replace(message=_sentence(row, float(self._sides[2][at])))
+
+
+def _sentence(row: Row, slope: float) -> str:
+    verdict = VERDICTS.index(row.verdict)
+    if verdict == RIGHT:
+        return "The gradient agrees with the function's slope."
+    if verdict == KINK:
+        return (
+            f"f has a kink or a jump here: its slope in {row.name} is {figure_of_slope(row.left)} "
+            f"from the left and {figure_of_slope(row.right)} from the right, so no gradient is "
+            "the right one."
+        )
+    start = f"The gradient for {row.name} is {figure(row.gradient)}"
+    if verdict == WRONG:
+        return f"{start}, but the slope is {figure(slope, 8)}."
+    if verdict == SPOILT:
+        return f"{start}, as floats overflow or underflow. The slope is {figure(slope, 8)}."
+    if row.left is None or math.isnan(slope):
+        return f"The slope in {row.name} cannot be measured finely enough here."
+    return f"{start} and the slope about {figure(slope, 8)}, but rounding leaves too few digits."
+
+
+def report_of(search: Search) -> Report:
+    claim, rows = search.claim, Rows(search)
+    parts = [part for part in claim.parts.values() if part.entries.size]
+    worst = {part: int(search.verdicts[:, part.entries].min()) for part in parts}
+    verdict = min(worst.values())
+    faulty = [part for part in parts if worst[part] == WRONG]
+    alike: dict[str, list[Part]] = {}
+    for part in faulty:
+        alike.setdefault(_mistake(search, part, rows), []).append(part)
+    sentences = []
+    for words, some in list(alike.items())[:4]:
+        example = rows[_wrong_rows(search, some[0])[0]].message
+        example = example.replace("The gradient for", "For").replace(" is ", " it is ", 1)
+        sentences.append(f"The gradient for {listed([p.name for p in some])} {words}. {example}")
+    if rest := [part.name for some in list(alike.values())[4:] for part in some]:
+        sentences.append(f"It is wrong for {listed(rest)} too.")
+    # What was measured comes first, and of that the worst.
+    order = np.argsort((search.verdicts + 5 * ~search.measured).ravel(), kind="stable")
+    first = int(np.argmin((2 * search.verdicts + ~search.measured).ravel()))
+    if verdict not in (WRONG, RIGHT):
+        sentences.append(rows[first].message)
+
+    good = [part for part in parts if worst[part] == RIGHT]
+    off = max((search.off[:, part.entries].max() for part in good), default=None)
+    digits = None if off is None else int(-math.log10(max(off, search.limits.epsilon)))
+    if verdict == RIGHT:
+        sentences.append(f"The gradient agrees with the function's slope, to {digits} digits.")
+    elif good:
+        names = listed([part.name for part in good])
+        sentences.append(f"The gradient is right for {names}, to {digits} digits.")
+    ways = ["high precision" if precise else "floats" for precise in sorted(search.references)]
+    reference = " and ".join(ways)
+    kind = {2**-23: "float32", 2**-10: "float16", 2**-7: "bfloat16"}.get(search.limits.epsilon)
+    weighted = claim.upstream is not None and claim.y.size > 1
+    sentences.append(
+        f"The slopes were measured in {reference}"
+        + ", for a random upstream gradient" * weighted
+        + (f", and the code is judged as {kind}." if kind else ".")
+    )
+    grids = {
+        part.name: search.verdicts[:, part.entries].reshape(claim.shape + part.shape)
+        for part in parts
+    }
+    return Report(
+        VERDICTS[verdict],
+        " ".join(sentences),
+        float(claim.outputs(claim.y)[0]) if len(claim.claimed) == 1 else math.nan,
+        rows,
+        digits=digits,
+        reference=reference,
+        picture=picture(grids) if verdict != RIGHT and len(rows) > len(parts) else "",
+        shown=[first, *(int(i) for i in order[:20] if i != first)] if len(rows) > 20 else None,
+    )
+
+
+def _wrong_rows(search: Search, part: Part) -> list[int]:
+    outputs, entries = np.nonzero(search.verdicts[:, part.entries] == WRONG)
+    return list(outputs * search.claim.x.size + part.entries[entries])
+
+
+def _mistake(search: Search, part: Part, rows: Rows) -> str:
+    """To follow "The gradient for W"."""
+    words = Patterns(search, part).words()
+    if not words and part.entries.size <= _SMALL:
+        search.halve(part, _SMALL)
+        words = Patterns(search, part).words()
+    verdicts, found = search.verdicts[:, part.entries], _wrong_rows(search, part)
+    if words or verdicts.size == 1:
+        return words or "is wrong"
+    if not search.claim.claimed[:, part.entries].any():
+        return "is 0 everywhere"
+    names = [rows[index].name for index in found[:6]] + [""] * (len(found) - 6)
+    at_least = "at least " * bool((verdicts == UNSURE).any())
+    return f"is wrong in {at_least}{len(found)} of its {verdicts.size} entries: {listed(names)}"

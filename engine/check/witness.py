@@ -1,0 +1,67 @@
+"""The line of Python that reproduces a failure of `assert_gradients`."""
+
+import ast
+import inspect
+import linecache
+import re
+from collections.abc import Mapping, Sequence
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from .supplied.arguments import is_tensor, mapped
+
+
+def names_for(functions: Mapping[str, Any], caller: FrameType) -> dict[str, str]:
+    """What the caller calls each function: by its own name, or else as it is written there."""
+    visible, written = {**caller.f_globals, **caller.f_locals}, _as_written(caller)
+    names = {}
+    for role, function in functions.items():
+        known = [name for name, thing in visible.items() if thing is function]
+        own = getattr(function, "__name__", getattr(function, "name", ""))
+        fallback = known[0] if known else own if own.isidentifier() else role
+        names[role] = own if own in known else written.get(role, fallback)
+    return names
+
+
+def _as_written(caller: FrameType) -> dict[str, str]:
+    try:
+        where: Any = inspect.getframeinfo(caller).positions
+        tree = ast.parse("".join(linecache.getlines(caller.f_code.co_filename)))
+        call = next(
+            node
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Call)
+            and (node.end_lineno, node.end_col_offset) == (where.end_lineno, where.end_col_offset)
+            and ast.unparse(node.func).endswith("assert_gradients")
+        )
+    except (SyntaxError, StopIteration):  # at a prompt, there is no source
+        return {}
+    given = {"f": call.args[0]} if call.args else {}
+    given |= {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
+    return {role: ast.unparse(x) for role, x in given.items() if type(x) is not ast.Starred}
+
+
+class _Text(str):
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def source_of(point: Sequence[Any]) -> list[str]:
+    """Each argument with all its digits, which the repr of an array leaves out."""
+
+    def written(_: str, leaf: Any) -> Any:
+        if not hasattr(leaf, "tolist"):
+            return leaf
+        numbers = re.sub(r"\b(inf|nan)\b", r"float('\1')", repr(leaf.tolist()))
+        if is_tensor(leaf):
+            asks = ", requires_grad=True" * leaf.requires_grad
+            return _Text(f"torch.tensor({numbers}, dtype={leaf.dtype}{asks})")
+        if isinstance(leaf, np.generic):
+            return _Text(f"np.{leaf.dtype}({numbers})")
+        library = "np" if isinstance(leaf, np.ndarray) else "jnp"
+        kind = f", dtype='{leaf.dtype}'" * (leaf.dtype != float)
+        return _Text(f"{library}.array({numbers}{kind})")
+
+    return [repr(mapped(written, argument)) for argument in point]

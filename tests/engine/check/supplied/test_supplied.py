@@ -1,0 +1,343 @@
+import math
+import random
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy.optimize import rosen, rosen_der, rosen_hess
+from supplied_cases import LAYERS, cases, point_of, slipped, two_layer_net
+
+from chalkgrad.engine.check import gradcheck
+
+RNG = np.random.default_rng(0)
+VECTOR, SQUARE, LARGE = (RNG.normal(size=shape) for shape in [6, (4, 4), (60, 50)])
+
+
+def on_floats(f):
+    return lambda *point: f(*[np.asarray(x, float) for x in point])
+
+
+both_ways = pytest.mark.parametrize("way", [lambda f: f, on_floats], ids=["as it is", "in floats"])
+
+
+def squares(x):
+    return (x * x).sum()
+
+
+@both_ways
+def test_no_false_alarm_and_no_miss(way):
+    verdicts = Counter()
+    for case in cases(seed=1, slips=[1 + 1e-5]):
+        report = gradcheck(way(case.f), *case.point, vjp=case.back)
+        verdicts[report.verdict] += 1
+        expected = "wrong" if case.faulty else "kink" if case.place == "at kinks" else "right"
+        assert report.verdict in (expected, "inconclusive"), (case.name, case.place, report)
+    assert verdicts["inconclusive"] < 0.05 * verdicts.total()
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_the_cases_are_labelled_rightly(name):
+    """By plain central differences, which owe nothing to the checker."""
+    f, back, _ = LAYERS[name]
+    point = point_of(name, np.random.default_rng(2))
+    up, ds = RNG.normal(size=np.shape(f(*point))), [RNG.normal(size=np.shape(x)) for x in point]
+    a, b = (f(*[x + h * d for x, d in zip(point, ds, strict=True)]) for h in (1e-6, -1e-6))
+    claimed = sum(np.sum(g * d) for g, d in zip(back(up, *point), ds, strict=True))
+    assert np.sum(up * (a - b)) / 2e-6 == pytest.approx(claimed, rel=1e-6)
+
+
+def test_the_report_says_how_it_measured():
+    precise, floats = (gradcheck(f, VECTOR, grad=rosen_der) for f in (rosen, on_floats(rosen)))
+    assert precise and precise.digits >= 14 and "in high precision" in precise.message
+    assert floats and 8 <= floats.digits < 14 and f"to {floats.digits} digits" in floats.message
+    assert (precise.reference, floats.reference) == ("high precision", "floats")
+    assert floats.value == rosen(VECTOR) and floats.gradients == list(rosen_der(VECTOR))
+    assert [row.left for row in floats.rows] == pytest.approx(floats.gradients, rel=1e-7)
+
+
+def test_high_precision_sees_what_floats_cannot():
+    def f(x):
+        return 1e15 + np.sin(x).sum()
+
+    assert gradcheck(f, VECTOR, grad=np.cos)
+    assert gradcheck(on_floats(f), VECTOR, grad=np.cos).verdict == "inconclusive"
+
+
+def changed(change):
+    def gradient(x):
+        g = 2 * x
+        change(g, x)
+        return g
+
+    return gradient
+
+
+PATTERNS = {
+    "too large by a factor of 2": lambda x: 4 * x,
+    "too small by a factor of 32. If that is the batch size": lambda x: x / 16,
+    "is 1.00001 times the slope": lambda x: 2.00002 * x,
+    "has the wrong sign": lambda x: -2 * x,
+    "is transposed": lambda x: 2 * x.T.reshape(x.shape),
+    "lacks a term 0.5 * sign(x)": lambda x: 2 * x - 0.5 * np.sign(x),
+    "lacks a term -1.": lambda x: 2 * x + 1,
+    "is 0 everywhere": np.zeros_like,
+    "only where x is negative, where it is 0": lambda x: 2 * x * (x > 0),
+    "only in rows 1 and 3, where it has the wrong sign": changed(
+        lambda g, x: g.__setitem__([1, 3], -g[[1, 3]])
+    ),
+    "only in column 2": changed(lambda g, x: g.T.__setitem__(2, 7)),
+    "only on the diagonal": changed(lambda g, x: np.fill_diagonal(g, 7)),
+    "wrong in 1 of its": changed(lambda g, x: g.__setitem__((2, 1), 7)),
+}
+
+
+@pytest.mark.parametrize("x", [SQUARE, LARGE], ids=["small", "large"])
+@pytest.mark.parametrize("words", PATTERNS)
+def test_names_the_mistake(words, x):
+    report = gradcheck(squares, x, grad=PATTERNS[words])
+    assert report.verdict == "wrong" and words in report.message, report
+    truly_wrong = (PATTERNS[words](x) != 2 * x).ravel()
+    for row, wrong, slope in zip(report.rows, truly_wrong, 2 * x.ravel(), strict=True):
+        assert row.verdict in ("wrong" if wrong else "right", "inconclusive")
+        assert row.right in (None, pytest.approx(slope, abs=1e-5))
+
+
+def test_a_pattern_that_holds_only_in_part_is_not_named():
+    report = gradcheck(
+        squares, LARGE, grad=lambda x: x * np.where(np.arange(60) < 40, 4, 6)[:, None]
+    )
+    assert report.verdict == "wrong" and "factor" not in report.message
+
+
+def test_a_missing_penalty_and_the_arguments_that_are_right():
+    loss, gradient, point = two_layer_net(4, 10, 3, 5)
+    report = gradcheck(
+        loss,
+        *point,
+        grad=lambda W1, *rest: (gradient(W1, *rest)[0] - 0.01 * W1, *gradient(W1, *rest)[1:]),
+    )
+    assert "W1 lacks a term 0.01 * W1" in report.message
+    assert "right for b1, W2 and b2" in report.message
+    page = report._repr_html_()
+    assert page.count("<svg") == 4 and page.count('fill="#d1242f"') == 1
+
+
+def test_a_large_net_costs_few_calls():
+    loss, gradient, point = two_layer_net(89, 100, 10, 16)
+    calls = []
+    assert gradcheck(lambda *p: calls.append(1) or loss(*p), *point, grad=gradient)
+    assert len(calls) < 150
+    wrong = slipped(lambda up, *p: gradient(*p), 1.001, 0, 4321)
+    report = gradcheck(loss, *point, grad=lambda *p: wrong(1, *p))
+    assert report.worst.name == "W1[43, 21]" and "wrong in 1 of its 8900" in report.message
+
+
+def test_one_wrong_entry_among_100_000():
+    wrong = slipped(lambda up, x: [np.cos(x)], 1 + 1e-5, 0, 77_777)
+    x = np.random.default_rng(1).uniform(-1, 1, 100_000)
+    report = gradcheck(lambda x: np.sin(x).sum(), x, grad=lambda x: wrong(1, x))
+    assert (report.verdict, report.worst.name) == ("wrong", "x[77777]")
+    assert "and 99980 more" in str(report)
+
+
+def test_dicts_labels_and_settings():
+    def f(params, y, mode):
+        assert y.dtype.kind == "i" and mode == "train" and type(params["stride"]) is int
+        return squares(params["W"]) + params["<b>"][y].sum()
+
+    def g(params, y, mode):
+        return {"W": 2 * params["W"], "<b>": np.isin(range(6), y) * 1.0}, None, None
+
+    params = {"W": SQUARE, "<b>": VECTOR, "stride": 2}
+    assert gradcheck(f, params, np.array([1, 3]), "train", grad=g)
+    report = gradcheck(f, params, np.array([1, 3, 3]), "train", grad=g)
+    assert report.worst.name == "params['<b>'][3]" and "'<b>" not in report._repr_html_()
+
+
+def test_jacobians():
+    assert gradcheck(rosen_der, [1, 2, 3], grad=rosen_hess)
+    assert (
+        "transposed" in gradcheck(lambda x: SQUARE @ x, VECTOR[:4], grad=lambda x: SQUARE.T).message
+    )
+    wrong = slipped(lambda up, x: [rosen_hess(x)], 1.001, 0, 2 * 50 + 3)
+    assert gradcheck(rosen_der, LARGE[0], grad=lambda x: wrong(1, x)).worst.name == "f[2], x[3]"
+
+
+@pytest.mark.parametrize(
+    ("f", "point", "g", "words"),
+    [
+        (squares, [LARGE], lambda x: 2 * x.T, r"\(50, 60\), but x has shape \(60, 50\)"),
+        (squares, [VECTOR], lambda x: 2 * x[:, None], r"\(6, 1\), but x has shape \(6,\)"),
+        (np.sin, [VECTOR], np.cos, "vjp="),
+        (lambda p: p["W"].sum(), [{"W": VECTOR}], lambda p: {"dW": 1}, "dW"),
+        (lambda x, y: x * y, [1, 2], lambda x, y: y, "tuple of 2"),
+    ],
+)
+def test_wrong_shapes(f, point, g, words):
+    report = gradcheck(f, *point, grad=g)
+    assert report.verdict == "wrong" and re.search(words, report.message), report
+
+
+@both_ways
+def test_writing_into_arguments_and_reusing_buffers(way):
+    x, buffer = VECTOR.copy(), np.empty(6)
+
+    def f(x):
+        x *= 3
+        return squares(x)
+
+    def g(x):
+        np.multiply(x, 18, out=buffer)
+        x[:] = 0
+        return buffer
+
+    assert gradcheck(way(f), x, grad=g)
+    assert gradcheck(lambda x: np.sin(x, out=buffer), x, vjp=lambda up, x: up * np.cos(x))
+    assert (x == VECTOR).all()
+
+
+def test_a_layer_with_a_cache_and_a_running_mean():
+    class Layer:
+        def __init__(self):
+            self.mean, self.log = np.zeros(4), []
+
+        def forward(self, x):
+            self.mean, self.x = 0.9 * self.mean + 0.1 * x.mean(axis=0), x
+            self.log.append(x)
+            return x * x
+
+    layer = Layer()
+    report = gradcheck(layer.forward, SQUARE, vjp=lambda up, x: 2 * up * layer.x)
+    assert report and report.reference == "high precision"
+    assert {each.dtype for each in [layer.mean, *layer.log]} == {np.dtype(float)}
+    assert (layer.x == SQUARE).all()
+
+
+@pytest.mark.parametrize("x", [0.3, VECTOR])
+def test_the_upstream_gradient_matters(x):
+    assert gradcheck(np.sin, x, vjp=lambda up, x: up * np.cos(x))
+    assert "ignores its upstream" in gradcheck(np.sin, x, vjp=lambda up, x: np.cos(x)).message
+    assert gradcheck(np.sin, x, vjp=lambda up, x: abs(up) * np.cos(x)).verdict == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("f", "x"),
+    [
+        (lambda x: np.sin(x).sum(), VECTOR.astype("f")),
+        (lambda x: np.sin(x.astype("f")).sum(), VECTOR.astype("f")),
+        (lambda x: float(np.sin(x.astype("f")).sum()), VECTOR),
+    ],
+)
+def test_float32(f, x):
+    report = gradcheck(f, x, grad=np.cos)
+    assert report and 3 <= report.digits <= 7 and "float32" in report.message
+    assert gradcheck(f, x, grad=lambda x: 1.02 * np.cos(x)).verdict == "wrong"
+
+
+@both_ways
+def test_kinks(way):
+    report = gradcheck(way(abs), 0.0, grad=np.sign)
+    assert (report.verdict, report.slopes) == ("kink", pytest.approx((-1, 1)))
+    x, f = np.r_[np.zeros(300), VECTOR], way(lambda x: abs(x).sum())
+    assert gradcheck(f, x, grad=np.sign).verdict == "kink"
+    assert gradcheck(f, x, grad=lambda x: 1.001 * np.sign(x)).verdict == "wrong"
+    assert gradcheck(way(lambda x: np.maximum(x, 0) ** 2), 0.0, grad=lambda x: 2 * max(x, 0))
+
+
+@both_ways
+@pytest.mark.parametrize("x", [1e-300, 1e-20, 1e-9, 0.5, 12, 20, 40, 1e6])
+def test_rounding_is_never_blamed_and_excuses_nothing(way, x):
+    for f, g in [
+        (np.tanh, lambda x: 1 - np.tanh(x) ** 2),
+        (lambda x: np.sin(x) / x, lambda x: (x * np.cos(x) - np.sin(x)) / np.square(x)),
+        (lambda x: np.log(1 + np.exp(-x)), lambda x: 1 / (1 + np.exp(-x)) - 1),
+        (lambda x: (x + 1e16) - 1e16, lambda x: 1),
+    ]:
+        assert gradcheck(way(f), x, grad=g).verdict not in ("wrong", "kink")
+    assert x > 100 or not gradcheck(way(np.tanh), x, grad=lambda x: 0)
+    assert gradcheck(way(np.sin), x, grad=lambda x: 1.00001 * np.cos(x)).verdict == "wrong"
+
+
+@both_ways
+def test_units_do_not_matter(way):
+    def f(x):
+        return (1e6 * x[0]) ** 2 + np.sin(x[1] / 1e6)
+
+    for factor, verdict in [(1, "right"), (1.001, "wrong")]:
+        slope = factor * math.cos(1) / 1e6
+        report = gradcheck(way(f), [1e-6, 1e6], grad=lambda x, s=slope: [2e12 * x[0], s])
+        assert report.verdict == verdict
+
+
+def test_what_has_no_slope():
+    assert "random" in gradcheck(lambda x: x + random.random(), 1.0, grad=lambda x: 1).message
+    assert gradcheck(np.log, -1.0, grad=lambda x: 1 / x).verdict == "inconclusive"
+    assert gradcheck(math.sin, 1.0, grad=lambda x: math.nan).verdict == "wrong"
+    logistic = gradcheck(
+        lambda x: np.logaddexp(0, x), 800.0, grad=lambda x: np.exp(x) / (1 + np.exp(x))
+    )
+    assert logistic.verdict == "ill-conditioned"
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: gradcheck(squares, VECTOR), "grad=g"),
+        (lambda: gradcheck(squares, VECTOR, grad=2 * VECTOR), "take a function"),
+        (lambda: gradcheck(squares, VECTOR, grad=True), r"\(value, gradient\)"),
+        (lambda: gradcheck(lambda x: (squares(x), x), VECTOR, grad=abs), "grad=True"),
+        (lambda: gradcheck(squares, VECTOR, grad=lambda x: None), "nothing to check"),
+        (lambda: gradcheck(squares, VECTOR, grad=abs, vjp=abs), "not both"),
+        (lambda: gradcheck(squares, VECTOR, grad=abs, order=2), "hessian"),
+        (lambda: gradcheck(lambda x: 1j * x, 1.0, grad=abs), "real number"),
+    ],
+)
+def test_mistakes(call, words):
+    with pytest.raises(TypeError, match=words):
+        call()
+
+
+def test_pytorch():
+    torch = pytest.importorskip("torch")
+
+    def cube(slope):
+        class Cube(torch.autograd.Function):
+            @staticmethod
+            def forward(context, x):
+                context.x = x
+                return x**3
+
+            @staticmethod
+            def backward(context, up):
+                return slope(context.x) * up
+
+        return Cube.apply
+
+    good, bad = cube(lambda x: 3 * x**2), cube(lambda x: -999)
+    for f in (bad, lambda x: 2 * bad(x + 1)):
+        with pytest.raises(TypeError, match="Pass a tensor"):
+            gradcheck(f, 2.0)
+        assert gradcheck(f, torch.tensor(2.0)).verdict == "wrong"
+    x = torch.tensor(SQUARE, requires_grad=True)
+    assert gradcheck(good, x) and gradcheck(lambda x: good(x.mul_(2)), x)
+    assert x.grad is None and (x.detach().numpy() == SQUARE).all()
+    assert gradcheck(lambda x: x * x.detach(), x).verdict == "wrong"
+    assert gradcheck(lambda unused: good(x).sum(), x).verdict == "inconclusive"
+    assert gradcheck(torch.nn.functional.cross_entropy, x, torch.tensor([0, 1, 1, 3]))
+    torch.manual_seed(0)
+    net = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.Tanh(), torch.nn.Linear(8, 2))
+    report = gradcheck(net, x.float())
+    assert report and "float32" in report.message
+
+
+def test_jax():
+    jax = pytest.importorskip("jax")
+
+    def f(x):
+        return jax.numpy.sin(x.at[0].mul(2)).sum()
+
+    x = jax.numpy.array(VECTOR)
+    assert gradcheck(f, x, grad=jax.grad(f))
+    assert gradcheck(jax.value_and_grad(f), x, grad=True)
+    assert "wrong sign" in gradcheck(f, x, grad=lambda x: -jax.grad(f)(x)).message
