@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from chalkgrad.engine import Value, sin, tanh, trace
-from chalkgrad.nn import MLP, half_squared_error, normal
+from chalkgrad.nn import MLP, normal
 from chalkgrad.viz import draw, draw_network, step_through
 
 IMAGES = Path(__file__).parent / "images"
@@ -43,28 +43,37 @@ def traced():
     return draw(miss)
 
 
+def stepped():
+    w, x, b = Value(-3), Value(2), Value(6.88)
+    with trace():
+        z = w * x + b
+        a = tanh(z)
+        loss = (a - 1) ** 2 + 0.01 * w**2
+    return step_through(loss)
+
+
 def screenshot(stepper, position, path):
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 924, "height": 800}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1280, "height": 560})
         page.goto(stepper.save_as(Path(folder, "page.html")).as_uri())
-        page.get_by_role("slider").fill(str(position))
-        page.get_by_role("slider").blur()
-        picture = Image.open(io.BytesIO(page.locator("main").screenshot(animations="disabled")))
+        page.wait_for_selector(".node")
+        slider = page.get_by_role("slider", name="Step", exact=True)
+        slider.fill(str(position))
+        slider.blur()
+        picture = Image.open(io.BytesIO(page.screenshot(animations="disabled")))
     picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=4).save(path)
 
 
 def main():
     net = MLP(2, [2, 2], activation="sigmoid", output="sigmoid", init=normal(1.0), seed=1)
     x, y = [0.05, 0.10], [0.01, 0.99]
-    cost = half_squared_error(net.forward(x).outputs, y)
-    cost.label = "C"
     neuron().save_as(IMAGES / "neuron.svg")
     neuron(hide="results").save_as(IMAGES / "problem.svg")
     traced().save_as(IMAGES / "traced.svg")
     folded().save_as(IMAGES / "folded.svg")
     draw_network(net, x, y, highlight=net.weight(1, 3)).save_as(IMAGES / "network.svg")
-    screenshot(step_through(cost), 23, IMAGES / "stepper.png")  # where two paths meet
+    screenshot(stepped(), 16, IMAGES / "stepper.png")
 
 
 if __name__ == "__main__":

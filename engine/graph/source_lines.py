@@ -52,6 +52,14 @@ def site_at(code: CodeType, instruction: int, module_globals: dict[str, Any]) ->
     line = line or code.co_firstlineno
     lines, tree = _parsed("".join(linecache.getlines(code.co_filename, module_globals)))
     nest = _blocks_around(tree, line, start)
+    for cell in tree.body:  # marimo runs a function's body as if it stood alone, with no indent
+        if (
+            isinstance(cell, (ast.FunctionDef, ast.AsyncFunctionDef))
+            and cell.body[0].lineno <= line <= (cell.end_lineno or 0)
+            and cell.name != code.co_qualname.partition(".")[0]
+        ):
+            start, end = (x if x is None else x + cell.body[0].col_offset for x in (start, end))
+            nest = _blocks_around(cell, line, start)
     if not nest:
         function = "" if code.co_name.startswith("<") else code.co_name
         source = Source(code.co_filename, line, function, "")

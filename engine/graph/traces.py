@@ -153,7 +153,7 @@ class _Call:
                 _name(thing, name, 0, now)
             elif not is_argument and type(thing) not in PLAIN:
                 for node, path, _ in values_in(name, thing, _SEARCH * (now - self.began + 2)):
-                    if getattr(node, "_origin", (0, -1))[1] >= self.began:
+                    if (origin := getattr(node, "_origin", None)) and origin[1] >= self.began:
                         _name(node, path, 0, now)
 
     def variables(self) -> Any:
@@ -187,6 +187,10 @@ class _Tracer:
 
     def origin(self, frame: Any, now: int) -> Origin | None:
         """Of a node made now. The stack is read only as far as a call that is known already."""
+        if (watcher := sys.gettrace()) and str(getattr(watcher, "__module__", "")).startswith(
+            "chalkgrad."
+        ):
+            return None  # `fit` or `jit` is watching for side effects, and naming would be one
         fresh: list[tuple[FrameType, _Code, Site]] = []
         nearest: Any = None
         while frame is not None:

@@ -44,7 +44,7 @@ class Picture:
     room: Mapping[Box, int] = field(default_factory=dict)  # characters to leave for a gradient
     marked: set[Box | tuple[Box, Box]] = field(default_factory=set)
     fade: bool = True  # whether what is not marked steps back
-    caption: Sequence[str] = ()
+    caption: Sequence[Formula] = ()
     caption_room: int = 0  # characters
 
     def __post_init__(self) -> None:
@@ -72,7 +72,7 @@ class Picture:
         )
         ink, width = self.colours["ink"], 7.5 * self.caption_room
         notes: list[str | dot.Fixed] = [
-            dot.Fixed(dot.text(line, 14, ink), width, 20) for line in self.caption
+            dot.Fixed(dot.typeset(line, 14, ink), width, 20) for line in self.caption
         ]
         if notes or self.diagram.hint:
             hint = dot.text(self.diagram.hint, 12, self.colours["muted"])

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from chalkgrad.engine.graph.names import shorten
 from chalkgrad.engine.graph.traces import source_of
@@ -31,11 +32,14 @@ def steps_as_latex(passes: Passes, blanks: bool) -> str:
     forward = [_forward_cells(box, passes) for box in boxes]
     backward = [_backward_cells(move, passes, blanks) for move in passes.moves]
     headings = ["edge", "local derivative", "upstream", "local", "share", "total"]
-    return "\n\n\\medskip\n".join(
-        [
-            *_tables("llr", ["name", "formula", "value"], forward),
-            *_tables("llrrrr", headings, backward),
-        ]
+    tables = [*_tables("llr", ["name", "formula", "value"], forward)]
+    tables += _tables("llrrrr", headings, backward)
+    size = r"\footnotesize" * any(box.folded for box in boxes)
+    return (
+        rf"{{{size}\renewcommand{{\arraystretch}}{{1.3}}"
+        + "\n"
+        + "\n\n\\medskip\n".join(tables)
+        + "\\par}"
     )
 
 
@@ -43,7 +47,7 @@ def _tables(columns: str, headings: list[str], rows: list[list[Formula]]) -> Ite
     """A `tabular` cannot break across pages, so a long one comes in several."""
     for start in range(0, len(rows), _ROWS_ON_A_PAGE):
         lines = [
-            " & ".join(f"${{{cell.latex}}}$" for cell in row) + r" \\[2pt]"
+            " & ".join(f"${{{cell.latex}}}$" for cell in row) + r" \\"
             for row in rows[start : start + _ROWS_ON_A_PAGE]
         ]
         head = [rf"\noindent\begin{{tabular}}{{{columns}}}", " & ".join(headings) + r" \\ \hline"]
@@ -56,7 +60,7 @@ def _forward_cells(box: Box, passes: Passes) -> list[Formula]:
         how = forward_formula(box.nodes[0], passes.diagram.names, passes.digits)
     digits = value_digits(box.outputs[0], passes, passes.digits) if box.name else passes.digits
     ends = spread([passes.values[node] for node in box.outputs], digits=digits)
-    return [box_words(box), how, ts.joined((_figure(end) for end, _ in ends), ts.DOTS)]
+    return [box_words(box), how, ts.joined((_figure(end) for end, _ in ends), ts.words(" to "))]
 
 
 def _backward_cells(move: Move, passes: Passes, blanks: bool) -> list[Formula]:
@@ -95,7 +99,7 @@ def save_frames(
             "fold the graph further with level=, or leave level out"
         )
     frames = list(_frames(passes, theme))
-    width = max(len(line) for frame in frames for line in frame.caption)
+    width = max(len(line.text) for frame in frames for line in frame.caption)
     Path(folder).mkdir(parents=True, exist_ok=True)
     paths: list[Path] = []
     with closing(Progress(len(frames), " pictures")) as progress:
@@ -115,26 +119,34 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
     computed = [box for box in diagram.boxes if not box.is_given]
     frame = Picture(diagram, passes.values, passes.gradients, theme, digits, room=room, fade=False)
 
-    def show(words: str, source: object = None, **changes: object) -> Picture:
-        lines = [words, str(source or "")][: 1 + diagram.names.is_traced]
-        return replace(frame, caption=[shorten(x, _LONGEST_CAPTION) for x in lines], **changes)  # type: ignore[arg-type]
+    def show(*parts: str | Formula, source: object = None, **changes: Any) -> Picture:
+        said = ts.row(*(ts.words(part) if isinstance(part, str) else part for part in parts))
+        line = ts.words(shorten(source or "", _LONGEST_CAPTION))
+        return replace(frame, caption=[said, line][: 1 + diagram.names.is_traced], **changes)
 
     yield show("The inputs hold their values.", blank=computed, gradients_shown={})
     for place, box in enumerate(computed, 1):
-        words = f"Forward: {box_words(box)} comes to {passes.value_of(box)}"
-        yield show(words, box.source, blank=computed[place:], gradients_shown={}, marked={box})
+        words = "Forward: ", box_words(box), f" comes to {passes.value_of(box)}"
+        yield show(
+            *words, source=box.source, blank=computed[place:], gradients_shown={}, marked={box}
+        )
     root = diagram.box_of[diagram.root]
     so_far = {root: spread([1.0], signed=True)}
-    words = f"Backward: {passes.gradient_of(diagram.root)} = 1"
-    yield show(words, gradients_shown=so_far, marked={root})
+    yield show(
+        "Backward: ",
+        passes.gradient_of(diagram.root),
+        " = 1",
+        gradients_shown=so_far,
+        marked={root},
+    )
     for move in passes.moves:
         so_far = so_far | {move.taker: move.gradient}
         upstream, local, share, _ = backward_numbers(move, digits)
-        giver, taker = (diagram.names(x) for x in (move.step.node, move.step.input))
-        words = f"{giver} passes {upstream} × {local} = {share} back to {taker}"
-        if move.step.closed or not move.step.reached:
-            words = f"{giver} passes nothing back to {taker}"
-        words += f", the largest of {move.edges:,} shares" * (move.edges > 1)
+        giver, taker = (name_formula(diagram.names(x)) for x in (move.step.node, move.step.input))
+        is_open = move.step.reached and not move.step.closed
+        what = f"{upstream} × {local} = {share}" if is_open else "nothing"
+        among = f", the largest of {move.edges:,} shares" * (move.edges > 1)
         marked = {move.giver, move.taker, (move.taker, move.giver)}
         source = move.giver.source or source_of(move.step.node)
-        yield show(words, source, gradients_shown=so_far, marked=marked)
+        news = giver, f" passes {what} back to ", taker, among
+        yield show(*news, source=source, gradients_shown=so_far, marked=marked)

@@ -17,7 +17,7 @@ from chalkgrad.engine import DomainError, Value, log, trace, value
 from chalkgrad.engine.graph.names import Names
 from chalkgrad.engine.graph.traces import source_of, sources_of
 from chalkgrad.engine.graph.view import GraphView, inputs_of
-from chalkgrad.nn import MLP, Module
+from chalkgrad.nn import MLP, Module, fit
 
 
 def marked(node):
@@ -215,3 +215,19 @@ def test_a_trace_keeps_neither_variables_nor_discarded_nodes():
 
     peak(3000)  # reads this file, and fills Python's own pools
     assert peak(9000) < peak(3000) + 20_000
+
+
+def test_a_cell_that_is_run_without_its_indent_has_the_right_columns(tmp_path):
+    (tmp_path / "app.py").write_text("def _():\n    y = x.tanh() ** 2\n")
+    cell = {"x": Value(1)}
+    with trace():
+        exec(compile("\ny = x.tanh() ** 2", str(tmp_path / "app.py"), "exec"), cell)
+    assert (marked(inputs_of(cell["y"])[0]), source_of(cell["y"]).function) == ("x.tanh()", "")
+
+
+def test_a_trace_does_not_keep_a_model_from_machine_code():
+    pytest.importorskip("llvmlite")
+    with trace():
+        net = MLP(1, [2, 1], seed=0)
+        assert fit(net, [0, 1], [1, 0], epochs=3, native=True).path == "native"
+    assert fit(net, [0, 1], [1, 0], epochs=3, native=True).path == "native"
