@@ -57,15 +57,15 @@ def test_a_stepper_fits_the_window_and_passes_on_the_notebooks_keys(visit, lab):
     expect(frame).to_be_in_viewport(ratio=1)
     # Noted and not carried out, as the other tests share this notebook.
     page.evaluate(
-        "() => { jupyterapp.commands.execute = async (name) => { document.title = name }}"
+        "() => { ran = []; jupyterapp.commands.execute = async (name) => { ran.push(name) }}"
     )
     for keys, command in [
         ("Control+s", "docmanager:save"),
-        ("Shift+Enter", "notebook:run-cell-and-select-next"),
+        ("Shift+Enter", "runmenu:run"),
     ]:
         press(frame.content_frame, "Next")
         page.keyboard.press(keys)
-        expect(page).to_have_title(command)
+        page.wait_for_function("(name) => ran.includes(name)", arg=command)
 
 
 def test_an_untrusted_notebook_beside_a_trusted_one_is_readable_and_keeps_the_answers(visit, lab):
