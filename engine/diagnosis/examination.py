@@ -1,7 +1,6 @@
 """`diagnose`, and the list of checks that it runs."""
 
 from functools import cache
-from typing import Any
 
 from ..graph.names import Names
 from ..graph.view import GraphView
@@ -49,8 +48,5 @@ def diagnose(root: Value) -> Findings:
 
 
 class Examination(Evidence):
-    def __init__(self, graph: Any, name_of: Any, wrt: Any = None) -> None:
-        super().__init__(GraphView(graph[-1]) if isinstance(graph, list) else graph, name_of, wrt)
-
     def findings(self) -> Findings:
         return Findings(finding for check in CHECKS for finding in check(self))

@@ -61,7 +61,7 @@ def is_dark(element):
 
 
 @contextlib.contextmanager
-def jupyter_lab(home, cells):
+def jupyter_lab(home, cells, *arguments):
     """A JupyterLab of our own on loopback, with one notebook saved twice: signed, and not."""
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     env = {**os.environ, **{name: str(home / name) for name in folders}}
@@ -79,7 +79,7 @@ def jupyter_lab(home, cells):
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
     ]
-    command = [sys.executable, "-m", "jupyterlab", *options]
+    command = [sys.executable, "-m", "jupyterlab", *options, *arguments]
     details = home / "JUPYTER_RUNTIME_DIR"  # where it writes its address, once it is listening
     with subprocess.Popen(command, cwd=home, env=env) as server:
         try:

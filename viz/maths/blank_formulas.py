@@ -15,7 +15,7 @@ from chalkgrad.engine.graph.view import Record, record_of
 from chalkgrad.engine.ops.definition import ListOp
 
 from . import typesetting as ts
-from .formula_trees import Applied, Slot, traced_rule
+from .formula_trees import Applied, Rule, Slot, traced_rule
 from .op_formulas import (
     WIDEST_IN_FULL,
     Filler,
@@ -67,38 +67,35 @@ class BlankFormulas:
         self._place_of: dict[Hashable, int] = {}
 
     def of(self, node: Value, kind: Any) -> dict[str, Any]:
-        op, inputs, operands, _ = record_of(node)
+        op, inputs, operands, result = record_of(node)
 
         def blank(position: int | None) -> Tree:
             part = "node" if position is None else kind[1 + position]
             return Slot(position) if isinstance(part, str) else float(part)
 
+        ways = _EVERY_WAY[:1] if isinstance(op, ListOp) else _EVERY_WAY
+        rules = [traced_rule(op, tuple(operands), result, x) for x in ways if isinstance(op, Op)]
         in_full = isinstance(op, Op) and len(operands) <= WIDEST_IN_FULL
         return {
             "forward": typeset(forward_tree(node, blank)).element,
             "elided": len(operands) > WIDEST_IN_FULL,
             "op": self._number(op, len(operands)) if in_full else None,
             "rules": [
-                [] if source is None else self._pieces(node, position, blank)
+                [] if source is None else self._pieces(node, position, blank, rules)
                 for position, source in enumerate(inputs)
             ],
         }
 
-    def _pieces(self, node: Value, position: int, blank: Filler) -> list[int]:
+    def _pieces(self, node: Value, position: int, blank: Filler, rules: list[Rule]) -> list[int]:
         """Each form that a partial can take. A page uses the first whose conditions hold."""
-        op, _, operands, result = record_of(node)
         found = []
-        ways = (
-            _EVERY_WAY[:1] if isinstance(op, ListOp) else _EVERY_WAY if isinstance(op, Op) else []
-        )
-        for answers in ways:
-            rule = traced_rule(op, tuple(operands), result, answers)
-            conditions = tuple(rule.conditions[position])
+        for rule in rules:
             if piece := piece_of(rule, position, blank):
+                conditions = tuple(rule.conditions[position])
                 found.append(self._piece(piece[0], tuple(piece[1]), conditions))
                 if not conditions:
                     return found
-        if len(operands) <= WIDEST_IN_FULL:
+        if len(record_of(node).operands) <= WIDEST_IN_FULL:
             found.append(self._piece(general_derivative(node, position, blank), (), ()))
         return list(dict.fromkeys(found))
 

@@ -31,8 +31,7 @@ class PageData:
         self.passes, self.diagram, self.graph = passes, passes.diagram, passes.graph
         self.formulas = BlankFormulas()
         self.is_whole = self._size(self.graph.nodes) <= MOST_HELD
-        self._marks: dict[Hashable, int] = {None: 0}
-        self._lines: dict[tuple[str, int, str, str, str], int] = {}
+        self._marks: dict[Source | None, int] = {None: 0}
         self._opened = set(self.diagram.boxes if self.is_whole else self._smallest_boxes())
         self._worked = set(self.graph.nodes) if self.is_whole else self._needed_in_full()
         held = {x for node in self._worked for x in (node, *record_of(node).inputs)}
@@ -43,19 +42,15 @@ class PageData:
         self.number |= {x: self.number[y] for x, y in same_as.items() if y in self.number}
 
     def as_json(self) -> dict[str, Any]:
-        top = [self._box(box, box in self._opened) for box in self.diagram.boxes]
-        nodes = self._nodes()
-        files = [file for file, *_ in self._lines]  # told apart by number, as a path may be private
         return {
-            **nodes,
-            "root": self.number[self.graph.nodes[-1]],
-            "top": top,
+            **self._nodes(),
+            "top": [self._box(box, box in self._opened) for box in self.diagram.boxes],
+            **self._source(),
+            "root": self.number[self.diagram.root],
             "hint": self.diagram.hint,
             "digits": self.passes.digits,
             "flat": FLAT,
             "pieces": self.formulas.pieces,
-            "marks": list(self._marks),
-            "lines": [[files.index(file), *rest] for file, *rest in self._lines],
             "findings": [
                 {
                     "kind": finding.kind,
@@ -111,13 +106,18 @@ class PageData:
         }
 
     def _mark(self, source: Source | None) -> int:
-        """The place in a list of (line, start, end), for an expression in the user's source."""
-        if source is None or not source.text:
-            return 0
-        place = source.place.rpartition(",")[0]
-        line = (source.file, source.line, source.function, source.text, place)
-        mark = (self._lines.setdefault(line, len(self._lines)), *(source.span or (0, 0)))
-        return self._marks.setdefault(mark, len(self._marks))
+        return self._marks.setdefault(source, len(self._marks)) if source and source.text else 0
+
+    def _source(self) -> dict[str, Any]:
+        """The user's lines, and each mark as a line with the start and end of an expression."""
+        files: dict[str, int] = {}  # told apart by number, as a path may be private
+        lines: dict[tuple[Any, ...], int] = {}
+        marks: list[Any] = [None]
+        for source in filter(None, self._marks):
+            file, place = files.setdefault(source.file, len(files)), source.place.rpartition(",")[0]
+            line = (file, source.line, source.function, source.text, place)
+            marks.append((lines.setdefault(line, len(lines)), *(source.span or (0, 0))))
+        return {"lines": list(lines), "marks": marks}
 
     # The boxes.
 

@@ -182,13 +182,11 @@ function start(sent) {
   enter();
 
   // In the next frame, because an observer may not resize what it watches.
-  let width = innerWidth;
   new ResizeObserver(() => requestAnimationFrame(() => {
     const { scene, at } = here();
+    shrinkToFit($("working"));
     if (scene.followed) return;
-    // A page that began out of sight, as on a later slide, could not measure its boxes.
-    if (width !== innerWidth) (width = innerWidth), stage.draw(scene), shrinkToFit($("working"));
-    else stage.arrange(false);
+    stage.refit();
     stage.paint(at, quiz.isOpen(at) ? at - 1 : at);
   })).observe($("stage"));
   new IntersectionObserver(([{ isIntersecting }]) => isIntersecting || pause()).observe(document.body);

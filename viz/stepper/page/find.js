@@ -23,7 +23,8 @@ const ordinalsOf = (part) => part.notes.filter((note) => /^[a-z]+ \d+$/.test(not
 // Such as "layer 2 › example 3".
 function whereHtml(node) {
   const words = node.where.flatMap((part) => [part.title, ...ordinalsOf(part)]).filter((each) => !/^\d/.test(each));
-  return [...new Set(words)].slice(0, 3).map(escaped).join(" › ");
+  const numbered = words.findLastIndex((each) => /^[a-z]+ \d+$/.test(each));
+  return [...new Set(words.slice(0, Math.max(numbered + 1, 1)))].slice(0, 3).map(escaped).join(" › ");
 }
 
 function startFinding() {

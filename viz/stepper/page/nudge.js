@@ -10,7 +10,8 @@ const nudge = {
     if (!WHOLE_GRAPH || !isOnePass || nodes.length === 1) return;
     nudge.graph = new Graph(WHOLE_GRAPH);
     nudge.original = nodes.map(({ value, gradient, edges }) => ({ value, gradient, slopes: edges.map((edge) => edge.slope) }));
-    nudge.fields = new Map(nodes.filter((node) => node.isLeaf).map((leaf) => [leaf, nudge.rowFor(leaf)]));
+    const byName = (a, b) => nameText(a).localeCompare(nameText(b), "en", { numeric: true });
+    nudge.fields = new Map(nodes.filter((node) => node.isLeaf).sort(byName).map((leaf) => [leaf, nudge.rowFor(leaf)]));
     $("nudge").hidden = false;
     $("nudge").onclick = () => {
       $("nudging").hidden = !$("nudging").hidden;
@@ -84,8 +85,9 @@ const nudge = {
     const predicted = sum(moved.map((leaf) => nudge.original[leaf.number].gradient * (leaf.value - leaf.original)));
     const happened = moved.length ? root.value - nudge.original[root.number].value : 0;
     const figure = (id, caption, x) => `<div><small>${caption}</small><b id="${id}" style="color:var(--${signRole(x)})">${x === undefined ? "?" : numberText(x, data.digits, true)}</b></div>`;
-    $("effect").innerHTML = nudge.trouble
+    const html = nudge.trouble
       ? `<p>${nudge.trouble}</p>`
       : `<p>The change in ${nameHtml(root)}</p>${figure("predicted", "the gradient predicted", quiz.isOn() ? undefined : predicted)}${figure("happened", "what happened", happened)}`;
+    if (html !== nudge.painted) $("effect").innerHTML = nudge.painted = html; // or a screen reader would repeat it
   },
 };

@@ -20,7 +20,7 @@ const quiz = {
     const right = [...quiz.results.values()].filter(Boolean).length;
     $("score").textContent = quiz.results.size ? `${right} of ${quiz.results.size} right` : "";
     $("guess").hidden = !quiz.isQuestion(at);
-    $("guess").placeholder = quiz.isOpen(at) ? "the share" : "Enter for the next";
+    $("guess").placeholder = quiz.isOpen(at) ? "the share" : "Enter: next";
     $("check").hidden = $("reveal").hidden = !quiz.isOpen(at);
     $("again").hidden = quiz.isOn() || quiz.isQuestion(at);
   },

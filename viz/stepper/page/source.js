@@ -6,7 +6,7 @@ function sourceListing() {
   const inOrder = [...data.lines.entries()].sort(([, a], [, b]) => a[0] - b[0] || a[1] - b[1]);
   let lastFile, lastScope;
   for (const [index, [file, number, inFunction, text, place]] of inOrder) {
-    const scope = /^\w/.test(inFunction) ? `def ${inFunction}` : "";
+    const scope = /^_*[^_<]/.test(inFunction) ? `def ${inFunction}` : "";
     const words = [file !== lastFile || !scope ? place : "", scope].filter(Boolean).join(" · ");
     if (file !== lastFile || scope !== lastScope) add(panel, "h2").textContent = words;
     [lastFile, lastScope] = [file, scope];
