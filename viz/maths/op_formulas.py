@@ -15,8 +15,10 @@ from chalkgrad.engine.ops.list_ops import (
     WEIGHTED_SUM,
     SoftmaxEntry,
     logsumexp,
+    maximum,
     softmax_entry,
 )
+from chalkgrad.engine.ops.long_softmax import LOG_SOFTMAX, SOFTMAX_REST, SOFTMAX_SHARE, SOFTMAX_TOP
 from chalkgrad.engine.stand_ins.ieee import ieee_value
 from chalkgrad.engine.symbol import Label
 
@@ -105,11 +107,29 @@ def forward_tree(node: Value, operand: Filler) -> Tree:
         wanted = list(map(operand, range(half, 2 * half)))
         is_class = wanted.count(1) == 1 and wanted.count(0) == half - 1
         return Applied(op, (logits, float(wanted.index(1)) if is_class else targets))
+    if op in (SOFTMAX_TOP, SOFTMAX_REST, SOFTMAX_SHARE, LOG_SOFTMAX):
+        return _filled(_part_of_long_softmax(op, len(operands)), operand, tidy=False)
     if op is WEIGHTED_SUM and len(operands) > 1 and inputs[-1] is not None:
         return _filled(traced_forward(op, operands), operand, tidy=False)  # an input of 1 shows
     if isinstance(op, ListOp) and "Σ" in op.notation and operands:
         return _filled(traced_forward(op, operands), operand)
     return _filled(Applied(op, elided(list(map(Slot, range(len(operands)))))), operand, tidy=False)
+
+
+def _part_of_long_softmax(op: Op, count: int) -> Applied:
+    """As it reads on paper. The table's own formulas branch, to keep their digits."""
+    xs = list(map(Slot, range(count)))
+    if op is SOFTMAX_TOP:
+        return Applied(maximum, elided(xs))
+    top = ts.name_formula("max") if op is SOFTMAX_REST else xs[1]
+    gaps = [Applied(ops.subtract, (x, top)) for x in xs]
+    exps = [Applied(ops.exp, (gap,)) for gap in gaps]
+    if op is SOFTMAX_REST:
+        return Applied(ops.subtract, (Applied(ops.add, elided(exps, widest=3)), 1.0))
+    whole = Applied(ops.add, (1.0, xs[2]))
+    if op is SOFTMAX_SHARE:
+        return Applied(ops.divide, (exps[0], whole))
+    return Applied(ops.subtract, (gaps[0], Applied(ops.log, (whole,))))
 
 
 def _list(positions: range, operand: Filler) -> Formula:

@@ -65,10 +65,14 @@ def _literal(thing: object) -> Formula:
     return Formula(text, safe, f"<mtext>{safe}</mtext>", _latex_text(text), binding)
 
 
+_GREEK = "α-ξπρσ-ωΓΔΘΛΞΠΣΥΦΨΩ"  # the letters that LaTeX has commands for
+
+
 def _greek(text: str) -> str:
-    name = unicodedata.name(text, "") if len(text) == 1 else ""
-    found = re.fullmatch(r"GREEK SMALL LETTER ((?!OMICRON)\w+)", name)
-    return "{\\" + found[1].lower().replace("lamda", "lambda") + "}" if found else ""
+    if not re.fullmatch(f"[{_GREEK}]", text):
+        return ""
+    word = unicodedata.name(text).split()[-1].replace("LAMDA", "LAMBDA")
+    return "{\\" + (word.lower() if text.islower() else word.title()) + "}"
 
 
 # These are set outside \text{}, where LaTeX, MathJax and KaTeX agree on what they mean.
@@ -85,7 +89,7 @@ _LATEX_SIGNS = {
 
 
 def _latex_text(text: str) -> str:
-    runs = re.split(f"([{re.escape(''.join(_LATEX_SIGNS))}])", text)
+    runs = re.split(f"([{re.escape(''.join(_LATEX_SIGNS))}{_GREEK}])", text)
     pieces = [_LATEX_SIGNS.get(run) or _greek(run) or rf"\text{{{run}}}" for run in runs if run]
     return pieces[0] if len(pieces) == 1 and text.isalnum() else "{" + "".join(pieces) + "}"
 

@@ -7,7 +7,7 @@ from drawn_graphs import lecture_loss, lecture_neuron, moons_loss
 from hypothesis import given, settings
 
 from chalkgrad import nn
-from chalkgrad.engine import Value, steps, topological_order, weighted_sum
+from chalkgrad.engine import Value, softmax, steps, topological_order, weighted_sum
 from chalkgrad.engine.check import expressions
 from chalkgrad.viz import draw, step_through
 
@@ -109,3 +109,12 @@ def test_a_bundles_total_counts_all_of_its_shares():
 def test_a_constant_has_the_digits_that_its_line_needs():
     a = Value(1.00002)
     assert "a − 1.00001 = 1e-05" in str(step_through(a - 1.00001))
+
+
+def test_a_long_softmax_is_spelled_out():
+    a, b, c, d, e = map(Value, range(5))
+    share = softmax([a, b, c, d, e])[1]
+    text = re.sub(" +", " ", str(step_through(share)))
+    assert "v_1 = max(a, b, …, e) = 4" in text
+    assert "v_2 = exp(a − max) + … + exp(e − max) − 1 = 0.571317" in text
+    assert "share = exp(b − v_1)/(1 + v_2)" in text

@@ -225,3 +225,20 @@ def test_a_page_that_begins_out_of_sight_is_laid_out_when_it_appears(visit, tmp_
     assert frame.locator(".node").evaluate_all(
         "all => all.every((x) => x.scrollWidth <= x.clientWidth)"
     )
+
+
+def test_on_a_slide_it_fits_follows_the_page_and_passes_on_page_down(visit, tmp_path):
+    path = tmp_path / "slides.html"
+    output = step_through(mazur_cost())._repr_html_()
+    slide = f"<div style='width:960px;scale:1.25;transform-origin:0 0'>{output}</div>"
+    script = "<script>onkeydown = (event) => (document.title = event.keyCode)</script>"
+    path.write_text(f"<!doctype html><meta charset=utf-8>{slide}{script}", "utf-8")
+    page = visit(path.as_uri(), allowed=path.as_uri())
+    page.emulate_media(color_scheme="dark")
+    page.set_viewport_size({"width": 1280, "height": 720})
+    frame = page.locator("iframe").content_frame
+    frame.get_by_role("button", name="Next").press("Enter")
+    expect(frame.locator("#working")).to_be_in_viewport(ratio=1)
+    expect(frame.locator("html")).to_have_attribute("data-theme", "light")
+    page.keyboard.press("PageDown")
+    expect(page).to_have_title("34")

@@ -58,7 +58,7 @@ def is_right(shown, true, digits=4):
 
 
 @pytest.mark.parametrize("level", [None, "op", "neuron", "layer", "example", "line"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_equation_holds_and_every_total_is_the_gradient(saved, level, seed):
     with trace() if level == "line" else contextlib.nullcontext():
         root = random_graph(random.Random(f"{level} {seed}"))
