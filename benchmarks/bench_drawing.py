@@ -171,16 +171,16 @@ def our_mlp(trace):
 
 
 def forward_seconds(program, around):
-    """The time of the part of a program that is inside its `with`."""
+    """The CPU time of the part of a program that is inside its `with`."""
     ends = []
 
     @contextlib.contextmanager
     def timed():
         gc.collect()
-        ends.append(time.perf_counter())
+        ends.append(time.process_time())
         with around():
             yield
-        ends.append(time.perf_counter())
+        ends.append(time.process_time())
 
     program(trace=timed)
     return ends[1] - ends[0]

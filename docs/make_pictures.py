@@ -3,14 +3,15 @@
 import io
 import shutil
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from chalkgrad.engine import Value, sin, tanh, trace
-from chalkgrad.nn import MLP, normal
-from chalkgrad.viz import draw, draw_network, step_through
+from chalkgrad.nn import MLP, Adam, binary_cross_entropy, datasets, normal
+from chalkgrad.viz import draw, draw_network, playground, step_through
 
 IMAGES = Path(__file__).parent / "images"
 
@@ -52,17 +53,46 @@ def stepped():
     return step_through(loss)
 
 
-def screenshot(stepper, position, path):
+@contextmanager
+def opened(made, width, height, scale=1):
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1280, "height": 560})
-        page.goto(stepper.save_as(Path(folder, "page.html")).as_uri())
+        size = {"width": width, "height": height}
+        page = browser.new_page(viewport=size, device_scale_factor=scale)
+        page.goto(made.save_as(Path(folder, "page.html")).as_uri())
+        yield page
+
+
+def stepper_picture(path):
+    with opened(stepped(), 1280, 560) as page:
         page.wait_for_selector(".node")
         slider = page.get_by_role("slider", name="Step", exact=True)
-        slider.fill(str(position))
+        slider.fill("16")
         slider.blur()
         picture = Image.open(io.BytesIO(page.screenshot(animations="disabled")))
     picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=4).save(path)
+
+
+def playground_picture(path):
+    net = MLP(2, [8, 8, 1], activation="tanh", seed=1)
+    made = playground(
+        net,
+        *datasets.spirals(300),
+        loss=binary_cross_entropy,
+        batch_size=10,
+        seed=0,
+        optimizer=Adam(net.parameters(), lr=0.02),
+        test=datasets.spirals(100, seed=1),
+    )
+    with opened(made, 1200, 720, scale=1.5) as page:
+        page.wait_for_selector(".tile")
+        page.evaluate("""for (let k = 1; k <= 2000; k++) {
+            playground.trainer.step();
+            if (k % 20 == 0) playground.measure();
+        }""")
+        page.get_by_role("button", name="Step").click()
+        page.mouse.move(0, 0)
+        page.locator("main").screenshot(path=path, animations="disabled")
 
 
 def main():
@@ -73,7 +103,8 @@ def main():
     traced().save_as(IMAGES / "traced.svg")
     folded().save_as(IMAGES / "folded.svg")
     draw_network(net, x, y, highlight=net.weight(1, 3)).save_as(IMAGES / "network.svg")
-    screenshot(stepped(), 16, IMAGES / "stepper.png")
+    stepper_picture(IMAGES / "stepper.png")
+    playground_picture(IMAGES / "playground.png")
 
 
 if __name__ == "__main__":

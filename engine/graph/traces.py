@@ -82,11 +82,6 @@ def source_of(node: Value) -> Source | None:
     return None if origin is None else origin[0]
 
 
-def sources_of(node: Value) -> list[Source]:
-    """That line last, after the lines of the calls that led to it."""
-    return [origin[0] for origin in origins_of(node)]
-
-
 def traced_name(node: Value) -> str:
     """The variable that held a node during a trace, or ""."""
     return getattr(node, "_held_as", "")

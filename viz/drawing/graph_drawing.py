@@ -11,8 +11,8 @@ from chalkgrad.engine.symbol import Label
 from ..explanation.paths import Path
 from ..style import check_looks
 from .boxes import Diagram
+from .dot_picture import Picture, closed_edges
 from .graphviz_output import Drawing
-from .picture import Picture, closed_edges
 
 HIDDEN = ("grad", "results", "all")
 

@@ -32,14 +32,15 @@ def finish(source: bytes, follow_theme: bool) -> str:
     markup = ElementTree.tostring(svg, encoding="unicode")
     rules = f"svg .letter{{font-family:{SERIF};font-style:italic}}"
     if follow_theme:
-        rules += f"@media (prefers-color-scheme:dark){{{recolouring(PALETTES['dark'], markup)}}}"
+        rules += f"@media (prefers-color-scheme:dark){{{_darkening(markup)}}}"
     return markup.replace(">", f"><style>{rules}</style>", 1)
 
 
-def recolouring(colours: dict[str, str], svg: str) -> str:
-    """Style rules that give a light drawing these colours instead."""
+def _darkening(svg: str) -> str:
+    """Style rules that turn a light drawing into a dark one."""
+    dark = PALETTES["dark"]
     return "".join(
-        f'[{part}="{light}"]{{{part}:{colours[role]}}}'
+        f'[{part}="{light}"]{{{part}:{dark[role]}}}'
         for role, light in PALETTES["light"].items()
         for part in ("fill", "stroke")
         if f'{part}="{light}"' in svg

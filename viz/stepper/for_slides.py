@@ -12,7 +12,7 @@ from chalkgrad.engine.graph.traces import source_of
 from chalkgrad.engine.plumbing.progress import Progress
 
 from ..drawing.boxes import Box
-from ..drawing.picture import Picture
+from ..drawing.dot_picture import Picture
 from ..maths import typesetting as ts
 from ..maths.op_formulas import Formula, forward_formula, name_formula
 from ..style import spread

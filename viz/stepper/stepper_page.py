@@ -7,8 +7,8 @@ from typing import Any
 
 from chalkgrad.engine.graph.view import record_of
 
+from ..drawing.dot_picture import Picture
 from ..drawing.graphviz_output import image_tag
-from ..drawing.picture import Picture
 from ..live.graph_script import RUNTIME, graph_script
 from ..live.translation import TranslationError
 from ..maths.op_formulas import name_formula

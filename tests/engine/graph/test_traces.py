@@ -15,9 +15,13 @@ import textbook_programs
 
 from chalkgrad.engine import DomainError, Value, log, trace, value
 from chalkgrad.engine.graph.names import Names
-from chalkgrad.engine.graph.traces import source_of, sources_of
+from chalkgrad.engine.graph.traces import origins_of, source_of
 from chalkgrad.engine.graph.view import GraphView, inputs_of
 from chalkgrad.nn import MLP, Module, fit
+
+
+def sources_of(node):
+    return [origin[0] for origin in origins_of(node)]
 
 
 def marked(node):
@@ -132,7 +136,8 @@ def test_notebook_cells_have_their_lines():
         "run = Shell.instance().run_cell\n"
         "run('from chalkgrad.engine import *\\ndef f(x):\\n    return x * 2')\n"
         "run('%precision 3\\nwith trace():\\n    y = f(Value(1))')\n"
-        "run('from chalkgrad.engine.graph.traces import *\\nprint(*sources_of(y), sep=\"; \")')"
+        "run('from chalkgrad.engine.graph.traces import *')\n"
+        "run('print(*(x[0] for x in origins_of(y)), sep=\"; \")')"
     )
     said = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert "cell, line 3: y = f(Value(1)); cell, line 3: return x * 2" in said
