@@ -41,12 +41,12 @@ def verdicts(first_seed):
         runs, seed = [], first_seed
         while len(runs) < wanted:
             outcome, seed = training_runs.run(seed, kind == "stuck"), seed + 1
-            runs += [outcome] * getattr(outcome, f"is_{kind}")
+            runs += [outcome] if getattr(outcome, f"is_{kind}") else []
         for each in runs:
-            if (each.warned or each.findings) if kind == "healthy" else not each.warned:
+            if each.warned == (kind == "healthy"):
                 print(kind, each.about, f"skill {each.skill:.2f}", *each.findings, file=sys.stderr)
         warned = sum(each.warned for each in runs)
-        yield kind, len(runs), warned, sum(bool(r.findings) and not r.warned for r in runs)
+        yield kind, len(runs), warned
 
 
 def cost_of_looking(name, native, epochs):
@@ -77,7 +77,7 @@ if __name__ == "__main__":
     )
     table(
         "Warnings, over random runs",
-        ["Runs", "Count", "Warned or raised", "Findings alone"],
+        ["Runs", "Count", "Warned or raised"],
         verdicts(int(sys.argv[1]) if sys.argv[1:] else 0),
     )
     stuck = [("wine", False, 60), ("wine", True, 500), ("breast_cancer", True, 500)]

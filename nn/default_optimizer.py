@@ -45,7 +45,7 @@ class StridingAdam(Adam):
 
     @staticmethod
     def coefficients(settings: Numbers, step: Number) -> Numbers:
-        return *Adam.coefficients(settings, step), settings[0], 1 / (1 + step / 3000)
+        return *Adam.coefficients(settings, step), settings[0], 1 / (1 + step / 2000)
 
     @staticmethod
     def update(w: Number, gradient: Number, memory: Numbers, coefficients: Numbers) -> Numbers:
@@ -58,6 +58,7 @@ class StridingAdam(Adam):
         fastest = where(lr * stride < 0.1 * (1 + abs(w)), 1.3, 1.0)
         growth = where(abs(gradient) < eps, 1.0, 1 + 0.1 * (agreement - 0.03))
         stride = stride * where(growth < 0.7, 0.7, where(growth > fastest, fastest, growth))
-        least = least * where(abs(w) < 0.1, 10 * abs(w) + 1e-6, 1.0)  # a small weight can settle
+        # A weight that is small, or that has a large effect, needs finer steps to settle.
+        least = least * where(abs(w) < 0.1, 10 * abs(w) + 1e-6, 1.0) / (1 + 0.1 * size)
         stride = where(stride < least, least, stride)
         return w + stride * move, mean, square, stride

@@ -260,16 +260,20 @@ class Rprop(Optimizer):
         lr, largest = coefficients
         last_sign, stride, yardstick = memory
         # Terms that should cancel leave a rounding error, whose sign means nothing. It is known
-        # by being tiny beside the largest gradient, or beside the last such if all are tiny now.
+        # by being tiny beside a yardstick: the largest gradient of late, of any weight.
         yardstick = where(yardstick == 0, 0.01, yardstick)
-        yardstick = where(largest > _ROUNDING * yardstick, largest, yardstick)
+        yardstick = where(largest > _ROUNDING * yardstick, 0.9 * yardstick, yardstick)
+        yardstick = where(largest > yardstick, largest, yardstick)
         noise = _ROUNDING * yardstick
         sign = where(gradient > noise, 1.0, where(gradient < -noise, -1.0, 0.0))
 
+        # A weight that hardly matters can keep its sign for ever, and must not run away on that.
+        is_minor = abs(gradient) < 1e-4 * yardstick
+        longest = where(is_minor, 0.005, 1.0) * (1 + abs(w))
         agreement = sign * last_sign
         stride = where(stride == 0, 1.0, stride)
-        may_grow = (agreement > 0) & (lr * stride < 1 + abs(w))
-        stride = stride * where(may_grow, 1.2, where(agreement < 0, 0.5, 1.0))
+        growth = where(lr * stride > longest, 0.8, where(agreement > 0, 1.2, 1.0))
+        stride = stride * where(agreement < 0, 0.5, growth)
         stride = where(stride < _SHORTEST_STRIDE, _SHORTEST_STRIDE, stride)
         sign = where(agreement < 0, 0.0, sign)  # after a flip, rest for a step (Igel and Hüsken)
         return w - lr * stride * sign + 0 * gradient, sign, stride, yardstick  # 0 * inf is NaN

@@ -73,11 +73,9 @@ def fit(
         )  # fmt: skip
         history.optimizer = eager.optimizer
         history.chosen = "" if optimizer else type(eager.optimizer).__name__
-        learned_nothing = _train(
-            eager, schedule, history, native, callback, between_calls, progress
-        )
-        if learned_nothing:
-            report = "\n".join(["this run learned nothing.", *map(str, history.findings)])
+        _train(eager, schedule, history, native, callback, between_calls, progress)
+        if history.findings:
+            report = "\n".join(["this run learned little or nothing.", *map(str, history.findings)])
             warnings.warn(report, TrainingWarning, stacklevel=2)
     except BaseException as error:
         error.history = history  # type: ignore[attr-defined]
@@ -101,8 +99,8 @@ def _train(
     callback: Callable[[History], object] | None,
     between_calls: int,
     progress: bool | None,
-) -> bool:
-    """Fill in the history, and say whether the run learned nothing."""
+) -> None:
+    """Choose the engine, take the steps, and look at what came of them."""
     from chalkgrad.engine.plumbing.progress import Progress
 
     from . import post_mortem
@@ -125,4 +123,4 @@ def _train(
         if history.steps and history.chosen not in ("", "SGD"):
             error.add_note(f"fit chose {history.chosen}. SGD(model.parameters(), 0.1) is gentler.")
         raise
-    return post_mortem.examine(eager, schedule, history, loop.curve())
+    history.findings = post_mortem.examine(eager, schedule, history, loop.curve())

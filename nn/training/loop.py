@@ -100,17 +100,17 @@ class Loop:
 @contextlib.contextmanager
 def _shown(parameters: list[Value], gradients: Sequence[float]) -> Iterator[None]:
     """Let `.grad` be the last step's gradient, but never let a backward pass add to that."""
-    pairs = list(zip(parameters, np.asarray(gradients).tolist(), strict=True))
+    shown = np.asarray(gradients).tolist()
 
     def withdraw() -> None:
-        while pairs:
-            parameter, gradient = pairs.pop()
+        for parameter, gradient in zip(parameters, shown, strict=False):
             if parameter.grad is gradient:
                 parameter.grad = NO_PASS_YET
+        shown.clear()
 
     before_pass.append(withdraw)
     try:
-        for parameter, gradient in pairs:
+        for parameter, gradient in zip(parameters, shown, strict=True):
             parameter.grad = gradient
         yield
     finally:

@@ -27,21 +27,21 @@ _HEALTHY, _USELESS = 0.4, 0.98  # shares of a constant model's loss
 @np.errstate(all="ignore")
 def examine(
     eager: EagerSteps, schedule: Schedule, history: History, curve: Sequence[float]
-) -> bool:
-    """Fill in `history.findings`, and say whether the run learned nothing."""
+) -> list[RunFinding]:
+    """Nothing for a healthy run, nor for one that may just need more time."""
     trend = trend_of(curve, history.steps, whole_batches=schedule.batch_size is None)
     if trend is None:
-        return False
+        return []
     is_under_way = trend.may_be_falling and not trend.grew
     baseline = best_constant(eager)
     if baseline and trend.end < (_USELESS if is_under_way else _HEALTHY) * baseline:
-        return False
+        return []
 
     affordable = _affordable(eager, history, history.steps * schedule.largest_batch)
     if is_under_way:  # all is well, unless a bias is the only thing that still moves
         glance = _sample(eager, history, min(affordable // _LOOK, 3))
         if len(_answered_alike(glance, eager.Y)) < max(2, len(glance)):
-            return False
+            return []
     sample = _sample(eager, history, affordable // _LOOK)
     alike = _answered_alike(sample, eager.Y)
     is_constant = len(alike) == len(sample) > 1
@@ -57,20 +57,19 @@ def examine(
         is_flat = is_new and not (trend.fell or is_under_way) and trend.end > 1e-3
         useless = trend.grew or is_flat or (is_constant and _are_confused(alike, sample, eager.Y))
     elif share < _HEALTHY:
-        return False
+        return []
     else:
         is_blind = is_constant and (share > 0.8 or baseline is None)
         useless = is_blind or (share > _USELESS and not is_under_way)
     if not (useless or (share and not is_under_way and _are_confused(alike, sample, eager.Y))):
-        return False
+        return []
 
-    history.findings = [
+    return [
         *_about_the_outputs(alike, sample),
         _about_the_loss(eager, trend, baseline),
         *(_diagnosed(sample[: max(4, affordable // _DIAGNOSE)]) if affordable >= _DIAGNOSE else ()),
         *scale_findings(eager, sample),
     ]
-    return useless
 
 
 def _affordable(eager: EagerSteps, history: History, examples: int) -> int:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
+from chalkgrad.engine import Value
 from chalkgrad.engine.recording.watching import rehearse
 from chalkgrad.engine.stand_ins.reals import as_count
 
@@ -58,11 +59,7 @@ def prepare(
         if not parameters:
             mistakes.refuse_results_as_weights(model, mistakes.results_held(model), [])
         is_whole = batch_size is None or (not shuffle and batch_size % len(X) == 0)
-        cost = None
-        if getattr(loss, "__module__", "") != losses.__name__:
-            with contextlib.suppress(Exception):  # a mistake will show itself in the first step
-                cost = rehearse(lambda: loss(model(X.example(0)), Y.example(0)), model, loss)
-        optimizer = default_optimizer(parameters, is_whole, cost)
+        optimizer = default_optimizer(parameters, is_whole, _foresee(model, loss, X, Y))
     if parameters != optimizer.params:
         if parameters and set(parameters).isdisjoint(optimizer.params):
             raise ValueError(
@@ -71,6 +68,16 @@ def prepare(
             )
         parameters = [*parameters, *optimizer.params]
     return EagerSteps(model, loss, optimizer, X, Y, reduction == "mean", parameters), schedule
+
+
+def _foresee(model: Any, loss: Any, X: Examples, Y: Examples) -> Any:
+    """One example's graph under a loss of the user's own, if it can be had with no side effect."""
+    if getattr(loss, "__module__", "") != losses.__name__:
+        with contextlib.suppress(Exception):  # a mistake will show itself in the first step
+            return rehearse(lambda: loss(model(X.example(0)), Y.example(0)), model, loss)
+        with contextlib.suppress(Exception):  # the model keeps state: let a probability stand in
+            return rehearse(lambda: loss(Value(0).sigmoid(), Y.example(0)), loss)
+    return None
 
 
 def _check_choices(model: Any, loss: Any, optimizer: Any, reduction: str) -> None:

@@ -85,6 +85,13 @@ def test_the_paths_agree_on_a_hinge_with_balanced_labels(sizes, batch_size):
     assert found[0] == pytest.approx(found[1], abs=1e-9)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_solved_problem_stays_solved(seed):
+    net = MLP(8, [3, 8], activation="sigmoid", output="sigmoid", seed=seed)
+    losses = np.array(fit(net, *nn.datasets.encoder(), epochs=2000).loss)
+    assert losses[-1] < losses.min() + 1e-6
+
+
 def test_a_hand_written_log_loss_is_not_driven_into_log_0():
     def by_hand(p, t):
         return -(t * log(p) + (1 - t) * log(1 - p))
@@ -100,7 +107,7 @@ def test_a_hand_written_log_loss_is_not_driven_into_log_0():
 def test_a_net_killed_by_unscaled_inputs_says_so(native, epochs):
     net = MLP(13, [16, 3], seed=0)
     choices = {"optimizer": SGD(net.parameters(), 0.1), "epochs": epochs, "native": native}
-    with pytest.warns(TrainingWarning, match="learned nothing") as caught:
+    with pytest.warns(TrainingWarning, match="little or nothing") as caught:
         history = fit(net, *WINE, loss=cross_entropy, **choices)
     assert np.ptp(net.predict(WINE[0]), axis=0).max() == 0
     found = messages(history)
@@ -116,8 +123,8 @@ def test_xor_is_learned_or_explained(seed):
     with warnings.catch_warnings(record=True, action="always") as caught:
         history = fit(net, inputs, targets, epochs=200)
     error = abs(net.predict(inputs) - targets)
-    assert bool(history.findings) == (error.max() > 0.1)
-    if error.min() > 0.49:
+    assert bool(caught) == bool(history.findings) == (error.max() > 0.1)
+    if seed == 1:
         assert "dead" in str(caught[0].message)
 
 
