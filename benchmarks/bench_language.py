@@ -139,10 +139,10 @@ def again_rows():
         make, loss, x, y, *_ = job
         net, calls = make(), 20
         train = in_chalkgrad(net, loss, x, y, 1, calls, native=True)
+        watched = in_chalkgrad(net, loss, x, y, 1, calls, native=True, callback=id)
         started = time.perf_counter()
         train()  # it records and plans, but finds its machine code left from the rows above
         first = time.perf_counter() - started
-        watched = in_chalkgrad(net, loss, x, y, 1, calls, native=True, callback=id)
         second, with_calls = race({"second": train, "watched": watched}, 3).values()
         yield name, *map(duration, (first, second, (with_calls - second) / calls))
 
