@@ -33,10 +33,7 @@ class StepWatch:
     """Follows one parameter's gradient from one step of an optimiser to the next."""
 
     def __init__(self) -> None:
-        self.warned = False
-        self.forget()
-
-    def forget(self) -> None:
+        self.warned = self.is_excused = False  # fit excuses each of its own steps
         self.probe: Value | None = None  # the last parameter seen to have a gradient
         self.held: float | None = None  # that very float: a pass or a write would replace it
         self.passes = self.steps = self.repeats = 0
@@ -51,6 +48,9 @@ class StepWatch:
             self.added_to = True
 
     def see_step(self, params: Sequence[Value]) -> None:
+        if self.is_excused:
+            self.is_excused, self.held, self.repeats = False, None, 0
+            return
         moving = next((p for p in params if p.grad), None)
         slip = self._slip(moving)
         self.repeats = self.repeats + 1 if slip else 0

@@ -82,28 +82,25 @@ class Optimizer:
         """
         import numpy as np  # here, so that a program that needs no arrays starts quickly
 
-        now, first = self.step_count, self.settings()
-        is_built_in = type(self).__module__.startswith("chalkgrad.") and "settings" not in vars(
-            self
-        )
-        rows = np.broadcast_to(np.array(first, float), (count, len(first)))
-        if not is_built_in:  # any of its settings may follow the step count
-            found = [first]
-            try:
+        now, found = self.step_count, [self.settings()]
+        later = range(now + 1, now + count)
+        if not type(self).__module__.startswith("chalkgrad.") or "settings" in vars(self):
+            try:  # in a user's own optimiser, any setting may follow the step count
                 with contextlib.suppress(Exception):
-                    for self.step_count in range(now + 1, now + count):
+                    for self.step_count in later:
                         found.append(self.settings())
             finally:
                 self.step_count = now
             return np.array(found, float)
-        if schedule := self.schedule:
-            rates = [first[0]]
-            with contextlib.suppress(Exception):
-                for rate in map(schedule, range(now + 1, now + count)):
-                    is_plain = type(rate) is float and 0 <= rate < math.inf
-                    rates.append(rate if is_plain else _setting(rate, "lr"))
-            return np.column_stack([rates, rows[: len(rates), 1:]])
-        return rows
+        rows = np.broadcast_to(found[0], (count, len(found[0])))
+        if not self.schedule:
+            return rows
+        rates = [found[0][0]]
+        with contextlib.suppress(Exception):
+            for rate in map(self.schedule, later):
+                is_plain = type(rate) is float and 0 <= rate < math.inf
+                rates.append(rate if is_plain else _setting(rate, "lr"))
+        return np.column_stack([rates, rows[: len(rates), 1:]])
 
     def _rate(self) -> float:
         return _setting(self.lr, f"lr({self.step_count})" if self.schedule else "lr")

@@ -70,7 +70,7 @@ class EagerSteps:
         if summed and not self.reaches_a_weight:
             raise ValueError(mistakes.NO_WEIGHT_REACHED)
         self.reaches_a_weight = True
-        self.optimizer._watch.forget()  # it is for loops written by hand
+        self.optimizer._watch.is_excused = True
         try:
             self.optimizer.step()
         except DivergenceError:

@@ -177,7 +177,7 @@ def scale_findings(eager: EagerSteps, sample: Sequence[Specimen] = ()) -> Iterat
             figure = f"{largest:,.0f}" if 100 <= largest < 1e9 else f"{largest:.3g}"
             verb, change = ("reach", "lower") if largest > 1 else ("reach only", "raise")
             message = (
-                f"The {name} {verb} {figure}, and gradients scale with them. Scale them, as with "
-                f"({data.name} - {data.name}.mean(0)) / {data.name}.std(0), or {change} the rate."
+                f"The {name} {verb} {figure}, and gradients scale with them. Scale each column "
+                f"of {data.name} to about 1, or {change} the rate."
             )
             yield RunFinding("scale", message)

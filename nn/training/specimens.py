@@ -24,7 +24,7 @@ class Specimen(NamedTuple):
     @staticmethod
     def of(row: int, answer: Any, cost: Value) -> "Specimen":
         outputs = values_in(answer, ask=False)
-        is_flat = type(answer) is list and answer == outputs
+        is_flat = type(answer) is list and list(map(id, answer)) == list(map(id, outputs))
         shape = "one" if isinstance(answer, Value) else "list" * is_flat
         return Specimen(row, outputs, cost, shape)
 
