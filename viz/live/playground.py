@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from chalkgrad.engine.graph.names import counted
 from chalkgrad.engine.native import RecordingError
 from chalkgrad.nn import half_squared_error
 from chalkgrad.nn.optimizers import Optimizer
 from chalkgrad.nn.training.eager_steps import EagerSteps
 from chalkgrad.nn.training.examples import Examples, Floats
+from chalkgrad.nn.training.mistakes import NO_WEIGHT_REACHED
 from chalkgrad.nn.training.native_steps import check_optimizer, pure_settings_ahead, record_cost
 from chalkgrad.nn.training.preparation import prepare
 
@@ -74,11 +76,17 @@ def playground(
         _check_size(edges, MOST_EDGES, "edges in an example's graph", "a smaller model")
         _check_size(work, MOST_WORK, "edges over all the examples", "fewer rows or a smaller model")
         table = np.vstack([_checked_rows(part) for part in parts])
+        trained = set(steps.optimizer.params)
+        leaves = [node for node, p in enumerate(parameters, recording.inputs) if p in trained]
+        if recording.outputs[0] not in recording.downstream(leaves):
+            raise ValueError(NO_WEIGHT_REACHED)
         page = Page(RecordedModel(recording, parameters), steps, schedule, table)
-        return Playground(page.document(theme), page.still_picture(), len(parameters), len(steps.X))
+        size = f"{counted(len(parameters), 'parameter')}, {counted(len(steps.X), 'example')}"
+        return Playground(page.document(theme), page.still_picture(), size)
     except (RecordingError, TranslationError) as refusal:
+        cause = str(refusal).replace("for native speed ", "")
         raise RecordingError(
-            f"{refusal}. A playground runs one recorded graph, with no Python behind it: change "
+            f"{cause}. A playground runs one recorded graph, with no Python behind it: change "
             "that code, or train with fit and look at plot_history and plot_boundary"
         ) from None
 
@@ -89,18 +97,14 @@ class Playground:
 
     document: str
     picture: str  # for where scripts may not run
-    parameters: int
-    examples: int
+    size: str
 
     def save_as(self, path: str | os.PathLike[str]) -> Path:
         """Write one .html file that works offline."""
         return save_page(path, self.document)
 
     def __repr__(self) -> str:
-        return (
-            f"<playground: {self.parameters:,} parameters, {self.examples:,} examples. "
-            'Show it in a notebook, or .save_as("page.html")>'
-        )
+        return f'<playground: {self.size}. Show it in a notebook, or .save_as("page.html")>'
 
     def _repr_html_(self) -> str:
         return notebook_output(self.document, self.picture, "Watch the network learn")

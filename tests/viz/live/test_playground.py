@@ -114,6 +114,7 @@ def test_what_is_too_large_is_refused(sizes, rows, message):
         (1, {"loss": binary_cross_entropy, "test": X}, TypeError, "test is a pair"),
         (1, {"test": ([[1, 2, 3]], [[0]])}, ValueError, r"shape \(3,\)"),
         (1, {"test": ([[1, math.nan]], [[0]])}, ValueError, "row 0 of test's X holds nan"),
+        (1, {"loss": lambda output, target: target[0] * 2}, ValueError, "weight"),
         (1, {"batch_size": 0}, ValueError, "batch_size"),
     ],
 )
