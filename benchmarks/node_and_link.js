@@ -3,7 +3,13 @@
 // updates after a batch. Hidden units and the output share one activation's form: a value and a
 // slope, each a function of z. The loss is half the squared error.
 const ACTIVATIONS = {
-  tanh: { value: Math.tanh, slope: (z) => { const a = Math.tanh(z); return 1 - a * a; } },
+  tanh: {
+    value: Math.tanh,
+    slope: (z) => {
+      const a = Math.tanh(z);
+      return 1 - a * a;
+    },
+  },
   relu: { value: (z) => Math.max(0, z), slope: (z) => (z > 0 ? 1 : 0) },
   linear: { value: (z) => z, slope: () => 1 },
 };
@@ -14,9 +20,19 @@ class ObjectNetwork {
     let next = 0;
     this.layers = [];
     sizes.forEach((size, depth) => {
-      const before = this.layers.at(-1) ?? [], kind = ACTIVATIONS[depth === sizes.length - 1 ? "linear" : activation];
+      const before = this.layers.at(-1) ?? [],
+        kind = ACTIVATIONS[depth === sizes.length - 1 ? "linear" : activation];
       const makeNode = () => {
-        const node = { kind, into: [], from: [], bias: 0.5, z: 0.5, a: 0.5, delta: 0.5, gradient: 0 };
+        const node = {
+          kind,
+          into: [],
+          from: [],
+          bias: 0.5,
+          z: 0.5,
+          a: 0.5,
+          delta: 0.5,
+          gradient: 0,
+        };
         for (const source of before) {
           const link = { source, target: node, weight: numbers[next++], gradient: 0 };
           node.into.push(link);
@@ -73,6 +89,9 @@ class ObjectNetwork {
   }
 
   parameters() {
-    return this.layers.slice(1).flat().flatMap((node) => [...node.into.map((link) => link.weight), node.bias]);
+    return this.layers
+      .slice(1)
+      .flat()
+      .flatMap((node) => [...node.into.map((link) => link.weight), node.bias]);
   }
 }

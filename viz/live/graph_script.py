@@ -5,15 +5,17 @@ One long function for the whole graph would be simpler, but browsers do not opti
 """
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from chalkgrad.engine.ops.definition import Op
+from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM
 
 from ..pages.sandbox import asset
 from .translation import Statements, TranslationError, literal, text_of, translating
 
 RUNTIME = asset(__package__, "page/reals.js", "page/graph.js")
+_PIECE = 8  # weights in one function
 
 
 class _Role(NamedTuple):
@@ -36,17 +38,19 @@ def graph_script(
     whose gradients are needed, if not all.
     """
     roles: list[_Role] = []
-    kinds: dict[tuple[Op, tuple[_Role, ...]], int] = {}
+    kinds: dict[tuple[Op, tuple[_Role, ...], bool], int] = {}
     code: list[int] = []
     for node, (op, sources) in enumerate(zip(ops, operands, strict=True)):
         if op is None:
             roles.append(_Role(node not in inputs, wanted is None or node in wanted))
             code.append(-1 if roles[-1].shared else -2)
         elif isinstance(op, Op):
-            given = tuple(roles[source] for source in sources)
-            roles.append(_Role(False, any(role.wanted for role in given)))
-            # Distances back repeat from one neuron to the next, and so compress well.
-            code += kinds.setdefault((op, given), len(kinds)), *(node - x for x in sources)
+            roles.append(_Role(False, any(roles[source].wanted for source in sources)))
+            for piece in _pieces(node, sources) if inputs and op is WEIGHTED_SUM else [sources]:
+                given = tuple(_Role(False, False) if x == node else roles[x] for x in piece)
+                # Distances back repeat from one neuron to the next, and so compress well.
+                kind = kinds.setdefault((op, given, node in piece), len(kinds))
+                code += kind, *(node - x for x in piece)
         else:
             raise TranslationError(f"{op.name} has no formula for its slopes: write it as an Op")
     functions = ",".join(_kind(*kind) for kind in kinds)
@@ -54,9 +58,18 @@ def graph_script(
     return f"{{kinds:[{functions}],code:{json.dumps(code).replace(' ', '')},leaves:[{leaves}]}}"
 
 
-def _kind(op: Op, roles: Sequence[_Role]) -> str:
+def _pieces(node: int, sources: Sequence[int]) -> Iterator[Sequence[int]]:
+    """A long weighted sum as short ones, each of which takes the sum so far for its bias."""
+    count = len(sources) // 2
+    weights, inputs, bias = sources[:count], sources[count:-1], sources[-1]
+    for start in range(0, max(1, count), _PIECE):
+        part = slice(start, start + _PIECE)
+        yield *weights[part], *inputs[part], node if start else bias
+
+
+def _kind(op: Op, roles: Sequence[_Role], carries_on: bool) -> str:
     with translating(f"the op {op.name}"):
-        return f"[{len(roles)},{_forward(op, roles)},{_backward(op, roles)}]"
+        return f"[{len(roles)},{_forward(op, roles)},{_backward(op, roles)},{int(carries_on)}]"
 
 
 def _names(roles: Sequence[_Role]) -> list[str]:

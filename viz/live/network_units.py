@@ -61,8 +61,8 @@ def find_units(
         name = name_formula(names[made[a]])
         units[a] = Unit(name, kind if chain else "linear", a, z, chain, bias, links)
     for source in {source for unit in units.values() for source, _ in unit.links} - set(units):
-        name = name_formula("θ")
-        if graph.ops[source]:
+        name = name_formula(getattr(graph.ops[source], "name", "θ"))
+        if 0 < len(graph.operands[source]) <= 2:
             name = forward_formula(made[source], lambda value: names.get(value, "…"))
         units[source] = Unit(name, "computed", source)
 

@@ -2,12 +2,15 @@
 
 import html
 import math
+import re
 from string import Template
 from typing import Any
 
 import numpy as np
 
 from chalkgrad.engine.diagnosis.evidence import FLAT
+from chalkgrad.engine.graph.names import counted
+from chalkgrad.engine.ops.table_lookup import LOOKUP
 from chalkgrad.nn.training.batches import Schedule
 from chalkgrad.nn.training.eager_steps import EagerSteps
 from chalkgrad.nn.training.examples import Floats
@@ -37,6 +40,8 @@ class Page:
     ) -> None:
         self.model, self.steps, self.schedule, self.table = model, steps, schedule, table
         self.inputs = inputs = steps.X.width
+        # Inputs can be a plot's axes if they are few, and if there are numbers between theirs.
+        self.axes = inputs if inputs <= 2 and LOOKUP not in model.graph.ops else 0
         first = table[0].tolist()
         self.units, self.names = find_units(model, first[:inputs], first[inputs:])
         if len(self.units) - inputs > _MOST_UNITS:
@@ -54,6 +59,7 @@ class Page:
         data = self._shown() | self._training() | {"optimizer": optimizer_data}
         script = f"const formulas={{graph:{self.model.script()},optimizer:{optimizer}}};\n"
         script += RUNTIME + asset(__package__, *(f"page/{name}.js" for name in _SCRIPTS.split()))
+        script = re.sub(r"^ *(//.*\n)?", "", script, flags=re.MULTILINE)  # indents and comments
         body = Template(asset(__package__, "page/playground.html")).substitute(self._headings())
         style = asset(__package__, "page/playground.css")
         return document("Watch the network learn", style, body, script, data, theme)
@@ -97,10 +103,11 @@ class Page:
             self.classes,
             self.steps.X.row_shape,
         )
-        is_chance = inputs == 1 and classes and classes.are_logits
-        targets = self.table[:, inputs:] if inputs == 1 else self.table[:, inputs]
+        is_chance = self.axes == 1 and classes and classes.are_logits
+        targets = self.table[:, inputs:] if self.axes == 1 else self.table[:, inputs]
         heights = (0, 1) if classes and len(model.outputs) > 1 else targets
         return {
+            "axes": self.axes,
             "names": [name_formula(name).html for name in self.names],
             "units": [
                 vars(unit) | {"name": unit.name.html, "kind": html.escape(unit.kind)}
@@ -108,30 +115,30 @@ class Page:
             ],
             "classes": classes and classes._asdict(),
             "curves": model.add_chances() if is_chance else model.outputs,
-            "ranges": [*map(span, self.table.T[: min(inputs, 2)]), span(heights, 0.2)],
+            "ranges": [*map(span, self.table.T[: self.axes]), span(heights, 0.2)],
             "across": shape[-1] if len(shape) > 1 else math.ceil(math.sqrt(inputs)),
             "colours": COLOURS,
             "flat": FLAT,
         }
 
     def _headings(self) -> dict[str, str]:
-        if self.inputs > 2:
-            heading = "Examples by class" if self.classes else "Output against target"
-        elif self.inputs == 2:
-            heading = "Decision boundary" if self.classes else "Output"
+        several = len(self.model.outputs) > 1
+        if self.classes:
+            heading = ["Examples by class", "Fitted curve", "Decision boundary"][self.axes]
+        elif several:
+            heading = ["Loss of each row", "Fitted curves", "First output"][self.axes]
         else:
-            heading = "Fitted curve"
-        if len(self.model.outputs) > 1 and self.inputs > 1 and not self.classes:
-            heading = f"First {heading.lower()}"
+            heading = ["Output against target", "Fitted curve", "Output"][self.axes]
+        parts = "Network" if self.units else "Parameters"
         dots = '<span class="dot filled"></span>training <span class="dot"></span>held out'
         legend = dots if len(self.table) > self.schedule.examples else ""
-        return {"heading": heading, "legend": legend, "summary": self._summary()}
+        return {"heading": heading, "legend": legend, "parts": parts, "summary": self._summary()}
 
     def _summary(self) -> str:
         loss, size, examples = self.steps.loss, self.schedule.batch_size, self.schedule.examples
         name = getattr(loss, "__name__", type(loss).__name__).replace("<lambda>", "your loss")
-        batches = f"batches of {size:,} from" if size else "all"
+        batches = f"in batches of {size:,}" if size else "all in each step"
         return (
             f"<b>{html.escape(type(self.steps.optimizer).__name__)}</b> on {html.escape(name)}"
-            f"<br>{batches} {examples:,} examples a step"
-        ).removesuffix(" a step" if size else "")
+            f"<br>{counted(examples, 'example')}, {batches}"
+        )

@@ -136,6 +136,7 @@ RUNS = {
     "a schedule as a table": (net("tanh"), AMOUNTS, lambda p: Adam(p, cosine), {}),
     "frozen weights": (net("tanh"), AMOUNTS, lambda p: SGD(p[::-2], 0.1), {"loss": absolute_error}),
     "a custom module": (Custom, AMOUNTS, lambda p: Adam(p, 0.01), {"batch_size": 4, "seed": 5}),
+    "long sums": (lambda: MLP(2, [19, 1], seed=0), AMOUNTS, lambda p: SGD(p, 0.02), {}),
     "no neurons": (Wave, AMOUNTS, lambda p: SGD(p, 0.05), {}),
 }
 

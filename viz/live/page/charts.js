@@ -15,22 +15,40 @@ class LossChart {
   }
 
   draw() {
-    const { pen, points } = this, losses = points.flatMap(([, ...both]) => both).filter(Number.isFinite);
+    const { pen, points } = this,
+      losses = points.flatMap(([, ...both]) => both).filter(Number.isFinite);
     wipe(pen);
     if (!losses.length) return;
     // A loss that has fallen a long way is shown in powers of ten, so that it can be seen to go on.
-    const least = Math.min(...losses), most = Math.max(...losses), inPowers = least > 0 && most > 30 * least;
+    const least = Math.min(...losses),
+      most = Math.max(...losses),
+      inPowers = least > 0 && most > 30 * least;
     const scale = inPowers ? Math.log10 : (loss) => loss;
-    const low = inPowers ? scale(least) : Math.min(0, least), high = Math.max(scale(most), low + 1e-12);
-    const LEFT = 38, lastStep = Math.max(10, points.at(-1)[0]);
+    const low = inPowers ? Math.floor(scale(least)) : Math.min(0, least),
+      high = Math.max(scale(most), low + 1e-12);
+    const LEFT = 38,
+      lastStep = Math.max(10, points.at(-1)[0]);
     const y = (height) => 6 + ((pen.height - 12) * (high - height)) / (high - low);
     for (const tick of ticks(low, high, Math.min(3, inPowers ? high - low : 3))) {
       if (inPowers && !Number.isInteger(tick)) continue;
-      line(pen, [[LEFT, y(tick)], [pen.width, y(tick)]], colours.faint);
-      caption(pen, shown(inPowers ? 10 ** tick : tick).replace(".0e", "e"), LEFT - 5, y(tick), "right");
+      line(
+        pen,
+        [
+          [LEFT, y(tick)],
+          [pen.width, y(tick)],
+        ],
+        colours.faint,
+      );
+      caption(pen, shown(inPowers ? 10 ** tick : tick), LEFT - 5, y(tick), "right");
     }
-    for (const [which, colour, dashes] of [[2, colours.mark, [4, 3]], [1, colours.ink, []]]) {
-      const curve = points.map((point) => [LEFT + ((pen.width - LEFT - 4) * point[0]) / lastStep, y(scale(point[which]))]);
+    for (const [which, colour, dashes] of [
+      [2, colours.mark, [4, 3]],
+      [1, colours.ink, []],
+    ]) {
+      const curve = points.map((point) => [
+        LEFT + ((pen.width - LEFT - 4) * point[0]) / lastStep,
+        y(scale(point[which])),
+      ]);
       line(pen, curve, colour, 1.7, dashes);
       pen.beginPath();
       pen.arc(...curve.at(-1), 2.5, 0, 2 * Math.PI);
@@ -46,7 +64,8 @@ class GradientBars {
     const holder = byId("bars");
     holder.replaceChildren();
     this.layers = columns.flatMap((column) => {
-      const neurons = column.units.filter((u) => units[u].z !== null), room = gap + column.width;
+      const neurons = column.units.filter((u) => units[u].z !== null),
+        room = gap + column.width;
       if (!neurons.length) return [];
       const bar = add(holder, "div", `bar ${room < 50 ? "narrow" : ""}`);
       bar.style.cssText = `left:${column.x + column.width / 2}px;width:${Math.min(column.width, 50)}px`;
@@ -56,7 +75,9 @@ class GradientBars {
 
   // Gives each layer's size, from the mean square of each unit's δ.
   draw(squares) {
-    const sizes = this.layers.map(({ neurons }) => Math.sqrt(neurons.reduce((sum, u) => sum + squares[u], 0) / neurons.length));
+    const sizes = this.layers.map(({ neurons }) =>
+      Math.sqrt(neurons.reduce((sum, u) => sum + squares[u], 0) / neurons.length),
+    );
     // The scale moves two powers of ten at a time, so that it seldom moves.
     const powers = sizes.map(Math.log10).filter(Number.isFinite);
     const low = 2 * Math.floor(Math.min(-4, ...powers.map((power) => power - 0.3)) / 2);

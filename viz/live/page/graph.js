@@ -3,18 +3,24 @@
 class Graph {
   constructor({ kinds, code, leaves }, room = 1) {
     const SHARED_LEAF = -1;
-    const places = [], at = [], starting = [];
-    this.steps = []; // one for each node that an op makes
+    const places = [],
+      at = [],
+      starting = [];
+    this.steps = []; // one for each node that an op makes, or several for a long weighted sum
     this.stepOf = [];
     let size = 0;
-    for (let read = 0; read < code.length; ) {
-      const kind = code[read++], node = places.push(size) - 1;
-      size += kind === SHARED_LEAF ? 1 : room;
+    for (let read = 0; read < code.length;) {
+      const kind = code[read++],
+        [arity, forward, backward, carriesOn] = kinds[kind] ?? [];
+      if (!carriesOn) {
+        places.push(size);
+        size += kind === SHARED_LEAF ? 1 : room;
+      }
+      const node = places.length - 1;
       if (kind < 0) {
         starting.push(places[node]);
         continue;
       }
-      const [arity, forward, backward] = kinds[kind];
       this.steps.push((this.stepOf[node] = { node, arity, forward, backward, p: at.length }));
       at.push(places[node]);
       for (let k = 0; k < arity; k++) at.push(places[node - code[read++]]);
@@ -68,7 +74,13 @@ class Graph {
     const places = this.at.subarray(step.p, step.p + step.arity + 1);
     const values = Float64Array.from(places, (place) => this.values[place]);
     const shares = values.map((_, k) => (k ? -0 : 1));
-    step.backward?.(values, shares, places.map((_, k) => k), 0, 1);
+    step.backward?.(
+      values,
+      shares,
+      places.map((_, k) => k),
+      0,
+      1,
+    );
     return Array.from(shares.subarray(1), (share) => (Object.is(share, -0) ? null : share));
   }
 }

@@ -5,9 +5,12 @@ const clamp = (x, low, high) => Math.max(low, Math.min(high, x));
 // In significant digits, so that a tiny gradient never looks like 0.
 function shown(x, digits = 3) {
   if (!Number.isFinite(x)) return Number.isNaN(x) ? "NaN" : x > 0 ? "inf" : "−inf";
-  const size = Math.abs(x), plain = size === 0 || (size >= 1e-3 && size < 1e5);
-  const text = plain ? String(+x.toPrecision(digits)) : x.toExponential(digits < 3 ? digits - 1 : digits - 2);
-  return text.replace("e+", "e").replaceAll("-", "−");
+  const size = Math.abs(x),
+    plain = size === 0 || (size >= 1e-3 && size < 1e5);
+  const text = plain
+    ? String(+x.toPrecision(digits))
+    : x.toExponential(digits < 3 ? digits - 1 : digits - 2);
+  return text.replace(/\.?0*e\+?/, "e").replaceAll("-", "−");
 }
 
 function largest(numbers) {
@@ -18,14 +21,17 @@ function largest(numbers) {
 
 // Round numbers from low to high, about `count` of them.
 function ticks(low, high, count) {
-  const rough = (high - low) / count, power = 10 ** Math.floor(Math.log10(rough));
+  const rough = (high - low) / count,
+    power = 10 ** Math.floor(Math.log10(rough));
   const gap = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.8);
   const first = Math.ceil(low / gap);
   return Array.from({ length: Math.floor(high / gap) - first + 1 }, (_, k) => (first + k) * gap);
 }
 
 function add(parent, tag, className = "", html = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), { className, innerHTML: html }));
+  return parent.appendChild(
+    Object.assign(document.createElement(tag), { className, innerHTML: html }),
+  );
 }
 
 // Most frames change little of the text, and writing it again would cost a new layout.
@@ -47,7 +53,17 @@ const shade = (x) => mix(colours.card, signColour(x), Math.min(1, Math.abs(x)) |
 function readColours(series) {
   const style = getComputedStyle(document.documentElement);
   const parse = (hex) => hex.match(/\w\w/g).map((pair) => parseInt(pair, 16));
-  for (const role of ["paper", "card", "ink", "muted", "line", "faint", "positive", "negative", "mark"]) {
+  for (const role of [
+    "paper",
+    "card",
+    "ink",
+    "muted",
+    "line",
+    "faint",
+    "positive",
+    "negative",
+    "mark",
+  ]) {
     colours[role] = parse(style.getPropertyValue(`--${role}`));
   }
   const lift = colours.ink[0] > colours.paper[0] ? 0.22 : 0; // or they would sink into a dark page
@@ -95,9 +111,11 @@ function paintCells(canvas, across, down, tint, colourOf = null) {
   if (canvas.cells?.width !== across || canvas.cells.height !== down) {
     Object.assign(canvas, { width: across, height: down, cells: new ImageData(across, down) });
   }
-  const { data } = canvas.cells, { card, negative, positive } = colours;
+  const { data } = canvas.cells,
+    { card, negative, positive } = colours;
   for (let cell = 0; cell < across * down; cell++) {
-    const signed = tint(cell) || 0, share = Math.min(1, Math.abs(signed));
+    const signed = tint(cell) || 0,
+      share = Math.min(1, Math.abs(signed));
     const colour = colourOf ? colourOf(cell) : signed < 0 ? negative : positive;
     for (let k = 0; k < 3; k++) data[4 * cell + k] = card[k] + (colour[k] - card[k]) * share;
     data[4 * cell + 3] = 255;

@@ -5,8 +5,9 @@ class Playground {
   constructor(setup) {
     this.setup = setup;
     this.survey = new Survey(setup);
+    this.survey.measure(this.survey.model.weights);
     this.network = new NetworkView(setup);
-    this.output = new OutputView(setup);
+    this.output = new OutputView(setup, this.survey.losses);
     this.losses = new LossChart();
     this.bars = new GradientBars();
     this.playing = this.frameIsDue = false;
@@ -27,7 +28,8 @@ class Playground {
   }
 
   reset() {
-    const { schedule, known } = this.setup.optimizer, kept = this.trainer?.chosenRate ?? null;
+    const { schedule, known } = this.setup.optimizer,
+      kept = this.trainer?.chosenRate ?? null;
     this.trainer = new Trainer(this.setup);
     if (!schedule && known === null) this.trainer.chosenRate = kept;
     this.losses.points = [];
@@ -66,7 +68,8 @@ class Playground {
   }
 
   measure() {
-    const start = performance.now(), { steps, weights } = this.trainer;
+    const start = performance.now(),
+      { steps, weights } = this.trainer;
     this.survey.measure(weights);
     if (this.losses.points.at(-1)?.[0] !== steps) this.losses.note(steps, this.survey);
     // A large model is looked at less often, or there would be no time left to train it.
@@ -75,26 +78,49 @@ class Playground {
   }
 
   draw() {
-    const { setup, trainer, survey, network, pointed } = this, isGradient = byId("gradients").checked;
+    const { setup, trainer, survey, network, pointed } = this,
+      isGradient = byId("gradients").checked;
     this.example = this.row === null ? null : survey.example(this.row);
-    network.draw(isGradient ? trainer.gradient : trainer.weights, survey, this.example, pointed, isGradient);
+    network.draw(
+      isGradient ? trainer.gradient : trainer.weights,
+      survey,
+      this.example,
+      pointed,
+      isGradient,
+    );
     this.output.draw(survey, pointed?.unit ?? null);
     this.output.drawChoice(this.row);
     this.losses.draw();
     const sizes = this.bars.draw(survey.squaredDeltas);
 
     write(byId("steps"), trainer.steps.toLocaleString("en"));
-    write(byId("key"), `${isGradient ? "gradient" : "weight"}${network.links.length ? ` −${shown(network.most, 2)}` : " −"}`);
+    write(
+      byId("key"),
+      `${isGradient ? "gradient" : "weight"}${network.links.length ? ` −${shown(network.most, 2)}` : " −"}`,
+    );
     write(byId("key-end"), network.links.length ? `+${shown(network.most, 2)}` : "+");
-    for (const [id, score] of [["training", survey.training], ["held-out", survey.heldOut]]) {
+    for (const [id, score] of [
+      ["training", survey.training],
+      ["held-out", survey.heldOut],
+    ]) {
       byId(id).hidden = !score;
-      if (score) write(byId(id).lastElementChild, `<b>${shown(score.loss)}</b>${setup.classes ? ` <span>${percent(score.accuracy)} right</span>` : ""}`);
+      if (score)
+        write(
+          byId(id).lastElementChild,
+          `<b>${shown(score.loss)}</b>${setup.classes ? ` <span>${percent(score.accuracy)} right</span>` : ""}`,
+        );
     }
-    const stopped = this.stoppedBy && `<b>Stopped before step ${(trainer.steps + 1).toLocaleString("en")}:</b> ${this.stoppedBy}`;
+    const stopped =
+      this.stoppedBy &&
+      `<b>Stopped before step ${(trainer.steps + 1).toLocaleString("en")}:</b> ${this.stoppedBy}`;
     const remark = remarks(sizes, survey.health);
     const inStripes = network.tiles.some(({ fit }) => fit === "stripes");
-    const note = stopped || (this.example && aboutExample(this.example, setup, inStripes)) || remark;
-    write(byId("note"), note || "Point at a link or a unit for its numbers. Click an example to follow it through.");
+    const note =
+      stopped || (this.example && aboutExample(this.example, setup, inStripes)) || remark;
+    write(
+      byId("note"),
+      note || "Point at a link or a unit for its numbers. Click an example to follow it through.",
+    );
     byId("note").className = stopped || (remark && !this.example) ? "warning" : "";
     this.showFields();
     this.showTip();
@@ -102,7 +128,8 @@ class Playground {
 
   // A field is left alone while the reader is typing in it or copying from it.
   showFields() {
-    const { rate, weights } = this.trainer, focus = document.activeElement;
+    const { rate, weights } = this.trainer,
+      focus = document.activeElement;
     if (focus !== byId("rate")) byId("rate").value = Number.isNaN(rate) ? "" : +rate.toPrecision(4);
     if (focus !== byId("rate-slider") && rate > 0) byId("rate-slider").value = Math.log10(rate);
     if (this.playing && (focus === byId("weights") || performance.now() < this.nextWeights)) return;
@@ -111,11 +138,13 @@ class Playground {
   }
 
   showTip() {
-    const tip = byId("tip"), { pointed } = this;
+    const tip = byId("tip"),
+      { pointed } = this;
     tip.hidden = !pointed;
     if (!pointed) return;
     write(tip, tipFor(pointed, this));
-    const page = tip.parentNode.getBoundingClientRect(), { offsetWidth: width, offsetHeight: height } = tip;
+    const page = tip.parentNode.getBoundingClientRect(),
+      { offsetWidth: width, offsetHeight: height } = tip;
     const [x, y] = [pointed.x - page.left, pointed.y - page.top];
     tip.style.left = `${Math.max(4, x + width + 28 < page.width ? x + 22 : x - width - 22)}px`;
     tip.style.top = `${clamp(y + 14, 4, page.height - height - 4)}px`;
@@ -162,14 +191,16 @@ class Playground {
       });
     const turn = (place, by, count) => (place + by + count) % count;
 
-    const model = byId("model"), leave = () => this.pointed && change({ pointed: null });
+    const model = byId("model"),
+      leave = () => this.pointed && change({ pointed: null });
     model.onpointermove = model.onpointerdown = (event) => {
       const pointed = this.network.find(event);
       if (pointed || this.pointed) change({ pointed });
     };
     model.onpointerleave = ({ pointerType }) => pointerType === "mouse" && leave();
     model.onblur = leave;
-    let unit = 0, link = 0;
+    let unit = 0,
+      link = 0;
     const walk = (across, down) => {
       const stops = this.network.stops();
       if (this.pointed) unit = turn(unit, across, stops.length);
@@ -183,8 +214,10 @@ class Playground {
       const row = this.output.find(event);
       change({ row: row === this.row ? null : row, pointed: null });
     };
-    plot.onpointermove = (event) => (plot.style.cursor = this.output.find(event) === null ? "" : "pointer");
-    const nextRow = (across, down) => change({ row: this.row === null ? 0 : turn(this.row, across + down, this.output.count) });
+    plot.onpointermove = (event) =>
+      (plot.style.cursor = this.output.find(event) === null ? "" : "pointer");
+    const nextRow = (across, down) =>
+      change({ row: this.row === null ? 0 : turn(this.row, across + down, this.output.count) });
     onArrows(plot, nextRow, () => this.row !== null && change({ row: null }));
 
     const again = () => {

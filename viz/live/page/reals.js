@@ -28,7 +28,8 @@ const Real = {
     for (let x of xs) {
       let kept = 0;
       for (let k = 0; k < parts; k++) {
-        const part = xs[k], sum = x + part;
+        const part = xs[k],
+          sum = x + part;
         const lost = Math.abs(x) < Math.abs(part) ? x - (sum - part) : part - (sum - x);
         if (lost) xs[kept++] = lost;
         x = sum;
@@ -36,13 +37,16 @@ const Real = {
       xs[kept] = x;
       parts = kept + 1;
     }
-    let sum = xs[--parts], lost = 0;
+    let sum = xs[--parts],
+      lost = 0;
     while (parts && !lost) {
-      const before = sum, part = xs[--parts];
+      const before = sum,
+        part = xs[--parts];
       sum += part;
       lost = part - (sum - before);
     }
-    const pastTie = parts && lost * Math.sign(xs[parts - 1]) > 0 && sum + 2 * lost - sum === 2 * lost;
+    const pastTie =
+      parts && lost * Math.sign(xs[parts - 1]) > 0 && sum + 2 * lost - sum === 2 * lost;
     return (pastTie ? sum + 2 * lost : sum) + 0;
   },
 

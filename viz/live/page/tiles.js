@@ -10,11 +10,15 @@ function paintResponse(canvas, map, side, strongest) {
 
 // What the unit answers across the plane, or along the line.
 function drawResponse({ canvas, pen }, map, side, setup) {
-  if (setup.inputs === 2) return paintResponse(canvas, map, side, 0.8);
-  const top = Math.max(1, largest(map)), dips = map.some((a) => a < 0);
-  const { width, height } = pen, zero = height * (dips ? 0.5 : 0.84), reach = zero - height * 0.16;
+  if (setup.axes === 2) return paintResponse(canvas, map, side, 0.8);
+  const top = Math.max(1, largest(map)),
+    dips = map.some((a) => a < 0);
+  const { width, height } = pen,
+    zero = height * (dips ? 0.5 : 0.84),
+    reach = zero - height * 0.16;
   const points = [];
-  for (let k = 0; k < side; k += 3) points.push([(k * width) / (side - 1), zero - (reach * map[k]) / top]);
+  for (let k = 0; k < side; k += 3)
+    points.push([(k * width) / (side - 1), zero - (reach * map[k]) / top]);
   wipe(pen);
   for (const [x, y] of points) {
     pen.fillStyle = css(signColour(zero - y), 0.3);
@@ -25,9 +29,17 @@ function drawResponse({ canvas, pen }, map, side, setup) {
 
 // A unit's weights, from left to right. Each height is from -1 to 1.
 function drawBars(pen, heights) {
-  const pitch = (pen.width - 6) / heights.length, middle = pen.height / 2;
+  const pitch = (pen.width - 6) / heights.length,
+    middle = pen.height / 2;
   wipe(pen);
-  line(pen, [[0, middle], [pen.width, middle]], colours.faint);
+  line(
+    pen,
+    [
+      [0, middle],
+      [pen.width, middle],
+    ],
+    colours.faint,
+  );
   heights.forEach((height, k) => {
     pen.fillStyle = css(signColour(height));
     pen.fillRect(3 + (k + 0.12) * pitch, middle, 0.76 * pitch, -height * (middle - 4));
@@ -35,7 +47,8 @@ function drawBars(pen, heights) {
 }
 
 function drawRibbon(pen, from, to) {
-  const [left, right] = [from.x + from.width + 4, to.x - 4], middle = (left + right) / 2;
+  const [left, right] = [from.x + from.width + 4, to.x - 4],
+    middle = (left + right) / 2;
   const [leftFoot, rightFoot] = [from.y + from.height, to.y + to.height];
   pen.beginPath();
   pen.moveTo(left, from.y);

@@ -5,7 +5,8 @@
 class Model extends Graph {
   constructor(setup, room) {
     super(setup.graph, room);
-    const first = this.places[setup.width], end = first + setup.names.length;
+    const first = this.places[setup.width],
+      end = first + setup.names.length;
     this.table = setup.table;
     this.width = setup.width;
     this.weights = this.values.subarray(first, end);
@@ -42,11 +43,13 @@ class Trainer {
   }
 
   findGradient() {
-    const { model, gradient, setup } = this, rows = this.batches.next();
+    const { model, gradient, setup } = this,
+      rows = this.batches.next();
     this.trouble = "";
     gradient.fill(0);
     for (let start = 0; start < rows.length; start += model.room) {
-      const count = Math.min(model.room, rows.length - start), losses = model.places[setup.loss];
+      const count = Math.min(model.room, rows.length - start),
+        losses = model.places[setup.loss];
       model.load(rows, start, count);
       let bad = model.forward(count, setup.loss) < 0 ? -1 : model.failure.example;
       for (let e = 0; e < count && bad < 0; e++) {
@@ -60,14 +63,20 @@ class Trainer {
 
   // The first thing that went wrong for one example of the batch, as HTML.
   describe(example) {
-    const { model, setup } = this, valueOf = (node) => model.values[model.places[node] + example];
+    const { model, setup } = this,
+      valueOf = (node) => model.values[model.places[node] + example];
     if (!model.failure) {
       const { node } = model.steps.find((step) => !Number.isFinite(valueOf(step.node)));
       return `${setup.ops[node]} gave ${shown(valueOf(node))}`;
     }
-    const { node, operands } = model.failure, name = setup.ops[node], needs = setup.domains[name];
+    const { node, operands } = model.failure,
+      name = setup.ops[node],
+      needs = setup.domains[name];
     const cause = model.overflowed ? "is too large for a float" : "is undefined";
-    const call = `${name} of ${operands.slice(0, 4).map((x) => shown(x)).join(", ")}`;
+    const call = `${name} of ${operands
+      .slice(0, 4)
+      .map((x) => shown(x))
+      .join(", ")}`;
     return `${call} ${cause}${needs && !model.overflowed ? `: it needs ${needs}` : ""}`;
   }
 
@@ -96,12 +105,15 @@ class Trainer {
   // Takes one step, or changes nothing and gives the reason.
   step() {
     const { rate, trained, stride, setup } = this;
-    if (!(rate >= 0 && rate < Infinity)) return "the schedule has no rate from here on. Type one to carry on.";
+    if (!(rate >= 0 && rate < Infinity))
+      return "the schedule has no rate from here on. Type one to carry on.";
     if (this.trouble) return this.diverged(this.trouble);
     if (!this.propose()) {
       const k = trained[Math.floor(this.proposed.findIndex((x) => !Number.isFinite(x)) / stride)];
       const gradient = shown(this.gradient[k]);
-      return this.diverged(`${setup.names[k]} = ${shown(this.weights[k])} has gradient ${gradient}`);
+      return this.diverged(
+        `${setup.names[k]} = ${shown(this.weights[k])} has gradient ${gradient}`,
+      );
     }
     const { proposed: state, weights } = this;
     this.proposed = this.state;
