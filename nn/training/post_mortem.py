@@ -17,7 +17,7 @@ from .verdict import Trend, best_constant, share_of_a_constants_loss, trend_of
 
 # Rough costs, in the time that eager training takes for one edge of one example's graph.
 _LOOK, _DIAGNOSE = 6, 30
-_NATIVE_START, _NATIVE_SPEED = 1_200_000, 200
+_NATIVE_START, _NATIVE_SPEED = 1_200_000, 10_000
 _ALWAYS_AFFORDABLE = 10_000
 
 _LARGE, _SMALL = 30, 1e-3  # scales that a plain rate cannot bear
@@ -77,12 +77,15 @@ def _affordable(eager: EagerSteps, history: History, examples: int) -> int:
     edges = eager.specimens.edges or 2 * len(eager.parameters)
     work = examples * edges
     if history.path == "native":
-        work = _NATIVE_START + work // _NATIVE_SPEED
+        has_compiled = eager.is_inspected  # a recording that is reused runs no example eagerly
+        work = work // _NATIVE_SPEED + _NATIVE_START * has_compiled
     return max(work // 10, _ALWAYS_AFFORDABLE) // edges
 
 
 def _sample(eager: EagerSteps, history: History, count: int) -> list[Specimen]:
     """The trained model's graphs for some different rows."""
+    if count < 2:  # there would be nothing to compare
+        return []
     sample: dict[str, Specimen] = {}
     with contextlib.suppress(ArithmeticError, ValueError):  # the last step may have gone too far
         if history.path == "native":  # then the model is known to keep no state
@@ -92,7 +95,7 @@ def _sample(eager: EagerSteps, history: History, count: int) -> list[Specimen]:
                 sample[repr(x)] = Specimen.of(row, outputs, cost)
         else:
             kept = list(eager.specimens.kept)
-            for old in kept[:: -(-len(kept) // count)] if kept and count else []:
+            for old in kept[:: -(-len(kept) // count)] if kept else []:
                 sample[repr(eager.X.example(old.row))] = old.at(eager.parameters)
     return list(sample.values())
 
