@@ -130,8 +130,8 @@ class Page:
         else:
             heading = ["Output against target", "Fitted curve", "Output"][self.axes]
         parts = "Network" if self.units else "Parameters"
-        dots = '<span class="dot filled"></span>training <span class="dot"></span>held out'
-        legend = dots if len(self.table) > self.schedule.examples else ""
+        is_tested = len(self.table) > self.schedule.examples
+        legend = '<span class="dot"></span>held out' if is_tested else ""
         return {"heading": heading, "legend": legend, "parts": parts, "summary": self._summary()}
 
     def _summary(self) -> str:

@@ -4,6 +4,7 @@ class NetworkView {
   constructor(setup) {
     this.setup = setup;
     this.box = byId("network");
+    this.turn = 0;
     const used = new Set(
       setup.units.flatMap((unit) => [unit.bias, ...unit.links.map(([, k]) => k)]),
     );
@@ -76,11 +77,12 @@ class NetworkView {
     if (unit.bias !== null && size >= 24) tile.bias = add(tile.element, "span", "bias");
     tile.badge = add(tile.element, "span", "badge");
 
-    // One example's numbers go beside the tile: in three lines, in one, or as colours inside it.
+    // One example's numbers go beside the tile, or else inside it: as digits, or as colours.
     const free = column.across === 1,
       side = unit.column === this.columns.length - 1 ? "left" : "right";
-    const fit =
-      free && column.pitch >= 31 && gap >= 62 ? "lines" : free && gap >= 170 ? "line" : "stripes";
+    let fit = size >= 48 ? "inside" : "stripes";
+    if (free && gap >= 170) fit = "line";
+    if (free && gap >= 62 && column.pitch >= 31) fit = "lines";
     tile.numbers = add(tile.element, "span", `numbers ${fit} ${side}`);
     return Object.assign(tile, { fit });
   }
@@ -159,7 +161,7 @@ class NetworkView {
   }
 
   // `numbers` holds each parameter's weight or gradient.
-  draw(numbers, survey, example, pointed, isGradient) {
+  draw(numbers, { survey, example, pointed, playing }, isGradient) {
     const most = (this.most = isGradient ? largest(numbers) : Math.max(1, largest(numbers)));
     const strength = (k, top = most) =>
       Math.sign(numbers[k]) * Math.abs(numbers[k] / top) ** 0.7 || 0;
@@ -185,9 +187,12 @@ class NetworkView {
       Object.fromEntries(
         [..."zaδ"].map((key) => [key, largest(example.units.map((unit) => unit[key]))]),
       );
+    this.turn = (this.turn + 1) % 3; // in play the tiles take turns, as they cost most of a frame
     this.tiles.forEach((tile, u) => {
       const unit = this.setup.units[u];
-      if (survey.maps) drawResponse(tile, survey.maps.get(unit.a), survey.side, this.setup);
+      const isDue = !playing || u % 3 === this.turn;
+      if (survey.maps && isDue)
+        drawResponse(tile, survey.maps.get(unit.a), survey.side, this.setup);
       if (tile.bias) tile.bias.style.background = css(shade(strength(unit.bias)));
       if (tile.element.dataset.health !== survey.health[u])
         tile.element.dataset.health = survey.health[u];

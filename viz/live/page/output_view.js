@@ -4,6 +4,7 @@ class OutputView {
   constructor(setup, firstLosses) {
     this.setup = setup;
     this.box = byId("plot");
+    this.heading = byId("heading").innerHTML;
     this.count = setup.examples + setup.heldOut;
     this.cell = (row, column) => setup.table[row * setup.width + column];
     this.target = (row) => this.cell(row, setup.inputs);
@@ -45,9 +46,10 @@ class OutputView {
       tick("across", "← wrong", "left:22%");
       tick("across", "right →", "left:78%");
     } else {
-      for (const x of ticks(...across, width / 64))
+      for (const x of ticks(...across, Math.max(4, width / 64)))
         tick("across", shown(x, 6), `left:${this.x(x)}px`);
-      for (const y of ticks(...up, height / 64)) tick("up", shown(y, 6), `top:${this.y(y)}px`);
+      for (const y of ticks(...up, Math.max(4, height / 64)))
+        tick("up", shown(y, 6), `top:${this.y(y)}px`);
     }
     const entry = (name, k) =>
       `<span class="dot" style="background:${css(this.classColour(k))};border:0"></span>${name}`;
@@ -118,6 +120,7 @@ class OutputView {
     const field = byId("field"),
       answers = outputs.map((node) => maps.get(node));
     field.style.transform = `scale(${side / (side - 1)})`;
+    write(byId("heading"), unit === null ? this.heading : `Response of ${units[unit].name}`);
     if (unit !== null) paintResponse(field, maps.get(units[unit].a), side, 0.55);
     else if (classes) this.drawBoundary(field, answers, survey);
     else paintCells(field, side, side, (cell) => 0.75 * this.signed(answers[0][cell]));

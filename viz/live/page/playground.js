@@ -81,13 +81,7 @@ class Playground {
     const { setup, trainer, survey, network, pointed } = this,
       isGradient = byId("gradients").checked;
     this.example = this.row === null ? null : survey.example(this.row);
-    network.draw(
-      isGradient ? trainer.gradient : trainer.weights,
-      survey,
-      this.example,
-      pointed,
-      isGradient,
-    );
+    network.draw(isGradient ? trainer.gradient : trainer.weights, this, isGradient);
     this.output.draw(survey, pointed?.unit ?? null);
     this.output.drawChoice(this.row);
     this.losses.draw();
