@@ -9,7 +9,6 @@ from types import CodeType
 
 ANY = "*"  # stands for an attribute whose name is computed
 _REACH_ANY = {"getattr", "setattr", "delattr", "vars", "__dict__", "__setattr__"}
-_ASK_A_TYPE = {"isinstance", "type", "hasattr"}
 
 
 @dataclass
@@ -20,8 +19,7 @@ class Line:
     of_modules: list[str] = field(default_factory=list)  # those that may be a module's
     imports: list[str] = field(default_factory=list)
     stores: list[str] = field(default_factory=list)  # the globals and attributes that it sets
-    # What it asks the type of: a variable ("" for anything else), or one of its attributes.
-    questions: list[tuple[str, bool]] = field(default_factory=list)
+    matches: bool = False  # it is a `case` that tests for a class
     catches: bool = False  # it is an `except`, a `finally` or a `with`
 
 
@@ -35,10 +33,9 @@ def lines_of(code: CodeType) -> dict[int, Line]:
             continue
         line = lines[number]
         line.catches |= steps[place - 1].opname == "PUSH_EXC_INFO"
+        line.matches |= kind == "MATCH_CLASS"
         if kind.endswith(("_GLOBAL", "_NAME")) and kind != "IMPORT_NAME":
             line.globals.append(name)
-            if name in _ASK_A_TYPE:
-                line.questions.append(_subject(steps[place + 1 :]))
         elif "_FAST" in kind or kind.endswith(("_DEREF", "_CLOSURE")):
             line.variables += name if isinstance(name, tuple) else [name]
         elif kind.endswith(("_ATTR", "LOAD_METHOD", "IMPORT_FROM")):
@@ -49,8 +46,6 @@ def lines_of(code: CodeType) -> dict[int, Line]:
             line.of_modules.append(name)
         elif kind == "IMPORT_NAME":
             line.imports.append("." * steps[place - 2].argval + name)
-        elif kind == "MATCH_CLASS":
-            line.questions.append(("", False))
         if kind.startswith("LOAD") and str(name) in _REACH_ANY and not _is_spelt_out(steps, place):
             line.attributes.append(ANY)
         if kind.startswith(("STORE", "DELETE")) and kind.endswith(("_ATTR", "_GLOBAL", "_DEREF")):
@@ -58,21 +53,7 @@ def lines_of(code: CodeType) -> dict[int, Line]:
     return dict(lines)
 
 
-def _subject(steps: list[dis.Instruction]) -> tuple[str, bool]:
-    """The first argument of the call that these steps prepare."""
-    first, *later = [step for step in steps if step.opname != "PUSH_NULL"]
-    # An expression that starts with the variable, such as x[0], starts at the same column.
-    built_on_it = {step.opname for step in later if _start(step) == _start(first)}
-    if not first.opname.startswith(("LOAD_FAST", "LOAD_DEREF")) or built_on_it - {"LOAD_ATTR"}:
-        return "", False
-    return first.argval[0] if isinstance(first.argval, tuple) else first.argval, bool(built_on_it)
-
-
 def _is_spelt_out(steps: list[dis.Instruction], place: int) -> bool:
     """As in getattr(self, "scale", 1), where the name is a constant and so is all after it."""
     kinds = " ".join(step.opname for step in steps[place : place + 5])
     return bool(re.match(r"LOAD_GLOBAL LOAD_(FAST|DEREF)\w* (LOAD_CONST )+(PRE)?CALL", kinds))
-
-
-def _start(step: dis.Instruction) -> object:
-    return step.positions and (step.positions.lineno, step.positions.col_offset)

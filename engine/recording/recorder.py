@@ -1,6 +1,5 @@
 """Runs a pure program once on stand-ins for its inputs, and keeps the graph."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,16 +20,17 @@ def record(
     example: Sequence[float],
     watch: Watch,
     parameters: Sequence[Value] = (),
+    eagerly: Callable[[], Any] | None = None,
     leaf: type[Value] = Datum,
 ) -> Graph:
     """The graph of `program`, whose eager run `watch` has seen. `parameters` are captured first.
 
-    `leaf` is Value if the eager path gives the program Values too.
+    `eagerly` runs it on plain numbers. `leaf` is Value if the eager path gives it Values too.
     """
     inputs = [leaf(float(number)) for number in example]
     lines_seen = len(watch.snapshot.lines) if not watch.refusal else 0
     try:
-        results = watch.rehearse(lambda: program(list(inputs)))
+        results = watch.rehearse_as(eagerly, lambda: program(list(inputs)))
         outputs = [
             r if isinstance(r, Value) else Value(as_float(r, "each result")) for r in results
         ]
@@ -72,7 +72,7 @@ def _numbered(
             continue
         if op not in ops:
             ops.add(op)
-            _check(op, result, operands, watch)
+            _check(op, operands, watch)
         found: tuple[Any, ...] = tuple(map(numbers.get, sources))
         if None in found:
             pairs = zip(found, operands, strict=True)
@@ -85,12 +85,12 @@ def _numbered(
     return graph
 
 
-def _check(op: Any, result: float, operands: Sequence[float], watch: Watch) -> None:
+def _check(op: Any, operands: Sequence[float], watch: Watch) -> None:
     if type(op) is Closure:
         place = place_of_definition(op.run) or place_of_definition(*watch.sources)
         raise RecordingError(str(op.refusal("native code")), place)
     if wrapped_by(op) != []:  # it is the user's, and the forward pass did not run its partials
         try:
-            watch.rehearse(functools.partial(op.slopes_at, result, operands))
+            watch.rehearse_formulas(lambda: op.slopes_at(op.value_at(operands), operands))
         except Exception as error:
             raise failure(f"a partial of {op.name}", error, *op.partials) from error

@@ -4,6 +4,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterable, Mapping
+from itertools import dropwhile, takewhile
 from types import FrameType
 from typing import Any
 
@@ -36,14 +37,21 @@ def is_users(space: Mapping[str, Any]) -> bool:
 
 
 def _first_of_users(frames: Iterable[tuple[FrameType, int]]) -> str:
-    for frame, line in frames:
-        if is_users(frame.f_globals):
-            return f"{frame.f_code.co_filename}, line {line}"
-    return ""
+    """Inside an installed package, it is the line that called the package."""
+    frames = dropwhile(lambda pair: not is_users(pair[0].f_globals), frames)
+    innermost = inside = ""
+    for frame, line in takewhile(lambda pair: is_users(pair[0].f_globals), frames):
+        place = f"{frame.f_code.co_filename}, line {line}"
+        if "-packages" not in frame.f_code.co_filename:
+            return place + inside
+        innermost = innermost or place
+        inside = f", inside {str(frame.f_globals.get('__name__')).partition('.')[0]}"
+    return innermost
 
 
-def place_of_call(frame: FrameType) -> str:
-    return _first_of_users(traceback.walk_stack(frame))
+def place_of_call(frame: FrameType, line: int = 0) -> str:
+    stack = traceback.walk_stack(frame)
+    return _first_of_users((each, line if line and each is frame else at) for each, at in stack)
 
 
 def place_of_error(error: BaseException) -> str:
@@ -69,6 +77,6 @@ def failure(doing: str, error: Exception, *culprits: Any) -> RecordingError:
     if _AS_AN_INDEX.search(str(error)):
         return RecordingError(INDEXES, place, LOOK_UP)
     if "does not turn into a float" in cause:
-        advice = "for native speed use chalkgrad's functions, such as sin(x) for math.sin(x)"
+        advice = "for native speed leave out float() and dtype=float, and write sin for math.sin"
         return RecordingError("the code uses an input as a plain float", place, advice)
     return RecordingError(cause, place)

@@ -22,6 +22,7 @@ from .bytecode import ANY, Line
 from .contents import ABSENT, CONTAINERS, SIMPLEST, are_same, in_cell, is_array, items_of, put
 from .purity import is_in_python, is_pure, is_users_class, why_not_plain
 from .refusal import NotPureError, is_users
+from .type_questions import Space, is_a_question
 
 
 class Origin(NamedTuple):
@@ -45,7 +46,8 @@ class Snapshot:
     def __init__(self, roots: Iterable[Any], place: str = "", owner: Any = None) -> None:
         """`owner` is an object that is not plain, but whose own method is to be watched."""
         self.values: list[Value] = []
-        self.lines: list[tuple[Line, CodeType, dict[str, Any], str]] = []
+        self.lines: list[tuple[Line, CodeType, Space, str]] = []
+        self.questions: dict[Any, tuple[str, Space]] = {}  # such as isinstance, and where
         self.codes: set[int] = set()  # of the functions that it has reached
         # All that it has seen, without holding any container or instance: equal copies match.
         self.fingerprint: list[Any] = []
@@ -69,12 +71,14 @@ class Snapshot:
             self._due.append((root, Origin(getattr(root, "__name__", type(root).__name__), place)))
         self._follow()
 
-    def add(self, line: Line, code: CodeType, space: dict[str, Any], place: str) -> None:
+    def add(self, line: Line, code: CodeType, space: Space, place: str) -> None:
         """Take in what this line names, before it runs."""
         self.lines.append((line, code, space, place))
         self._stored_at |= dict.fromkeys(line.stores, place)
         for name in line.globals:
-            if (id(space), name) not in self._named:
+            if is_a_question(name, space):
+                self.questions[id(space), name] = name, space
+            elif (id(space), name) not in self._named:
                 self._named[id(space), name] = place
                 self._take(_entry(space, name), place)
                 if name not in space:
@@ -89,9 +93,6 @@ class Snapshot:
             for waiting in self._unnamed.pop(key, ()):
                 self._take(waiting, place)
         self._follow()
-
-    def has_reached(self, thing: Any) -> bool:
-        return id(thing) in self._reached
 
     def is_unchanged(self) -> bool:
         return (

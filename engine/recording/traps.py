@@ -17,9 +17,9 @@ from ..ops.definition import Op, Region
 from ..value import Value
 from .refusal import INDEXES, LOOK_UP, RecordingError, place_of_call
 
-_BRANCHES = "the code branches on a Value or reads its .data"
+_BRANCHES = "the code branches on a Value or an input, or reads .data"
 _ADVICE = {
-    _BRANCHES: "for native speed use relu, maximum, minimum, abs or detach",
+    _BRANCHES: "for native speed use relu, maximum, minimum, abs, detach or lookup",
     INDEXES: LOOK_UP,
 }
 

@@ -4,22 +4,27 @@ A recording stands for every call only if no call leaves a mark, and none depend
 changes unseen. Which lines run cannot depend on the data either, but that is for the traps to show.
 """
 
-import builtins
 import sys
 from collections.abc import Callable, Sequence
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType
 from typing import Any, TypeVar
 
 from ..backward import backward
 from ..graph.view import numbers_of, set_gradients, set_numbers
-from ..stand_ins.reals import is_real
-from ..value import Value
 from .bytecode import Line, lines_of
 from .long_work import collector_paused
 from .purity import is_pure
-from .refusal import NotPureError, RecordingError, failure, is_users, place_of_definition
+from .refusal import (
+    NotPureError,
+    RecordingError,
+    failure,
+    is_users,
+    place_of_call,
+    place_of_definition,
+)
 from .snapshot import Snapshot
 from .traps import traps_set
+from .type_questions import Answers
 
 T = TypeVar("T")
 _PAST_THE_TRAPS = [f.__code__ for f in (backward, numbers_of, set_gradients, set_numbers)]
@@ -37,7 +42,6 @@ class Watch:
         self.refusal: RecordingError | None = None
         self._is_real = True
         self._unseen: dict[tuple[int, int], dict[int, Line]] = {}  # by code and globals
-        self._added: set[tuple[int, int, int]] = set()
         self._made_here: set[int] = set()  # the code of inner functions and comprehensions
         self._ignored: dict[int, CodeType] = {}  # a library's functions that are pure
         self._owners_modules = {base.__module__ for base in type(owner).__mro__}
@@ -63,6 +67,19 @@ class Watch:
         if self.refusal:
             raise self.refusal
         return result
+
+    def rehearse_as(self, eager_call: Callable[[], Any] | None, call: Callable[[], T]) -> T:
+        """Rehearse `call`, whose questions about types get the answers that `eager_call` gets."""
+        if self.refusal or not (eager_call and self.snapshot.questions):
+            return self.rehearse(call)
+        answers = Answers(self.snapshot.questions.values())
+        self.rehearse(lambda: answers.note(eager_call))
+        return self.rehearse(lambda: answers.repeat(call))  # type: ignore[no-any-return]
+
+    def rehearse_formulas(self, call: Callable[[], Any]) -> None:
+        """They are compiled by running them on stand-ins, so they may not ask for a type at all."""
+        self.rehearse(call)
+        self.rehearse_as(lambda: None, call)
 
     def _traced(self, call: Callable[[], T], is_real: bool) -> T:
         self._is_real, self._top, self._errand = is_real, sys._getframe(), None
@@ -121,36 +138,28 @@ class Watch:
 
     def _on_line(self, frame: FrameType, event: str, _: Any) -> Any:
         unseen = self._unseen[id(frame.f_code), id(frame.f_globals)]
-        if event == "line" and (line := unseen.get(frame.f_lineno)):
+        if event == "line" and (line := unseen.pop(frame.f_lineno, None)):
             try:
-                if self._is_settled(line, frame):
-                    del unseen[frame.f_lineno]
+                self._look_at(line, frame)
             except Exception as error:  # which must not reach the user's code
                 self._stop(error, frame)
         frame.f_trace_lines = bool(unseen)
         return self._on_line
 
-    def _is_settled(self, line: Line, frame: FrameType) -> bool:
-        """Look at a line that is about to run, and say whether once is enough."""
-        place = _place(frame)
-        if (key := (id(frame.f_code), id(frame.f_globals), frame.f_lineno)) not in self._added:
-            self._added.add(key)
-            self.snapshot.add(line, frame.f_code, frame.f_globals, place)
+    def _look_at(self, line: Line, frame: FrameType) -> None:
+        """The line is about to run for the first time."""
+        place = place_of_call(frame)
+        self.snapshot.add(line, frame.f_code, frame.f_globals, place)
         if {"data", "grad"}.intersection(line.stores):
             raise NotPureError("the code sets a Value's .data or .grad", place)
-        if not line.questions or _is_not_about_numbers(line, frame):
-            return True
-        for variable, of_attribute in line.questions:
-            # A plain number may become a Value while it is recorded. Nothing else changes its type.
-            # A comprehension's variable is seen one turn late, as the loop comes round.
-            thing = frame.f_locals.get(variable) if variable else 0
-            may_differ = not self.snapshot.has_reached(thing) if of_attribute else is_real(thing)
-            if may_differ:
-                raise NotPureError("the code asks for the type of what may be an input", place)
-        return False
+        if "_backward" in line.stores:
+            raise RecordingError("a node has a _backward closure", place, "for native speed use Op")
+        if line.matches:
+            raise NotPureError("the code matches a class", place, "for native speed use isinstance")
 
     def _stop(self, cause: str | Exception, frame: FrameType, line: int = 0) -> None:
-        self._refuse(NotPureError(cause, _place(frame, line)) if isinstance(cause, str) else cause)
+        place = place_of_call(frame, line)
+        self._refuse(NotPureError(cause, place) if isinstance(cause, str) else cause)
         sys.settrace(None)
         if not self._is_real:
             raise _Stop
@@ -159,29 +168,6 @@ class Watch:
         if not self.refusal:
             refusal = failure("watching", error, *self.sources)
             self.refusal = refusal if refusal is error else NotPureError(str(refusal))
-
-
-def _is_not_about_numbers(line: Line, frame: FrameType) -> bool:
-    """As in isinstance(x, list), to which a number and a Value give the same answer."""
-    named = [frame.f_globals.get(name, vars(builtins).get(name)) for name in line.globals]
-    modules = [thing for thing in named if isinstance(thing, ModuleType)]
-    named += [getattr(module, name, None) for module in modules for name in line.attributes]
-    named += [part for thing in named if isinstance(thing, tuple) for part in thing]
-    probes: list[Any] = [(issubclass, c) for c in named if isinstance(c, type) and c is not type]
-    probes += [(hasattr, name) for name in line.attributes if "hasattr" in line.globals]
-    return bool(probes) and all(
-        ask(int, about) == ask(float, about) == ask(Value, about) for ask, about in probes
-    )
-
-
-def _place(frame: FrameType, line: int = 0) -> str:
-    """Inside an installed package, it is the line that called the package."""
-    caller: FrameType | None = frame
-    while caller and "-packages" in caller.f_code.co_filename and is_users(caller.f_globals):
-        caller = caller.f_back
-    if caller and caller is not frame and is_users(caller.f_globals):
-        frame, line = caller, 0
-    return f"{frame.f_code.co_filename}, line {line or frame.f_lineno}"
 
 
 def rehearse(call: Callable[[], T], *sources: Any) -> T:

@@ -1,6 +1,6 @@
 """The choice between ordinary Values and machine code, for `fit` and for `predict`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -56,17 +56,20 @@ class Task:
     def record(self, watch: Watch | None = None, row: int = 0) -> Graph:
         """`watch` has seen this row already. With none, the row is run with no side effects."""
         self.check_rows()
-        if watch is None:
-            watch = Watch(self.sources)
-            watch.rehearse(lambda: self.program(*(table.example(row) for table in self.tables)))
+
+        def eagerly() -> Sequence[Value]:
+            return self.program(*(table.example(row) for table in self.tables))
 
         def on_flat(flat: list[Value]) -> Sequence[Value]:
             ends = np.cumsum([table.width for table in self.tables]).tolist()
             pairs = zip(self.tables, ends, strict=True)
             return self.program(*(t.arrange(flat[end - t.width : end]) for t, end in pairs))
 
+        if watch is None:
+            watch = Watch(self.sources)
+            watch.rehearse(eagerly)
         example = np.hstack([table.take(np.array([row]))[0] for table in self.tables])
-        return record(on_flat, example.tolist(), watch, self.parameters)
+        return record(on_flat, example.tolist(), watch, self.parameters, eagerly)
 
 
 class Choice(NamedTuple):
@@ -138,7 +141,8 @@ def flat_values(outputs: Any) -> list[Value]:
     if isinstance(outputs, Value):
         return [outputs]
     if isinstance(outputs, Iterable) and not isinstance(outputs, str):
-        return [value for part in outputs for value in flat_values(part)]
+        parts = outputs.values() if isinstance(outputs, Mapping) else outputs
+        return [value for part in parts for value in flat_values(part)]
     return [Value(as_float(outputs, "each of a model's outputs"))]
 
 

@@ -211,7 +211,7 @@ class NativeSteps:
         )
         if watch and len(watch.sources) > 2:
             with contextlib.suppress(ArithmeticError, ValueError):
-                watch.rehearse(lambda: _one_update(rule, settings))
+                watch.rehearse_formulas(lambda: _one_update(rule, settings))
         wanted = len(optimizer.params), self._batch_size, self._eager.mean, rule
         if recording.compiled_for != wanted:
             recording.executable = TrainingLoop(graph, X.width, *wanted)

@@ -325,8 +325,20 @@ def catching_an_error():
 
 
 @stateful
-def asking_for_a_type():
-    return (lambda z, x: z + (x[0] if isinstance(x[0], float) else 2 * x[0])), lambda: None
+def matching_a_class():
+    def piece(z, x):
+        match x[0]:
+            case float():
+                return z + x[0]
+        return z + 2 * x[0]
+
+    return piece, lambda: None
+
+
+@stateful
+def op_that_asks_for_a_type():
+    op = Op("same", lambda a: a if isinstance(a, float) else abs(a), lambda y, a: 1.0)
+    return (lambda z, x: z + op(x[0] + 0 * z)), lambda: None
 
 
 @stateful
@@ -477,6 +489,27 @@ def network_with_an_activation_of_its_own():
 @pure
 def inputs_wrapped_in_values():
     return lambda z, x: z + 0.1 * Value(x[1], label="x").tanh() * Value(2)
+
+
+@pure
+def inputs_wrapped_unless_they_are_values():
+    def piece(z, x):
+        a, b, c = [v if isinstance(v, Value) else Value(v) for v in (z, x[0] / 2, x[1])]
+        return a + 0.1 * b.tanh() * c.cos()
+
+    return piece
+
+
+@pure
+def numbers_and_values_treated_differently():
+    """The arms agree at 0, which is the row that is watched."""
+    utils = module_of("def half(v):\n    return v / 2 if type(v) is float else v")
+
+    def piece(z, x):
+        terms = [utils.half(v) + (v if hasattr(v, "backward") else -v) for v in (z, x[0])]
+        return total(terms) / 2 + (x[0] if isinstance(x[0], float) else 2 * x[0])
+
+    return piece
 
 
 @pure

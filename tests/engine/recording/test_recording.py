@@ -6,6 +6,7 @@ import random
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from chalkgrad.engine import Op, Value, derivative, jit, maximum, relu
@@ -14,6 +15,7 @@ from chalkgrad.engine.recording.traps import traps_set
 from chalkgrad.nn import SGD, Module, fit
 from chalkgrad.nn.optimizers import Optimizer
 from chalkgrad.nn.training import engine_choice as paths
+from chalkgrad.nn.training.prediction import predict
 
 X, Y = [0.5, 1.0, 1.5, 2.0] * 10, [1.0, 0.0, 2.0, 1.0] * 10
 
@@ -28,7 +30,7 @@ class Model(Module):
 
 
 def by_closure(model, z):
-    out = Value(1.0, (z,), "one")
+    out = Value(z.data, (z,), "same")
     out._backward = lambda: None
     return out + z
 
@@ -51,7 +53,7 @@ UNFIT = {  # each with the cause, and the function that should be pointed to if 
     "if": (lambda m, z: z if z > -100 else -z, "branches", None),
     "max": (lambda m, z: max(z, -100), "branches", None),
     "bool": (lambda m, z: z or 1, "branches", None),
-    "data": (lambda m, z: z * m.w.data, r"reads its \.data", None),
+    "data": (lambda m, z: z * m.w.data, r"reads \.data", None),
     "swallowed": (swallowing, "catch an exception", None),
     "derivative": (lambda m, z: z * derivative(relu)(z), "derivative", None),
     "random": (lambda m, z: z * (random.random() > 1e-9), "random", None),
@@ -60,6 +62,11 @@ UNFIT = {  # each with the cause, and the function that should be pointed to if 
     "generator": (lambda m, z: z * (m.rng.random() > 1e-9), "random", None),
     "new numpy": (lambda m, z: z * (np.random.default_rng().random() > 1e-9), "random", None),
     "new": (lambda m, z: z * (random.Random().random() > 1e-9), "random", None),
+    "slopes": (
+        lambda m, z: Value(1.0, (z,), (0.0,)) + z,
+        "slopes given as numbers",
+        Model.__call__,
+    ),
     "closure": (by_closure, "_backward closure", None),
     "op with an if": (lambda m, z: BRANCHING(z), "an `if`", BRANCHING.forward),
     "op with math": (lambda m, z: FLOATS_ONLY(z), "plain float", FLOATS_ONLY.forward),
@@ -101,8 +108,29 @@ def test_native_none_says_why_and_runs_eagerly(name, always_worth_compiling, cap
     ],
 )
 def test_an_input_used_as_a_number_on_rows_that_were_not_sampled(weight):
-    with pytest.raises(RecordingError, match=r"a key|branches|asks for the type"):
+    with pytest.raises(RecordingError, match=r"a key|branches"):
         fit(Model(lambda m, z: z), X, Y, loss=lambda z, y: z * weight(y), epochs=1, native=True)
+
+
+def test_a_cause_inside_a_package_is_laid_at_the_line_that_called_it():
+    scales = pd.Series({"a": 2.0})
+    model = Model(lambda m, z: z * scales["a"])
+    with pytest.raises(RecordingError, match=r"test_recording.py, line \d+, inside pandas\)"):
+        fit(model, X, Y, epochs=1, native=True)
+
+
+def test_a_model_may_give_a_dict():
+    model = Model(lambda m, z: {"mean": z, "twice": 2 * z})
+    assert model.predict(X, native=True).tolist() == [[x / 2, x] for x in X]
+
+
+def test_whole_numbers_and_floats_get_their_own_answers():
+    def model(x):
+        return Value(1) * (x if isinstance(x, int) else -x)
+
+    assert predict(model, [1, 2], native=True).tolist() == [[1], [2]]
+    assert predict(model, [1.0, 2.0], native=True).tolist() == [[-1], [-2]]
+    assert "isinstance" not in globals()
 
 
 def test_parameters_may_be_hashed():
