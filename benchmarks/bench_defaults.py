@@ -54,18 +54,19 @@ def cost_of_looking(name, native, epochs):
     net, examine, spent = nn.MLP(X.shape[1], [16, len(set(Y))], seed=0), post_mortem.examine, []
 
     def timed(*arguments):
-        start = time.perf_counter()
+        start = time.process_time()
         verdict = examine(*arguments)
-        spent.append(time.perf_counter() - start)
+        spent.append(time.process_time() - start)
         return verdict
 
     post_mortem.examine = timed
     choices = {"optimizer": nn.SGD(net.parameters(), 0.1), "native": native, "progress": False}
+    start = time.process_time()
     with warnings.catch_warnings(action="ignore"):
         run = nn.fit(net, X, Y, loss=nn.cross_entropy, epochs=epochs, **choices)
-    post_mortem.examine = examine
+    post_mortem.examine, whole = examine, time.process_time() - start
     kinds = ", ".join(finding.kind for finding in run.findings)
-    return f"{name}, {run.path}", kinds, duration(run.seconds), f"{spent[0] / run.seconds:.1%}"
+    return f"{name}, {run.path}", kinds, duration(whole), f"{spent[0] / whole:.1%}"
 
 
 if __name__ == "__main__":
@@ -83,6 +84,6 @@ if __name__ == "__main__":
     stuck = [("wine", False, 60), ("wine", True, 500), ("breast_cancer", True, 500)]
     table(
         "Looking at a stuck run",
-        ["Run", "Findings", "Time", "Share spent looking"],
+        ["Run", "Findings", "CPU time", "Share spent looking"],
         (cost_of_looking(*each) for each in stuck),
     )

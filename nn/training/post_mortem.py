@@ -17,7 +17,7 @@ from .verdict import Trend, best_constant, share_of_a_constants_loss, trend_of
 
 # Rough costs, in the time that eager training takes for one edge of one example's graph.
 _LOOK, _DIAGNOSE = 6, 30
-_NATIVE_START, _NATIVE_SPEED = 1_200_000, 10_000
+_NATIVE_START, _NATIVE_SPEED = 800_000, 10_000
 _ALWAYS_AFFORDABLE = 10_000
 
 _LARGE, _SMALL = 30, 1e-3  # scales that a plain rate cannot bear
@@ -50,17 +50,18 @@ def examine(
         share = share_of_a_constants_loss(eager, sample)
     else:
         share = min(trend.end + 2 * trend.noise, 1.09 * trend.end) / baseline if baseline else None
+    # An optimiser that carries on, or one of ours, is flat only when there is nothing left to gain.
+    is_new = not history.chosen and history.steps == eager.optimizer.step_count
+    is_flat = is_new and not (trend.fell or is_under_way) and trend.end > 1e-3
     if is_constant and _ignores_its_input(sample):  # it was built to, as when a mean is fitted
         alike, useless = [], trend.grew or (not trend.fell and (share or 0) > 1.2)
     elif share is None:  # with nothing to hold it against, only the loss itself can tell
-        is_new = not history.chosen and history.steps == eager.optimizer.step_count
-        is_flat = is_new and not (trend.fell or is_under_way) and trend.end > 1e-3
         useless = trend.grew or is_flat or (is_constant and _are_confused(alike, sample, eager.Y))
     elif share < _HEALTHY:
         return []
     else:
         is_blind = is_constant and (share > 0.8 or baseline is None)
-        useless = is_blind or (share > _USELESS and not is_under_way)
+        useless = is_blind or (share > (0.75 if is_flat else _USELESS) and not is_under_way)
     if not (useless or (share and not is_under_way and _are_confused(alike, sample, eager.Y))):
         return []
 

@@ -44,11 +44,12 @@ def trend_of(curve: Sequence[float], steps: int, whole_batches: bool) -> Trend |
     points = np.array(curve[-3 * quarter :: 1 + quarter // 2000])
     second, third, last = np.array_split(points, 3)
     end, noise = float(last.mean()), 0.0
-    if not whole_batches and len(last) > 1:
-        noise = float(np.diff(last).std() / math.sqrt(2 * len(last)))
+    if len(last) > 1:  # from the means of stretches, since a loss can wander as well as jitter
+        stretches = [part.mean() for part in np.array_split(last, min(8, len(last)))]
+        noise = float(np.diff(stretches).std() / math.sqrt(len(stretches)))
     gain = min(second.mean() - end, 4 * (third.mean() - end) + 8 * noise)
-    is_falling = bool(gain > 0.01 * abs(end) + 2 * noise)
     start = float(np.mean(curve[: 1 if whole_batches else min(quarter, 20)]))
+    is_falling = bool(gain > 0.01 * abs(end) + 2 * noise) and (end < start or not whole_batches)
     trend = Trend(start, end, noise, is_falling or (steps < 50 and not whole_batches))
     return trend if steps >= 10 or (whole_batches and trend.grew) else None
 
