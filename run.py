@@ -17,12 +17,18 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 NEURON = ["tanh(w*x + b)", "w=-3", "x=2", "b=6.88", "-o", "neuron.svg"]
+# Open at the index, with settings that show Markdown rendered.
+COURSE = [
+    f"--ServerApp.root_dir={ROOT / 'notebooks'}",
+    f"--LabApp.app_settings_dir={ROOT / 'notebooks' / '.jupyterlab'}",
+    "--LabApp.default_url=/lab/tree/README.md",
+]
 
 # Task: the extra that it needs, and Python's arguments.
 TASKS = {
     "demo": ("", ["-m", "chalkgrad.viz", *NEURON]),
     "test": ("test", ["-m", "pytest", "-n", "auto", "--maxprocesses", "4"]),
-    "notebooks": ("notebooks", ["-m", "jupyterlab", "notebooks"]),
+    "notebooks": ("notebooks", ["-m", "jupyterlab", *COURSE]),
     "refresh": ("notebooks", ["notebooks/refresh.py"]),
     "benchmarks": ("benchmarks", ["-m", "benchmarks"]),
 }

@@ -1,7 +1,7 @@
 """Each notebook runs from a clean kernel, and its exercises tell right answers from wrong ones.
 
 An exercise is three cells, tagged `exercise`, `check` and `solution`. A number in bold in the prose
-is a quotation from the outputs above it.
+is a quotation from the outputs above it. A cell tagged `slow` is repeated less often.
 """
 
 import re
@@ -13,27 +13,16 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from browser import browser, jupyter_lab, visit  # noqa: F401
+from course_answers import ANSWERS, CLAIMS, IMPORTS, NONSENSE
+from nbconvert import SlidesExporter
 from nbformat.v4 import new_code_cell, new_notebook
+from playwright.sync_api import expect
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 run = runpy.run_path(str(FOLDER / "refresh.py"))["run"]
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-
-# For each exercise, a likely slip: part of the solution, and what a student writes in its place.
-SLIPS = {
-    "01": [("-6 * 1 + ", ""), ("(2 * h)", "h")],
-    "02": [("w2.data * ", ""), ("(1 * a3", "(a2 * a3")],
-    "03": [("weight(4, j)", "weight(3, j)"), ("sizes[2:]", "sizes[1:]")],
-    "04": [("y_hat - y", "(y_hat - y) * y_hat * (1 - y_hat)"), ("eta / (1 -", "eta * (1 +")],
-    "05": [("X[rows], Y[rows]", "X, Y"), ("10**2", "10")],
-    "06": [("16, 32, -32, -16", "12, 16, -16, -12")],
-    "07": [("-0.75", "-2"), (" ** 0.5", "")],
-    "08": [("+= out.data *", "+= self.data *"), ("b / r", "2 * b / r")],
-    "09": [(" - np.eye(len(z))[t]", ""), ("[10]", "[32, 10]")],
-}
-# Their long runs magnify rounding, so another processor may print other figures.
-SENSITIVE = ("06", "09")
 
 
 def read(path):
@@ -49,9 +38,13 @@ def outputs(notebook):
 
 
 def printed(cell):
-    return "".join(
-        output.get("text") or output.data["text/plain"] for output in cell.get("outputs", [])
-    )
+    shown = [output for output in cell.get("outputs", []) if output.get("name") != "stderr"]
+    return "".join(output.get("text") or output.data["text/plain"] for output in shown)
+
+
+def pictures(cell):
+    shown = [output.get("data", {}) for output in cell.outputs]
+    return [data[kind] for data in shown for kind in data if kind.startswith("image/")]
 
 
 def misquoted(notebook):
@@ -68,27 +61,51 @@ def misquoted(notebook):
     return missing
 
 
+def attempts(exercise, solution, variants):
+    """Answers to one exercise, each with a pattern for the start of the check's reply."""
+    right = re.fullmatch(r"<details>.*```python\n(.*)```.*</details>", solution.source, re.S)[1]
+    yield right, "Right!"
+    for part, instead, reply in variants:
+        assert part in right
+        yield right.replace(part, instead) if part else instead, reply
+    for nonsense in NONSENSE:
+        yield exercise.source.replace("None", nonsense), "Not quite"
+
+
 @each_notebook
-def test_it_runs_and_its_exercises_check_themselves(path):
-    notebook = read(path)
-    checks, solutions = tagged(notebook, "check"), tagged(notebook, "solution")
-    expected = [(check, "Not tried yet") for check in checks]
-    for check, solution, slip in zip(checks, solutions, SLIPS[path.name[:2]], strict=True):
-        pattern = r"<details>.*```python\n(.*)```.*</details>"
-        right = re.fullmatch(pattern, solution.source, re.S)[1]
-        for answer, verdict in [(right.replace(*slip), "Not quite"), (right, "Right!")]:
-            notebook.cells += [new_code_cell(answer), new_code_cell(check.source)]
-            expected.append((notebook.cells[-1], verdict))
+def test_it_runs_in_any_order_and_its_exercises_check_themselves(path):
+    notebook, number = read(path), path.name[:2]
+    exercises, checks, solutions = (tagged(notebook, t) for t in ("exercise", "check", "solution"))
+
+    def append(source):
+        notebook.cells.append(new_code_cell(source))
+        return notebook.cells[-1]
+
+    # As a student might: go back to each cell after the later ones, then run each twice in a row.
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    twice = [cell for cell in code if cell not in tagged(notebook, "slow") for _ in range(2)]
+    repeats = [(cell, append(cell.source)) for cell in code[::-1] + twice]
+    append(CLAIMS.get(number, ""))
+    append(IMPORTS)
+    replies = [(check, "", "Not tried yet") for check in checks]
+    for exercise, check, *rest in zip(exercises, checks, solutions, ANSWERS[number], strict=True):
+        for answer, reply in attempts(exercise, *rest):
+            append(answer)
+            replies.append((append(check.source), answer, reply))
 
     run(notebook)
 
-    assert [printed(cell)[: len(verdict)] for cell, verdict in expected] == [
-        verdict for _, verdict in expected
-    ]
+    assert [
+        (answer, printed(check))
+        for check, answer, reply in replies
+        if not re.match(reply, printed(check), re.S)
+    ] == []
+    for first, again in repeats:
+        assert printed(again) == printed(first), first.source
+        assert pictures(again) == pictures(first), first.source
     complaints = [output.text for output in outputs(notebook) if output.get("name") == "stderr"]
     assert [text for text in complaints if "font cache" not in text] == []
-    if not path.name.startswith(SENSITIVE):
-        assert misquoted(notebook) == []
+    assert misquoted(notebook) == []
 
 
 @each_notebook
@@ -103,6 +120,28 @@ def test_it_is_stored_ready_to_read(path):
     assert "image/png" in stored
     assert all(printed(check).startswith("Not tried") for check in tagged(notebook, "check"))
     assert misquoted(notebook) == []
+
+
+@each_notebook
+def test_it_exports_as_a_slide_for_each_section(path):
+    notebook = read(path)
+    page, _ = SlidesExporter().from_notebook_node(notebook)
+    sections = page.split("<section><section>")[1:]
+    headings = [len(re.findall("<h[12] id=", section)) for section in sections]
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    assert headings == [1] * len(re.findall("^##? ", prose, re.M)) + [0]  # the last is the credits
+    assert "overflow-y: auto" in sections[0]
+    assert "Not tried yet" not in page
+
+
+@pytest.mark.browser
+def test_the_command_opens_the_index_rendered(visit, tmp_path):  # noqa: F811
+    _, (_, _, *options) = runpy.run_path(str(FOLDER.parent / "run.py"))["TASKS"]["notebooks"]
+    with jupyter_lab(tmp_path, [], *options) as lab:
+        page = visit(f"{lab['url']}?token={lab['token']}", allowed=lab["url"])
+        expect(page.get_by_role("heading", name="For lecturers")).to_be_visible()
+        expect(page.get_by_role("link", name="2. One path")).to_be_visible()
+        page.close()
 
 
 def test_the_index_lists_every_notebook_and_each_leads_to_the_next():
