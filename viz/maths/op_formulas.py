@@ -204,7 +204,8 @@ def _filled(tree: Tree, operand: Filler, tidy: bool = True) -> Tree:
         if 1 in parts:
             return parts[1] if parts[0] == 1 else parts[0]
         *others, last = factors_of(parts[0])
-        if tree.operands[1] == factors_of(tree.operands[0])[-1]:  # the table writes e² as e·e
+        is_repeated = tree.operands[1] == factors_of(tree.operands[0])[-1] and last == parts[1]
+        if is_repeated:  # the table writes e² as e·e
             square = Applied(ops.power, (last, 2.0))
             return Applied(op, (*others, square)) if others else square
     return Applied(op, parts)

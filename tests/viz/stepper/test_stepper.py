@@ -7,7 +7,7 @@ from drawn_graphs import lecture_loss, lecture_neuron, moons_loss
 from hypothesis import given, settings
 
 from chalkgrad import nn
-from chalkgrad.engine import Value, softmax, steps, topological_order, weighted_sum
+from chalkgrad.engine import Op, Value, softmax, steps, topological_order, weighted_sum
 from chalkgrad.engine.check import expressions
 from chalkgrad.viz import draw, step_through
 
@@ -118,3 +118,9 @@ def test_a_long_softmax_is_spelled_out():
     assert "v_1 = max(a, b, …, e) = 4" in text
     assert "v_2 = exp(a − max) + … + exp(e − max) − 1 = 0.571317" in text
     assert "share = exp(b − v_1)/(1 + v_2)" in text
+
+
+def test_a_factor_taken_three_times_is_not_squared_twice():
+    x = Value(2)
+    y = Op("quartic", lambda x: x**4 / 4, lambda y, x: x * x * x)(x)
+    assert str(step_through(y)).endswith("∂y/∂x = x²·x")

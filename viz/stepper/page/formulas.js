@@ -103,7 +103,9 @@ function localRule({ node, position, slope }, shown = data.digits) {
     const known = a !== undefined && b !== undefined;
     return known && { "<": a < b, "≤": a <= b, ">": a > b, "≥": a >= b, "=": a === b, "≠": a !== b }[sign];
   }
-  const piece = node.kind.rules[position].map((place) => data.pieces[place]).find(({ when }) => when.every(holds));
+  // A textbook's rule may assume something, as that targets sum to 1, which a nudge has undone.
+  const isWrong = (tree) => Math.abs(evaluate(tree, numbers) - slope) > 1e-6 * Math.max(1, Math.abs(slope));
+  const piece = node.kind.rules[position].map((place) => data.pieces[place]).find(({ when, tree }) => when.every(holds) && !isWrong(tree));
   if (!piece) return {};
   const digits = Array.isArray(piece.tree) && enoughDigits((xs) => evaluate(piece.tree, xs), numbers, slope ?? 0, shown);
   const slots = [...piece.rule.matchAll(/slot="(\w+)"/g)].map(([, slot]) => (slot === "None" ? node : node.edges[slot].source));
