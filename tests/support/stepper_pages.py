@@ -17,6 +17,7 @@ def saved(visit, tmp_path):
     def open_stepper(root, size=(1280, 720), **options):
         address = step_through(root, **options).save_as(tmp_path / f"{next(numbers)}.html").as_uri()
         page = visit(address, allowed=address)
+        page.emulate_media(reduced_motion="reduce")  # painting the arrows would slow every test
         page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
         page.locator(".node").first.wait_for()
         page.evaluate(SETTLED)
