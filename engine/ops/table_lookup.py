@@ -1,12 +1,18 @@
 """`lookup`: `table[i]` for an index that comes from the data, in a form that can be recorded."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from itertools import islice
 from typing import Any
 
 from ..stand_ins.reals import Number, StandIn, as_float, is_real, where
 from ..value import Value
 from .definition import ListOp, Region
+from .entrywise import entries, is_array, is_list
+
+_noted: ContextVar[list[Value]] = ContextVar("noted")
 
 
 class BadIndexError(IndexError, ValueError):
@@ -16,10 +22,13 @@ class BadIndexError(IndexError, ValueError):
 def lookup(table: Any, i: Any) -> Any:
     """`table[i]`, where the table holds Values, numbers or rows of them.
 
-    It adds no node. Unlike `table[int(i)]`, it lets a model run as native code.
+    It adds no node. Unlike `table[int(i)]`, it lets a model run as native code. A list of indices
+    gives an entry for each, as in NumPy.
 
     >>> lookup([[1, 2], [3, 4]], 1.0)
     [3, 4]
+    >>> lookup([10, 20, 30], [2, 0])
+    [30, 10]
     """
     if not hasattr(table, "__len__") or isinstance(table, (dict, set, str)):
         raise TypeError(f"lookup needs a list or an array as its table, not {type(table).__name__}")
@@ -27,9 +36,23 @@ def lookup(table: Any, i: Any) -> Any:
         from ..recording.traps import is_recording
 
         if is_recording():
-            return _as_nodes(table, i)
+            found = _as_nodes(table, i)
+            _noted.get([]).extend(islice(entries([found]), 1))
+            return found
         i = i.data
+    elif type(i) is not float and (is_list(i) or is_array(i)):
+        return _like(table, [lookup(table, each) for each in i])
     return table[_place(as_float(i, "lookup's index"), len(table))]
+
+
+@contextlib.contextmanager
+def noting_lookups() -> Iterator[list[Value]]:
+    """Gives a node of each lookup that is recorded, whose index needs a check, used or not."""
+    token = _noted.set(found := list[Value]())
+    try:
+        yield found
+    finally:
+        _noted.reset(token)
 
 
 def _place(index: float, count: int) -> int:
@@ -46,14 +69,18 @@ def _as_nodes(table: Any, i: Value) -> Any:
     first = table[0]
     if isinstance(first, StandIn) or is_real(first):
         return LOOKUP.apply((i, *table))
-    if len({len(row) for row in table}) > 1:
-        raise TypeError("the rows of lookup's table have different lengths")
-    row = [_as_nodes(column, i) for column in zip(*table, strict=True)]
-    if hasattr(first, "dtype"):
+    if not all((is_list(row) or is_array(row)) and len(row) == len(first) for row in table):
+        raise TypeError("lookup's table must hold numbers, or rows that have one length")
+    return _like(first, [_as_nodes(column, i) for column in zip(*table, strict=True)])
+
+
+def _like(model: Any, things: list[Any]) -> Any:
+    """The things, in the kind of container that `model` is."""
+    if is_array(model):
         import numpy as np
 
-        return np.array(row, dtype=object)
-    return type(first)(row)
+        return np.array(things)
+    return things if isinstance(model, range) else type(model)(things)
 
 
 def _choose(xs: Sequence[Number]) -> Number:

@@ -114,3 +114,28 @@ def test_tables_of_every_kind(batch_size):
         fit(model, X, Y[:, 0], steps=20, native=native, **choices)
         found.append([p.data for p in w.flat])
     np.testing.assert_allclose(found[1], found[0], rtol=1e-11)
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_a_list_of_indices_gives_a_row_for_each(kind):
+    found = []
+    for native in (False, True):
+        table = kind([[Value(row + column / 10) for column in range(2)] for row in range(5)])
+        rows = lookup(table, [[4, 0], [1, 4]])
+        assert type(rows) is type(table) and rows[1][0][1] is table[1][1]
+
+        def model(x, table=table):
+            return np.tanh(np.ravel(lookup(table, x[:3]))).sum()
+
+        optimizer = SGD(np.ravel(table), 0.1)
+        fit(model, X, Y[:, 0], optimizer=optimizer, steps=20, native=native)
+        found.append([p.data for p in optimizer.params])
+    np.testing.assert_allclose(found[1], found[0], rtol=1e-11)
+
+
+@pytest.mark.parametrize("table", [[[1, 2], [3]], ["a", "b"], [{0: 1}, {0: 2}]])
+def test_a_table_that_cannot_be_recorded_says_what_it_must_hold(table):
+    w = Value(1)
+    choices = {"optimizer": SGD([w], 0.1), "steps": 1, "native": True}
+    with pytest.raises(TypeError, match="must hold numbers, or rows that have one length"):
+        fit(lambda i: w * len(lookup(table, i)), [0, 1], [0, 1], **choices)
