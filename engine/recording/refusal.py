@@ -22,7 +22,6 @@ class RecordingError(TypeError):
 
     def __init__(self, cause: str, place: str = "", advice: str = "") -> None:
         super().__init__(cause + (place and f" ({place})") + (advice and f"; {advice}"))
-        self.cause, self.place = cause, place
 
 
 class NotPureError(RecordingError):
@@ -54,10 +53,6 @@ def place_of_call(frame: FrameType, line: int = 0) -> str:
     return _first_of_users((each, line if line and each is frame else at) for each, at in stack)
 
 
-def place_of_error(error: BaseException) -> str:
-    return _first_of_users(reversed(list(traceback.walk_tb(error.__traceback__))))
-
-
 def place_of_definition(*callables: Any) -> str:
     """Where the user wrote these functions, or these objects' `__call__`."""
     functions = [c if hasattr(c, "__code__") else type(c).__call__ for c in callables]
@@ -73,7 +68,8 @@ def failure(doing: str, error: Exception, *culprits: Any) -> RecordingError:
     if isinstance(error, RecordingError):
         return error
     cause = f"{doing} raised {type(error).__name__}: {' '.join(str(error).split())}"
-    place = place_of_error(error) or place_of_definition(*culprits)
+    frames = reversed(list(traceback.walk_tb(error.__traceback__)))
+    place = _first_of_users(frames) or place_of_definition(*culprits)
     if _AS_AN_INDEX.search(str(error)):
         return RecordingError(INDEXES, place, LOOK_UP)
     if "does not turn into a float" in cause:

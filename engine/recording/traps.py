@@ -18,10 +18,8 @@ from ..value import Value
 from .refusal import INDEXES, LOOK_UP, RecordingError, place_of_call
 
 _BRANCHES = "the code branches on a Value or an input, or reads .data"
-_ADVICE = {
-    _BRANCHES: "for native speed use relu, maximum, minimum, abs, detach or lookup",
-    INDEXES: LOOK_UP,
-}
+_CHOOSE = "for native speed use relu, maximum, minimum, abs, detach or lookup"
+_ADVICE = {_BRANCHES: _CHOOSE, INDEXES: LOOK_UP}
 
 _lock = threading.Lock()
 _sprung: dict[int, list[RecordingError]] = {}  # for each thread that is recording

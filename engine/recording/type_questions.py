@@ -10,10 +10,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from .refusal import RecordingError, place_of_call
 
+T = TypeVar("T")
 Space = dict[str, Any]
 _lock = threading.RLock()
 
@@ -51,7 +52,7 @@ class Answers:
 
         self._run(call, answer)
 
-    def repeat(self, call: Callable[[], Any]) -> Any:
+    def repeat(self, call: Callable[[], T]) -> T:
         """A question that was not noted, or comes out of turn, is refused."""
         given = iter(self._given)
 
@@ -63,7 +64,7 @@ class Answers:
 
         return self._run(call, answer)
 
-    def _run(self, call: Callable[[], Any], answer: Callable[..., Any]) -> Any:
+    def _run(self, call: Callable[[], T], answer: Callable[..., Any]) -> T:
         with _lock:
             try:
                 for name, space in self._questions:

@@ -4,6 +4,7 @@ A recording stands for every call only if no call leaves a mark, and none depend
 changes unseen. Which lines run cannot depend on the data either, but that is for the traps to show.
 """
 
+import contextlib
 import sys
 from collections.abc import Callable, Sequence
 from types import CodeType, FrameType
@@ -59,11 +60,8 @@ class Watch:
     def rehearse(self, call: Callable[[], T]) -> T:
         """An extra call, which may not look at a Value's number. It leaves no mark, or raises."""
         if not self.refusal:
-            try:
-                with traps_set():
-                    result = self._traced(call, is_real=False)
-            except _Stop:
-                pass
+            with contextlib.suppress(_Stop), traps_set():
+                result = self._traced(call, is_real=False)
         if self.refusal:
             raise self.refusal
         return result
@@ -74,7 +72,7 @@ class Watch:
             return self.rehearse(call)
         answers = Answers(self.snapshot.questions.values())
         self.rehearse(lambda: answers.note(eager_call))
-        return self.rehearse(lambda: answers.repeat(call))  # type: ignore[no-any-return]
+        return self.rehearse(lambda: answers.repeat(call))
 
     def rehearse_formulas(self, call: Callable[[], Any]) -> None:
         """They are compiled by running them on stand-ins, so they may not ask for a type at all."""

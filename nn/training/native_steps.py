@@ -209,7 +209,7 @@ class NativeSteps:
             zeros=tuple(place for place, number in enumerate(settings) if place and number == 0),
             needs_largest_gradient=optimizer.NEEDS_LARGEST_GRADIENT,
         )
-        if watch and len(watch.sources) > 2:
+        if watch and len(watch.sources) > 2:  # the optimiser's formulas are the user's
             with contextlib.suppress(ArithmeticError, ValueError):
                 watch.rehearse_formulas(lambda: _one_update(rule, settings))
         wanted = len(optimizer.params), self._batch_size, self._eager.mean, rule
