@@ -5,6 +5,7 @@ from typing import Any
 
 from ..compat.closure import Closure
 from ..graph.view import inputs_of, nodes_under, op_of, record_of
+from ..ops.table_lookup import LOOKUP
 from ..stand_ins.reals import as_float
 from ..value import Value
 from .agreement import disagreement
@@ -73,6 +74,9 @@ def _numbered(
         if op not in ops:
             ops.add(op)
             _check(op, operands, watch)
+        if op is LOOKUP and watch.snapshot.questions and len({s is None for s in sources[1:]}) > 1:
+            cause = "the code asks for a type, and looks up in a table of both Values and numbers"
+            raise RecordingError(cause, place_of_definition(*watch.sources))
         found: tuple[Any, ...] = tuple(map(numbers.get, sources))
         if None in found:
             pairs = zip(found, operands, strict=True)

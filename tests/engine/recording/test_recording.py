@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chalkgrad.engine import Op, Value, derivative, jit, maximum, relu
+from chalkgrad.engine import Op, Value, derivative, jit, lookup, maximum, relu
 from chalkgrad.engine.native import RecordingError
 from chalkgrad.engine.recording.traps import traps_set
 from chalkgrad.nn import SGD, Module, fit
@@ -131,6 +131,16 @@ def test_whole_numbers_and_floats_get_their_own_answers():
     assert predict(model, [1, 2], native=True).tolist() == [[1], [2]]
     assert predict(model, [1.0, 2.0], native=True).tolist() == [[-1], [-2]]
     assert "isinstance" not in globals()
+
+
+def test_an_answer_that_depends_on_the_row_is_not_recorded(always_worth_compiling):
+    table = [Value(2), 3.0]
+
+    def model(x):
+        entry = lookup(table, x)
+        return entry if isinstance(entry, Value) else -entry
+
+    assert predict(model, [0, 1] * 50).ravel().tolist() == [2, -3] * 50
 
 
 def test_parameters_may_be_hashed():
