@@ -84,20 +84,23 @@ def _like(model: Any, things: list[Any]) -> Any:
 
 
 def _choose(xs: Sequence[Number]) -> Number:
-    if type(xs[0]) is float:
-        return xs[1 + _place(xs[0], len(xs) - 1)]
     chosen = math.nan
     for place, entry in enumerate(xs[1:]):
         chosen = where(xs[0] == place, entry, chosen)
     return chosen
 
 
-# Its inputs are the index, then one column of the table. Only a recording has such nodes.
-LOOKUP = ListOp(
+class _Lookup(ListOp):
+    """Its inputs are the index, then one column of the table. Only a recording has such nodes."""
+
+    def evaluate(self, xs: Sequence[float], inputs: Sequence[Any] = ()) -> float:
+        return xs[1 + _place(xs[0], len(xs) - 1)]  # so that a replay raises what `lookup` does
+
+
+LOOKUP = _Lookup(
     "lookup",
     _choose,
     lambda y, xs: [0.0] + [1.0] * (len(xs) - 1),
-    domain=Region("an index that is in the table", lambda xs: xs[0] in range(len(xs) - 1)),
     closed=Region(
         "an entry is not chosen", lambda y, xs: [True, *(xs[0] != k for k in range(len(xs) - 1))]
     ),
