@@ -33,7 +33,8 @@ class Trend(NamedTuple):
 
     @property
     def grew(self) -> bool:
-        return self.end - self.start > abs(self.start) + 4 * self.noise and self.end > 1e-3
+        doubt = min(4 * self.noise, 0.8 * self.end)  # growth that is steep looks like noise too
+        return self.end - self.start > abs(self.start) + doubt and self.end > 1e-3
 
 
 def trend_of(curve: Sequence[float], steps: int, whole_batches: bool) -> Trend | None:
