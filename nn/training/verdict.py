@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chalkgrad.engine import Value
+from chalkgrad.engine.graph.view import GraphView
 from chalkgrad.engine.recording.watching import rehearse
 
 from .. import losses
@@ -90,6 +91,10 @@ def share_of_a_constants_loss(eager: EagerSteps, sample: list[Specimen]) -> floa
         or len({len(e.outputs) for e in sample}) > 1
     ):
         return None
+    graph = GraphView(*sample[0].outputs)
+    trained = graph.downstream(graph.number[p] for p in eager.optimizer.params if p in graph.number)
+    if any(graph.number[output] not in trained for output in sample[0].outputs):
+        return None  # no training could make that output constant, as with a teacher's
     outputs = np.array([[output.data for output in each.outputs] for each in sample])
     answers = [outputs.mean(axis=0), np.zeros(outputs.shape[1])]
     if eager.Y.width == outputs.shape[1]:

@@ -171,6 +171,20 @@ def test_models_that_are_right_to_give_one_answer():
             assert not fit(model, X, Y + 3, loss=loss, epochs=60).findings
 
 
+def test_a_student_is_not_blamed_for_its_teacher():
+    class Distilled(Module):
+        def __init__(self):
+            self.student = MLP(2, [1], seed=0)
+
+        def __call__(self, x):
+            return [self.student(x), Value(-3 * (x[0] - x[1]))]
+
+    def loss(outputs, y):
+        return (outputs[0] - y) ** 2 + 0.1 * (outputs[0] - outputs[1]) ** 2
+
+    assert not fit(Distilled(), X, Y, loss=loss, epochs=100).findings
+
+
 @pytest.mark.parametrize("native", [False, None])
 def test_looking_calls_nothing_again_and_the_history_pickles(native):
     class Counted(MLP):
