@@ -20,10 +20,12 @@ import inspect
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from typing import Any
 
 from chalkgrad.engine.calculus import derivatives
 from chalkgrad.engine.ops.list_functions import weighted_sum
+from chalkgrad.engine.plumbing.progress import Progress
 from chalkgrad.engine.stand_ins.reals import as_float
 from chalkgrad.engine.value import Value
 
@@ -147,7 +149,11 @@ def _refuse_torch_functions(subject: Subject) -> None:
 def _judge(subject: Subject, names: Sequence[str]) -> Report:
     # NumPy warns about points outside a domain, which the user never asked to visit.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return Judge(subject, names).report()
+        steps = len(subject.tape) + len(names)  # each node, then each input
+        with closing(Progress(steps, "step")) as progress:
+            report = Judge(subject, names, progress).report()
+            progress.reach(steps)
+    return report
 
 
 def _argument_names(f: Callable[..., Any], count: int) -> list[str]:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from chalkgrad.engine.compat.closure import Closure
 from chalkgrad.engine.graph.view import op_of, slopes_of
 from chalkgrad.engine.ops.definition import Exact, Op
+from chalkgrad.engine.plumbing.progress import Progress
 from chalkgrad.engine.value import Value
 
 from . import differences, richardson
@@ -197,13 +198,15 @@ class NodeCheck:
 class Rules:
     """The first check on every node of a tape."""
 
-    def __init__(self, tape: Tape) -> None:
+    def __init__(self, tape: Tape, progress: Progress | None = None) -> None:
         self.partials: list[list[Partial]] = []
         self.opaque = set(tape.unreadable())  # the nodes that cannot run in high precision
         self.bad_closures: dict[int, str] = {}
         self.live = tape.after(tape.inputs)
         with preserved(value for value in tape.values if value is not None):
             for node, (op, sources) in enumerate(zip(tape.ops, tape.operands, strict=True)):
+                if progress:
+                    progress.reach(node)
                 if op is None or type(op) is str:
                     self.partials.append([Partial(s, s) for s in self._probe(tape, node)])
                     continue

@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from ...plumbing.progress import Progress
 from . import differences
 from . import fault_messages as blame
 from .differences import (
@@ -35,9 +36,9 @@ _RIGHT = "The gradient agrees with the function's slope."
 class Judge:
     """Fills in a row for each input. `_weigh` is where a verdict is decided."""
 
-    def __init__(self, subject: Subject, names: Sequence[str]) -> None:
-        self.subject, self.tape = subject, subject.tape
-        self.rules = Rules(self.tape)
+    def __init__(self, subject: Subject, names: Sequence[str], progress: Progress) -> None:
+        self.subject, self.tape, self.progress = subject, subject.tape, progress
+        self.rules = Rules(self.tape, progress)
         self.replays = Replays(self.tape, self.rules)
         self._opaque = frozenset(self.rules.opaque)
         self.rows = list(map(Row, names, subject.point, subject.gradient))
@@ -96,6 +97,7 @@ class Judge:
         expected: float,
         limit: Callable[[Callable[[int], Precise]], Slope],
     ) -> list[Side]:
+        self.progress.reach(len(self.tape) + sum(row.left is not None for row in self.rows))
         return [
             Neighbourhood(self.subject, self.replays, weights, side).measure(limit, expected)
             for side in SIDES

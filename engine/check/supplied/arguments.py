@@ -1,5 +1,6 @@
 """Arguments as users have them: numbers and arrays of any library, alone or in dicts and lists."""
 
+import functools
 import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -9,6 +10,7 @@ import numpy as np
 
 Array = np.ndarray[Any, Any]
 EPSILON = sys.float_info.epsilon
+COARSE = {"float32": 2**-23, "float16": 2**-10, "bfloat16": 2**-7}
 
 
 class Part(NamedTuple):
@@ -117,20 +119,24 @@ def as_floats(thing: Any, role: str) -> Array:
 
 def epsilon_of(thing: Any) -> float:
     """The relative gap between neighbouring floats, in the coarsest kind that `thing` holds."""
-    gaps = {"float32": 2**-23, "float16": 2**-10, "bfloat16": 2**-7}
-    kinds = [str(getattr(leaf, "dtype", "")).removeprefix("torch.") for leaf in leaves(thing)]
-    return max([EPSILON, *(gaps.get(kind, EPSILON) for kind in kinds)])
+    kinds = [getattr(leaf, "dtype", float) for leaf in leaves(thing)]
+    return max(map(_epsilon_of_kind, kinds), default=EPSILON)
+
+
+@functools.cache
+def _epsilon_of_kind(kind: Any) -> float:
+    return COARSE.get(str(kind).removeprefix("torch."), EPSILON)
 
 
 def like(model: Any, numbers: Array, widen: bool = False) -> Any:
     """A new thing of the model's kind, that holds these numbers. `widen` makes it float64."""
+    if isinstance(model, (int, float)) and not isinstance(model, np.generic):
+        return numbers.item()
     wide = widen or epsilon_of(model) == EPSILON
     if is_tensor(model):
         torch = sys.modules["torch"]
         made = torch.tensor(numbers, dtype=torch.float64 if wide else model.dtype)
         return made.to(model.device).requires_grad_(model.requires_grad).clone()
-    if isinstance(model, (int, float)) and not isinstance(model, np.generic):
-        return numbers.item()
     array = numbers.astype(numbers.dtype if wide else model.dtype)
     if isinstance(model, np.generic):
         return array[()]

@@ -63,6 +63,7 @@ def _judge(claim: Claim) -> Report:
             search = Search(claim, progress)
             search.run()
             report = report_of(search)
+            progress.reach(claim.x.size)
         if report or repeats(12):  # chance can make two runs alike
             return report
     return _bare("inconclusive", RANDOM)

@@ -9,7 +9,7 @@ import numpy as np
 from ..point import richardson
 from ..point.differences import close
 from ..point.stairs import hidden_by_rounding
-from .arguments import EPSILON, Array, epsilon_of
+from .arguments import COARSE, EPSILON, Array, epsilon_of
 from .claim import Claim, scattered
 
 _RATIO = 2.6  # between one step and the next
@@ -40,7 +40,7 @@ class InFloats:
         if epsilon_of(claim.checked_arguments) > EPSILON:
             self._try_float64()
         elif self.epsilon == EPSILON and self._is_float32_inside():
-            self.epsilon = claim.gradient_epsilon = 2**-23
+            self.epsilon = claim.gradient_epsilon = COARSE["float32"]
         weights = 1.0 if claim.upstream is None else claim.upstream
         whole = np.hypot.reduce(weights * self.y, keepdims=True, initial=0)
         self.size = np.abs(self.y) if claim.upstream is None or self.y.size == 1 else whole

@@ -1,6 +1,7 @@
 """Taking back what a function stores, so that a layer's running mean stays an array of floats."""
 
 import contextlib
+import copy
 import gc
 from collections.abc import Iterator
 from types import CellType, FunctionType, ModuleType
@@ -14,7 +15,7 @@ _MOST_THINGS = 50_000
 @contextlib.contextmanager
 def undone(holders: list[Any]) -> Iterator[None]:
     """Afterwards these dicts, lists and variables of closures hold what they held before."""
-    held = [each.cell_contents if type(each) is CellType else each.copy() for each in holders]
+    held = [each.cell_contents if type(each) is CellType else copy.copy(each) for each in holders]
     try:
         yield
     finally:
@@ -24,7 +25,8 @@ def undone(holders: list[Any]) -> Iterator[None]:
             elif isinstance(each, list):
                 each[:] = was
             else:
-                each.update(was)
+                for key in was:
+                    each[key] = was[key]
                 for key in each.keys() - was.keys():
                     del each[key]
 

@@ -29,21 +29,21 @@ class Patterns:
 
     def words(self) -> str:
         """To follow "The gradient for W". Empty if there is no pattern."""
-        if self.wrong.sum() > 1 or self.claimed.size == 1:
-            for words, mended in self._repairs():
-                if self._mends(mended):
-                    return words
-        place = self._place() if self.wrong.sum() > 1 else ""
+        if self.wrong.sum() == 1 < self.claimed.size:
+            return ""
+        if words := self._repair(np.ones(self.x.size, bool)):
+            return words
+        place, inside = self._place()
         if not place:
             return ""
-        ratios = (self.claimed / self.slopes)[self.wrong]
-        if not self.claimed[self.wrong].any():
-            return f"is wrong only {place}, where it is 0"
-        if not self.slopes[self.wrong].any():
-            return f"is wrong only {place}, where it should be 0"
-        if abs(ratios / ratios[0] - 1).max() <= self.search.limits.needed:
-            return f"is wrong only {place}, where it {self._times(ratios[0])}"
-        return f"is wrong only {place}"
+        words = self._repair(inside) if self.claimed[:, inside].any() else "is 0"
+        return f"is wrong only {place}" + f", where it {words}" * bool(words)
+
+    def _repair(self, inside: Array) -> str:
+        for words, mended in self._repairs():
+            if self._mends(np.where(inside, mended, self.claimed)):
+                return words if inside.all() else words.split(", as ")[0]
+        return ""
 
     def _repairs(self) -> Iterator[tuple[str, Array]]:
         claimed, name, slopes = self.claimed, self.part.name, self.slopes[self.wrong]
@@ -107,24 +107,23 @@ class Patterns:
         search.measured[:, entries] |= unknown
         return True
 
-    def _place(self) -> str:
+    def _place(self) -> tuple[str, Array]:
         """Where the wrong entries lie, if all the others are right."""
         name, shape, wrong = self.part.name, self.part.shape, self.wrong.any(axis=0)
-        index = np.indices(shape).reshape(len(shape), -1)
+        index = np.indices(shape).reshape(len(shape), self.x.size)
         for axis in (0, -1) if len(shape) > 1 else ():
             found = self._lines(index[axis], wrong)
             if found and len(found) <= shape[axis] / 2 and wrong.sum() > len(found):
                 kind = ("row" if axis == 0 else "column") + "s" * (len(found) > 1)
-                return f"in {kind} {listed(list(map(str, found)))}"
-        places = {f"where {name} is 0": self.x == 0, f"where {name} is negative": self.x < 0}
-        places[f"where {name} is positive"] = self.x > 0
-        if len(shape) == 2:
-            places["on the diagonal"] = index[0] == index[1]
+                return f"in {kind} {listed(list(map(str, found)))}", np.isin(index[axis], found)
+        signs = {"0": self.x == 0, "negative": self.x < 0, "positive": self.x > 0}
+        places = {f"where {name} is {sign}": inside for sign, inside in signs.items()}
+        places |= {"on the diagonal": index[0] == index[1]} if len(shape) == 2 else {}
         for words, inside in places.items():
             likely = inside.mean() ** wrong.sum() < 0.02 or (inside == wrong).all()  # not by chance
             if inside[wrong].all() and likely and not inside.all() and self._clear(~inside):
-                return words
-        return ""
+                return words, inside
+        return "", wrong
 
     def _lines(self, line_of: Array, wrong: Array) -> list[int]:
         """The rows, or the columns, that have wrong entries: none if there are many."""

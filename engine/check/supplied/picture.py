@@ -33,7 +33,7 @@ def _grid(name: str, verdicts: Array) -> str:
         corners = np.argwhere(grid == code) * cell
         squares = "".join(f"M{x} {y}h{side}v{side}h-{side}z" for y, x in corners)
         paths += f'<path fill="{_COLOURS[code]}" d="{squares}"/>'
-    title = html.escape(f"{name} {' × '.join(map(str, verdicts.shape))}")
+    title = html.escape(f"{name} {verdicts.shape or ''}")
     return (
         f'<div><div><code>{title}</code></div><svg role="img" aria-label="The verdicts on {title}" '
         f'width="{width}" height="{height}">{paths}</svg></div>'

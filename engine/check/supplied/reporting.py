@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..point.report import VERDICTS, Report, Row, figure, figure_of_slope
-from .arguments import Part
+from .arguments import COARSE, Part
 from .patterns import Patterns, listed
 from .picture import picture
 from .search import KINK, RIGHT, SPOILT, UNSURE, WRONG, Search
 
-_SMALL = 128  # where no pattern is found, an array up to this size is searched to the end
+_SMALL = 128  # an array up to this size is searched to the end, unless a pattern settles it
 
 
 class Rows(Sequence[Row]):
@@ -95,7 +95,7 @@ def report_of(search: Search) -> Report:
         sentences.append(f"The gradient is right for {names}, to {digits} digits.")
     ways = ["high precision" if precise else "floats" for precise in sorted(search.references)]
     reference = " and ".join(ways)
-    kind = {2**-23: "float32", 2**-10: "float16", 2**-7: "bfloat16"}.get(search.limits.epsilon)
+    kind = {gap: name for name, gap in COARSE.items()}.get(search.limits.epsilon)
     weighted = claim.upstream is not None and claim.y.size > 1
     sentences.append(
         f"The slopes were measured in {reference}"
@@ -126,7 +126,7 @@ def _wrong_rows(search: Search, part: Part) -> list[int]:
 def _mistake(search: Search, part: Part, rows: Rows) -> str:
     """To follow "The gradient for W"."""
     words = Patterns(search, part).words()
-    if not words and part.entries.size <= _SMALL:
+    if part.entries.size <= _SMALL and (search.verdicts[:, part.entries] == UNSURE).any():
         search.halve(part, _SMALL)
         words = Patterns(search, part).words()
     verdicts, found = search.verdicts[:, part.entries], _wrong_rows(search, part)

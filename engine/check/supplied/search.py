@@ -205,8 +205,9 @@ class Search:
             careful = self._weigh(group, claimed, np.ones(1), slopes)
             if careful.verdicts[output] == UNSURE and (look.precise or verdict == UNSURE):
                 continue
-            if (verdict, careful.verdicts[output]) == (WRONG, KINK) and not look.precise:
-                careful.verdicts[output] = UNSURE  # the kink is close by, but not here
+            rough = look.slopes.errors[:2, output].max() > 0.01 * self.limits.scale[output, entry]
+            if careful.verdicts[output] == KINK != verdict and not (rough or look.precise):
+                careful.verdicts[output] = UNSURE  # it may be close by, but it is not here
             look.verdicts[output], look.off[output] = careful.verdicts[output], careful.off[output]
             look = look._replace(slopes=slopes, precise=False)
         return look

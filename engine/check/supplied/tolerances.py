@@ -59,37 +59,41 @@ class Tolerances:
         for output in np.flatnonzero(scale.max(axis=1) <= 100 * self.epsilon * level):
             if self.floats.size[output] or not scale[output].any():
                 others[output] = 0 if self.floats.is_in_a_tail(int(output)) else level[output]
-        return np.where(scale <= 100 * self.epsilon * others, others, scale)
+        self.scale = scale
+        idle = scale <= 100 * self.epsilon * others
+        if (~idle & (scale <= self.epsilon**0.5 * others)).any():
+            idle |= scale <= np.minimum(self._by_part(self.rounding), self.epsilon**0.5 * others)
+        return np.where(idle, others, scale)
 
     @functools.cached_property
     def rounding(self) -> Array:
-        """How far a right formula may be off. It is ragged by that much from point to point."""
-        x, claimed, epsilon = self.claim.x, self.claim.claimed, self.epsilon
-        nudge = 1e-8 if epsilon == EPSILON else 4 * epsilon
+        """How far a right formula may be off."""
+        x, claimed, epsilon, moves = self.claim.x, self.claim.claimed, self.epsilon, self.moves
+        # Rounding makes it ragged from point to point, where a mistake leaves it smooth.
         steps = np.array([1, 2.3, 3.1, 4.7, 6.2, 7.1, 8.9])
-        near = np.array([self._gradient_at(x + nudge * t * self.moves).ravel() for t in steps])
-        near -= near[0].copy()
-        powers = np.vander(steps, 3)
-        curve = np.linalg.pinv(powers) @ near
-        ragged = abs(near - powers @ curve).max(axis=0).reshape(claimed.shape)
+        near = np.array([self._gradient_at(x + max(1e-8, 4 * epsilon) * t * moves) for t in steps])
+        unfitted = np.eye(len(steps)) - np.vander(steps, 3) @ np.linalg.pinv(np.vander(steps, 3))
+        ragged = abs(np.tensordot(unfitted, near - near[0], 1)).max(axis=0)
         # The last digits of the point move it too, and may take it across a kink.
-        last = [x + k * epsilon * self.moves * (x != 0) for k in (-4, 4)]
-        moved = np.max([abs(self._gradient_at(each) - claimed) for each in last], axis=0)
-        # 1 - tanh(x)**2 rounds on the scale of its terms, which show where it is not saturated.
-        terms = np.minimum(abs(self._gradient_at(0 * x)).max(axis=1, keepdims=True), 100)
-        result = self.floats.size[:, None] / np.where(
-            claimed, np.maximum(self.sizes, 1), self.sizes
+        last = [self._gradient_at(x + k * epsilon * moves * (x != 0)) for k in (-4, 4)]
+        moved = abs(np.array(last) - claimed).max(axis=0)
+        total: Array = (
+            np.nan_to_num(16 * ragged + 2 * moved, posinf=0) + 4 * epsilon * self._terms()
         )
-        # The other entries' terms count as far as they move the result, whatever their units.
-        reach = abs(self.moves)
-        effect = (self.nearby * reach).max(axis=1, keepdims=True)
-        others = 4 * np.minimum(self.scale, effect / reach) + effect / np.maximum(reach, 1)
-        least = 4 * epsilon * (others + terms + result)
-        total: Array = np.nan_to_num(16 * ragged + 2 * moved, nan=0, posinf=0) + least
         sizes = abs(x[x != 0])
         if self.claim.overflowed or sizes.max(initial=1) > 1e60 or sizes.min(initial=1) < 1e-60:
             total[~np.isfinite(claimed)] = math.inf
         return total
+
+    def _terms(self) -> Array:
+        """How large the terms of a formula may be. 1 - tanh(x)**2 is tiny, but rounds as 1 does."""
+        x, reach, result = self.claim.x, abs(self.moves), self.floats.size[:, None]
+        unsaturated = np.minimum(abs(self._gradient_at(0 * x)).max(axis=1, keepdims=True), 100)
+        effect = (self.nearby * reach).max(axis=1, keepdims=True)  # on the result, in any units
+        weights = 4 * abs(x).max(initial=1) * np.where(self.claim.claimed, np.minimum(result, 1), 1)
+        terms: Array = unsaturated + 4 * np.minimum(self.scale, effect / reach)
+        terms += (effect + result + weights) / np.maximum(reach, 1)
+        return terms + np.where(self.claim.claimed, 0, result / self.sizes)
 
     def jumps(self, entries: Array) -> Array:
         """Which entries' gradients jump at the point. Those are the likely kinks."""

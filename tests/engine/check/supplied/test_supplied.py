@@ -110,6 +110,21 @@ def test_a_pattern_that_holds_only_in_part_is_not_named():
     assert report.verdict == "wrong" and "factor" not in report.message
 
 
+def test_rows_that_are_wrong_in_different_ways():
+    factors = np.ones((60, 1))
+    factors[[5, 40], 0] = 2, 3
+    message = gradcheck(squares, LARGE, grad=lambda x: 2 * x * factors).message
+    assert "only in rows 5 and 40." in message
+
+
+def test_a_long_check_shows_progress(monkeypatch, capsys):
+    monkeypatch.setattr("chalkgrad.engine.plumbing.progress._LONG", 0)
+    gradcheck(squares, VECTOR, grad=lambda x: 2 * x)
+    assert "6/6" in capsys.readouterr().err
+    gradcheck(lambda x: x * x, 2)
+    assert "100%" in capsys.readouterr().err
+
+
 def test_a_missing_penalty_and_the_arguments_that_are_right():
     loss, gradient, point = two_layer_net(4, 10, 3, 5)
     report = gradcheck(
