@@ -140,8 +140,9 @@ def assert_gradients(
         name, point = names.pop("f"), tuple(source_of(failure.point))
         options = [f"{keyword}={written}" for keyword, written in names.items()]
         options += ["grad=True"] * (grad is True) + [f"order={order}"] * (order != 1)
+        title = f.name if isinstance(f, Op) else name if name.isidentifier() else "f"
         raise AssertionError(
-            f"the gradient of {name if name.isidentifier() else 'f'} is wrong at "
+            f"the gradient of {title} is wrong at "
             f"({', '.join(point)}{',' * (len(point) == 1)})\n{failure.report}\n"
             f"To reproduce: gradcheck({', '.join([name, *point, *options])})"
         ) from None

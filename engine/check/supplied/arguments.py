@@ -1,5 +1,6 @@
 """Arguments as users have them: numbers and arrays of any library, alone or in dicts and lists."""
 
+import contextlib
 import functools
 import math
 import sys
@@ -145,6 +146,34 @@ def like(model: Any, numbers: Array, widen: bool = False) -> Any:
 
 def _is_jax(thing: Any) -> bool:
     return isinstance(thing, getattr(sys.modules.get("jax"), "Array", ()))
+
+
+@contextlib.contextmanager
+def in_float64() -> Iterator[None]:
+    """Has JAX and PyTorch work in float64, even with a model's own weights of float32."""
+    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
+    with contextlib.ExitStack() as modes:
+        if jax:
+            modes.enter_context(
+                (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
+            )
+        if torch:
+            modes.enter_context(_widening(torch)())
+        yield
+
+
+@functools.cache
+def _widening(torch: Any) -> Any:
+    def wide(x: Any) -> Any:
+        return x.double() if is_tensor(x) and x.is_floating_point() else x
+
+    class Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        def __torch_function__(
+            self, function: Any, _: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            return function(*map(wide, args), **{k: wide(x) for k, x in (kwargs or {}).items()})
+
+    return Widening
 
 
 def copy_of(leaf: Any) -> Any:

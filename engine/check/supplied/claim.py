@@ -9,6 +9,8 @@ import numpy as np
 from . import arguments
 from .arguments import Array, Part, WrongShape, as_floats, leaves, like, mapped
 
+_CACHE = "For (value, cache), check lambda *point: f(*point)[0]"
+
 
 def scattered(count: int, seed: int) -> Array:
     """Numbers near 1 of either sign: always the same, and with no pattern to cancel."""
@@ -99,11 +101,15 @@ class Claim:
         else:
             result = self.f(*fresh())  # a backward pass may read what this one has stored
             if self.vjp:
-                gradients = self.vjp(self._upstream_like(result), *fresh())
+                try:
+                    gradients = self.vjp(self._upstream_like(result), *fresh())
+                except Exception as error:
+                    if isinstance(result, tuple):
+                        error.add_note(f"f returns a tuple, so the upstream is one too. {_CACHE}")
+                    raise
             elif isinstance(result, tuple) and any(getattr(x, "ndim", 0) for x in leaves(result)):
                 raise TypeError(
-                    "f returns a tuple: if it is (value, gradient), write grad=True; "
-                    "if it is (value, cache), check lambda *point: f(*point)[0]"
+                    f"f returns a tuple: for (value, gradient), write grad=True. {_CACHE}"
                 )
             else:
                 gradients = self.grad(*fresh())

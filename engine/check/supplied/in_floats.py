@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ..point import richardson
 from ..point.differences import close
 from ..point.stairs import hidden_by_rounding
-from .arguments import COARSE, EPSILON, Array, epsilon_of
+from .arguments import COARSE, EPSILON, Array, in_float64
 from .claim import Claim, scattered
 
 _RATIO = 2.6  # between one step and the next
@@ -37,9 +38,9 @@ _ACROSS = np.array([_extrapolation(_STEPS[:count] ** 2) for count in (3, 2, 1)])
 class InFloats:
     def __init__(self, claim: Claim) -> None:
         self.claim, self.widen, self.y, self.epsilon = claim, False, claim.y, claim.epsilon
-        if epsilon_of(claim.checked_arguments) > EPSILON:
+        if self.epsilon > EPSILON:
             self._try_float64()
-        elif self.epsilon == EPSILON and self._is_float32_inside():
+        elif self._is_float32_inside():
             self.epsilon = claim.gradient_epsilon = COARSE["float32"]
         weights = 1.0 if claim.upstream is None else claim.upstream
         whole = np.hypot.reduce(weights * self.y, keepdims=True, initial=0)
@@ -47,14 +48,17 @@ class InFloats:
 
     def _try_float64(self) -> None:
         """Most code for float32 runs in float64 too, and then has slopes that can be measured."""
-        try:
-            result = self.claim.result(self.claim.arguments_at(self.claim.x, widen=True))
-            y = self.claim.flat(result)
-            if epsilon_of(result) == EPSILON and is_same_result(y, self.y, self.epsilon):
-                self.widen, self.y = True, y
-                self.epsilon = self.epsilon if self._is_float32_inside() else EPSILON
-        except Exception:
-            pass
+        x = self.claim.x
+        points = (
+            x,
+            x + 0.1 * scattered(x.size, 4) * np.where(x, x, 1),
+        )  # to be sure it is the same f
+        narrow, self.widen = list(map(self.at, points)), True
+        wide = list(map(self.at, points))
+        self.widen = all(map(is_same_result, wide, narrow, [self.epsilon] * 2))
+        if self.widen:
+            self.y = wide[0]
+            self.epsilon = self.epsilon if self._is_float32_inside() else EPSILON
 
     def _is_float32_inside(self) -> bool:
         """`float(loss)` hides the kind of a result, but not that its last digits are all 0."""
@@ -66,7 +70,8 @@ class InFloats:
 
     def at(self, x: Array) -> Array:
         try:
-            return self.claim.flat(self.claim.result(self.claim.arguments_at(x, self.widen)))
+            with in_float64() if self.widen else nullcontext():
+                return self.claim.flat(self.claim.result(self.claim.arguments_at(x, self.widen)))
         except Exception:  # f refuses this point, in whatever way
             return np.full_like(self.y, math.nan)
 
@@ -78,6 +83,7 @@ class InFloats:
     def slopes(self, entries: Array, direction: Array, enough: Callable[[Slopes], bool]) -> Slopes:
         """Tries shorter steps and then longer ones, until the result is good `enough`."""
         terms = self.claim.claimed[:, entries] * self.claim.x[entries]  # x + step is rounded too
+        terms[~np.isfinite(terms)] = 0
         rounding = self.epsilon * (self.size + np.hypot.reduce(terms, axis=1, initial=0))
         rounding += math.ulp(0)
         quotients: dict[int, list[Array]] = {}
@@ -126,9 +132,12 @@ class InFloats:
         expected = claimed if claimed == claimed else 0.0
         values, errors, far = [], [], 1e3 * max(1, abs(x))
         for side in (-1, 1):
-            slope = richardson.slope_of(course, richardson.ladder(x, side), x, y, expected)
+            steps = richardson.ladder(x, side)
+            slope = richardson.slope_of(course, steps, x, y, expected)
             fooled = not slope.allows(claimed) and math.isfinite(slope.value - claimed)
             fooled = fooled and richardson.is_made_by_rounding(course, x, slope.value, claimed)
+            if math.isinf(slope.value) and slope.value != claimed:  # rounding makes tiny jumps
+                fooled |= abs(course(steps[4]) - y) < 1e-10 * max(1, y)
             if slope.value == 0 != expected:  # level, but on stairs that may climb as claimed
                 fooled |= all(close((course(h) - y) / h, expected, 0.1) for h in (-far, far))
             values.append(slope.value)
@@ -148,8 +157,8 @@ class InFloats:
 
 
 def is_same_result(one: Array, other: Array, epsilon: float) -> bool:
-    slack = epsilon**0.4 * abs(other).max() + 1e3 * epsilon
-    return one.shape == other.shape and bool((abs(one - other) <= slack).all())
+    slack = epsilon**0.4 * abs(np.nan_to_num(other)).max() + 1e3 * epsilon
+    return one.shape == other.shape and np.allclose(one, other, 0, slack, equal_nan=True)
 
 
 def _better(fine: Slopes, coarse: Slopes) -> Slopes:

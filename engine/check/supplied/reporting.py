@@ -60,7 +60,7 @@ def _sentence(row: Row, slope: float) -> str:
         return f"{start}, as floats overflow or underflow. The slope is {figure(slope, 8)}."
     if row.left is None or math.isnan(slope):
         return f"The slope in {row.name} cannot be measured finely enough here."
-    return f"{start} and the slope about {figure(slope, 8)}, but rounding leaves too few digits."
+    return f"{start} and the slope about {figure(slope, 8)}, but rounding may explain that."
 
 
 def report_of(search: Search) -> Report:
@@ -114,7 +114,9 @@ def report_of(search: Search) -> Report:
         digits=digits,
         reference=reference,
         picture=picture(grids) if verdict != RIGHT and len(rows) > len(parts) else "",
-        shown=[first, *(int(i) for i in order[:20] if i != first)] if len(rows) > 20 else None,
+        shown=[first, *(int(i) for i in order[:20] if i != first)]
+        if len(rows) > 20 or (faulty and len(rows) > 8)
+        else None,
     )
 
 
@@ -134,6 +136,8 @@ def _mistake(search: Search, part: Part, rows: Rows) -> str:
         return words or "is wrong"
     if not search.claim.claimed[:, part.entries].any():
         return "is 0 everywhere"
+    if len(found) == verdicts.size:
+        return f"is wrong in all {verdicts.size} entries"
     names = [rows[index].name for index in found[:6]] + [""] * (len(found) - 6)
     at_least = "at least " * bool((verdicts == UNSURE).any())
     return f"is wrong in {at_least}{len(found)} of its {verdicts.size} entries: {listed(names)}"

@@ -115,33 +115,35 @@ class Search:
         if group.size == 1:
             sizes = np.where(self.claim.x[group], abs(self.claim.x[group]), sizes)
 
-        def measure(sizes: Array, precise: InHighPrecision | None) -> Look:
-            sizes = np.maximum(sizes, 1e-290)  # where floats still have all their digits
-            direction = sizes * self.weights[group] if group.size > 1 else sizes
-            unit = abs(direction).min()
-
-            def weigh(slopes: Slopes, unit: float = unit) -> Look:
-                slopes = Slopes(slopes.values / unit, slopes.errors / unit)
-                return self._weigh(group, claimed, direction / abs(direction).min(), slopes)
-
-            if precise:
-                return weigh(precise.slopes(group, direction, unit), 1)._replace(precise=True)
-            enough = lambda slopes: self._is_plain(weigh(slopes), group.size)  # noqa: E731
-            return weigh(self.floats.slopes(group, direction, enough))
-
         spent = self.precise.precision.ops if self.precise else math.inf
-        ways: list[tuple[Array, Any]] = [
-            (sizes, None),
-            *([(np.ones(group.size), None)] * bool(abs(np.log10(sizes.min())) > 1)),
-        ]
+        ways: list[tuple[Array, Any]] = [(sizes, None)]
+        if not 0.1 < sizes.min() < 10:  # f may change on the scale of 1, as exp does at 1e-20
+            ways.append((np.ones(group.size), None))
         if spent < 4 * _OPS:
             ways.insert(0 if spent < _OPS else len(ways), (sizes, self.precise))
         looks = []
         for way in ways:
-            looks.append(measure(*way))
+            looks.append(self._measure(group, claimed, *way))
             if looks[-1].verdict not in (UNSURE, SPOILT):
                 return looks[-1]
         return min(looks, key=lambda look: np.nan_to_num(look.off, nan=math.inf).max())
+
+    def _measure(
+        self, group: Array, claimed: Array, sizes: Array, precise: InHighPrecision | None
+    ) -> Look:
+        sizes = np.maximum(sizes, 1e-290)  # where floats still have all their digits
+        direction = sizes * self.weights[group] if group.size > 1 else sizes
+        unit = abs(direction).min()  # slopes are per step of the entry that moves least
+        if precise:
+            slopes = precise.slopes(group, direction, unit)
+            return self._weigh(group, claimed, direction / unit, slopes)._replace(precise=True)
+
+        def weigh(slopes: Slopes) -> Look:
+            return self._weigh(group, claimed, direction / unit, Slopes(*np.divide(slopes, unit)))
+
+        return weigh(
+            self.floats.slopes(group, direction, lambda s: self._is_plain(weigh(s), group.size))
+        )
 
     def _is_plain(self, look: Look, size: int) -> bool:
         """Whether more runs of the function would add nothing."""
@@ -165,6 +167,7 @@ class Search:
         off = np.where(bound == 0, 0, bound / scale)
         least = np.nan_to_num(np.fmin(abs(left), abs(right)), posinf=0) + 1e-3 * scale
         kink = abs(left - right) > 4 * (left_error + right_error) + limits.same * least
+        # How far the claim is from both sides, beyond all that can be excused.
         slack = limits.same * np.nan_to_num(abs(claimed * direction).min(axis=1), posinf=0)
         apart = np.fmin(*(gaps - 4 * errors)[:2]) - slack
         if group.size > 1:  # it costs only time to suspect a group, so less evidence will do
@@ -184,28 +187,24 @@ class Search:
         """One entry. Whatever a quick look in floats holds against it must stand a careful one."""
         look = self.look(group)
         claimed, entry = self.claim.claimed[:, group], int(group[0])
-        doubted = [
-            output
-            for output in np.argsort(look.verdicts, kind="stable")
-            if look.verdicts[output] != RIGHT
-            and not (
-                look.precise and look.verdicts[output] == WRONG and np.isfinite(claimed[output])
-            )
-        ]
-        for count, output in enumerate(doubted):
+        proved = look.precise & (look.verdicts == WRONG) & np.isfinite(claimed[:, 0])
+        doubted = sorted(np.flatnonzero((look.verdicts != RIGHT) & ~proved), key=look.verdicts.item)
+        for count, output in enumerate(map(int, doubted[:_ENOUGH])):
             verdict = look.verdicts[output]
             if verdict in (WRONG, KINK) and self._found(part)[verdict] + count >= 3:
                 continue  # the quick look has been borne out often enough
-            if count >= _ENOUGH:
-                break
-            slopes = Slopes(*(each.copy() for each in look.slopes))
-            slopes.values[:, [output]], slopes.errors[:, [output]] = self.floats.careful_slopes(
-                entry, output
-            )
+            table = np.array(look.slopes)
+            table[:, :, [output]] = self.floats.careful_slopes(entry, output)
+            slopes = Slopes(*table)
             careful = self._weigh(group, claimed, np.ones(1), slopes)
-            if careful.verdicts[output] == UNSURE and (look.precise or verdict == UNSURE):
+            quick = look.slopes.values[2, output]  # a rougher look may still bear this one out
+            seconded = abs(table[0, :2, output] - quick).max() < abs(claimed[output, 0] - quick) / 4
+            seconded &= np.isfinite(table[1, :2, output]).all()
+            if careful.verdicts[output] == UNSURE and (
+                look.precise or seconded or verdict == UNSURE
+            ):
                 continue
-            rough = look.slopes.errors[:2, output].max() > 0.01 * self.limits.scale[output, entry]
+            rough = look.slopes.errors[:2, output].max() > self.limits.scale[output, entry]
             if careful.verdicts[output] == KINK != verdict and not (rough or look.precise):
                 careful.verdicts[output] = UNSURE  # it may be close by, but it is not here
             look.verdicts[output], look.off[output] = careful.verdicts[output], careful.off[output]

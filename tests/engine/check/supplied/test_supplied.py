@@ -254,6 +254,8 @@ def test_float32(f, x):
 def test_kinks(way):
     report = gradcheck(way(abs), 0.0, grad=np.sign)
     assert (report.verdict, report.slopes) == ("kink", pytest.approx((-1, 1)))
+    norm = way(lambda x: np.sqrt(squares(x)))
+    assert gradcheck(norm, np.zeros(3), grad=lambda x: x / norm(x)).verdict == "kink"
     x, f = np.r_[np.zeros(300), VECTOR], way(lambda x: abs(x).sum())
     assert gradcheck(f, x, grad=np.sign).verdict == "kink"
     assert gradcheck(f, x, grad=lambda x: 1.001 * np.sign(x)).verdict == "wrong"
@@ -340,10 +342,17 @@ def test_pytorch():
     assert gradcheck(lambda x: x * x.detach(), x).verdict == "wrong"
     assert gradcheck(lambda unused: good(x).sum(), x).verdict == "inconclusive"
     assert gradcheck(torch.nn.functional.cross_entropy, x, torch.tensor([0, 1, 1, 3]))
+
+    def fills_a_buffer(x):
+        buffer = torch.zeros(3)
+        buffer[:] = x.sin()
+        return buffer + x
+
+    assert gradcheck(fills_a_buffer, torch.zeros(3))
     torch.manual_seed(0)
-    net = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.Tanh(), torch.nn.Linear(8, 2))
+    net = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2))
     report = gradcheck(net, x.float())
-    assert report and "float32" in report.message
+    assert report and "float32" in report.message and report.digits >= 5
 
 
 def test_jax():
@@ -356,3 +365,4 @@ def test_jax():
     assert gradcheck(f, x, grad=jax.grad(f))
     assert gradcheck(jax.value_and_grad(f), x, grad=True)
     assert "wrong sign" in gradcheck(f, x, grad=lambda x: -jax.grad(f)(x)).message
+    assert gradcheck(f, x, grad=lambda x: 1.001 * jax.grad(f)(x)).verdict == "wrong"
