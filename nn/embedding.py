@@ -3,6 +3,7 @@
 from typing import Any
 
 from chalkgrad.engine import Symbol, Value
+from chalkgrad.engine.ops.entrywise import is_array, is_list
 from chalkgrad.engine.ops.table_lookup import lookup
 from chalkgrad.engine.stand_ins.reals import as_count
 
@@ -33,8 +34,13 @@ class Embedding(Module):
             for row in range(count)
         ]
 
-    def __call__(self, index: Any) -> list[Value]:
-        """That row's Values, in a new list, so that `x += ...` cannot lengthen the table's."""
+    def __call__(self, index: Any) -> list[Any]:
+        """That row's Values, in a new list, so that `x += ...` cannot lengthen the table's.
+
+        A list of indices gives a list of rows.
+        """
+        if is_list(index) or is_array(index):
+            return [self(each) for each in index]
         return list(lookup(self.rows, index))
 
     def __repr__(self) -> str:

@@ -107,7 +107,8 @@ def _answered_alike(sample: list[Specimen], Y: Examples) -> list[Specimen]:
         return []
     width = min(len(each.outputs) for each in sample)
     outputs = np.array([[output.data for output in each.outputs[:width]] for each in sample])
-    targets = Y.numbers([each.row for each in sample])
+    others = range(0, len(Y), 1 + len(Y) // 64) if Y.whole is not None else ()
+    targets = Y.numbers([*(each.row for each in sample), *others])
     same = abs(outputs[:, None] - outputs).max(axis=2) <= 1e-3 * min(targets.std(), 1e3)
     return [each for each, is_in in zip(sample, max(same, key=sum), strict=True) if is_in]
 

@@ -126,6 +126,13 @@ def test_a_bad_number_in_a_ragged_row():
         fit(Bigram(), [[0, 1], [math.nan]], NEXT[:2], epochs=1)
 
 
+def test_an_embedding_gives_copies_of_its_rows():
+    table = Embedding(3, 2, seed=0)
+    rows = table([1, np.int64(0)])
+    assert rows == table(np.array([1, 0])) == [table.rows[1], table.rows[0]]
+    assert rows[0] is not table.rows[1]
+
+
 def test_pad():
     assert pad([[[1, 2]], [], [[3, 4], [5, 6]]], 0.5).tolist() == [
         [[1, 2], [0.5, 0.5]],
