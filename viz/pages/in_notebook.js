@@ -1,9 +1,10 @@
-// Swaps each output's still picture for the page packed beside it. The page runs in a sandbox, so
-// it shares no names or styles with the notebook or with another output.
-document.querySelectorAll(".chalkgrad-page[data-page]").forEach(async (holder) => {
+// Swaps this output's still picture for `page`, which sandbox.py sets along with `key`. The page
+// runs in a sandbox, so it shares no names or styles with the notebook or with another output.
+const output = document.currentScript?.parentElement ?? document;
+output.querySelectorAll(`.chalkgrad-page[data-key="${key}"]`).forEach(async (holder) => {
   const NOTEBOOK_BARS = 130; // pixels of the window that menus and toolbars take
-  const packed = Uint8Array.from(atob(holder.dataset.page), (letter) => letter.charCodeAt(0));
-  delete holder.dataset.page;
+  const packed = Uint8Array.from(atob(page), (letter) => letter.charCodeAt(0));
+  delete holder.dataset.key;
   const frame = document.createElement("iframe");
   const outermost = window.frameElement ? parent : window; // marimo puts an output in a frame
   frame.name = "chalkgrad";

@@ -45,11 +45,17 @@ def document(
 
 
 def notebook_output(document: str, fallback_html: str, title: str) -> str:
-    """The fallback, which a script swaps for the page wherever scripts may run."""
+    """The fallback, which a script swaps for the page wherever scripts may run.
+
+    The page travels inside the script, so nothing in an untrusted output can ever be run.
+    """
+    packed = _packed(document)
+    key = f"{zlib.crc32(packed.encode()):x}"
     return (
-        f'<div class="chalkgrad-page tex2jax_ignore mathjax_ignore" '
-        f'data-title="{html.escape(title)}" data-page="{_packed(document)}">{fallback_html}</div>'
-        f"<script>{asset(__package__, 'in_notebook.js')}</script>"
+        f'<div class="chalkgrad-page tex2jax_ignore mathjax_ignore" data-key="{key}" '
+        f'data-title="{html.escape(title)}">{fallback_html}</div>'
+        f'<script>{{const key="{key}",page="{packed}";\n'
+        f"{asset(__package__, 'in_notebook.js')}}}</script>"
     )
 
 

@@ -77,7 +77,7 @@ def test_what_an_untrusted_notebook_shows_has_no_answers():
     x = Value(13)
     for quiz in (False, True):
         stepper = step_through(x * x * x, quiz=quiz)
-        shown = re.sub('data-page=".*?"', "", stepper._repr_html_()).split("<script")[0]
+        shown = stepper._repr_html_().split("<script")[0]
         picture = base64.b64decode(re.search('base64,(.*?)"', shown)[1]).decode()
         parts = (shown.split("<details")[1], re.sub("<.*?>", "", picture), str(stepper))
         assert ["507" in part for part in parts] == [not quiz] * 3

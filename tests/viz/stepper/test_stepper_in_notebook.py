@@ -70,8 +70,10 @@ def test_a_stepper_fits_the_window_and_passes_on_the_notebooks_keys(visit, lab):
 
 def test_an_untrusted_notebook_beside_a_trusted_one_is_readable_and_keeps_the_answers(visit, lab):
     page = open_notebook(visit, lab, "trusted")
+    expect(page.locator(".chalkgrad-page iframe")).to_have_count(2)
+    page.evaluate("async () => { await jupyterapp.restored }")
     page.evaluate("void jupyterapp.commands.execute('docmanager:open', {path: 'untrusted.ipynb'})")
-    outputs = page.locator(".jp-NotebookPanel:visible .jp-OutputArea")
+    outputs = page.locator(".jp-NotebookPanel").nth(1).locator(".jp-OutputArea")
     expect(outputs.locator("img")).to_have_count(4)
     expect(outputs.locator("iframe")).to_have_count(0)
     expect(outputs.last).to_contain_text("∂y/∂x = 6: the sum of 2 paths", use_inner_text=True)
