@@ -41,8 +41,11 @@ class Search:
     def __init__(self, claim: Claim, progress: Progress) -> None:
         self.claim, self.progress = claim, progress
         self.floats = InFloats(claim)
-        self.limits = Tolerances(claim, self.floats)
         self.precise = InHighPrecision.attempt(claim)
+        if self.precise:  # what floats lose of the result shows how large its terms were
+            lost = claim.outputs((self.precise.y - self.floats.y).astype(float))
+            self.floats.size = np.maximum(self.floats.size, abs(lost) / self.floats.epsilon)
+        self.limits = Tolerances(claim, self.floats)
         self.weights = scattered(claim.x.size, 3)
         shape = claim.claimed.shape
         self.verdicts, self.off = np.full(shape, UNSURE), np.zeros(shape)
@@ -166,7 +169,7 @@ class Search:
         bound = np.where(in_sight, np.fmin.reduce(gaps + errors), math.inf)
         off = np.where(bound == 0, 0, bound / scale)
         least = np.nan_to_num(np.fmin(abs(left), abs(right)), posinf=0) + 1e-3 * scale
-        kink = abs(left - right) > 4 * (left_error + right_error) + limits.same * least
+        kink = abs(left - right) > 4 * (left_error + right_error) + limits.corner * least
         # How far the claim is from both sides, beyond all that can be excused.
         slack = limits.same * np.nan_to_num(abs(claimed * direction).min(axis=1), posinf=0)
         apart = np.fmin(*(gaps - 4 * errors)[:2]) - slack

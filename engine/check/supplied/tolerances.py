@@ -18,6 +18,7 @@ class Tolerances:
         self.epsilon = claim.gradient_epsilon
         self.same = max(5e-7, min(1e3 * self.epsilon, 0.05))  # a smaller slip is not a mistake
         self.needed = 1e-6 if self.epsilon == EPSILON else max(1e-3, 8 * self.epsilon)
+        self.corner = self.same if self.epsilon == EPSILON else 10 * self.needed  # the least kink
         self.sizes, self.moves = np.ones_like(claim.x), np.ones_like(claim.x)
         for part in claim.parts.values():
             sizes = abs(claim.x[part.entries])
@@ -69,11 +70,8 @@ class Tolerances:
     def rounding(self) -> Array:
         """How far a right formula may be off."""
         x, claimed, epsilon, moves = self.claim.x, self.claim.claimed, self.epsilon, self.moves
-        # Rounding makes it ragged from point to point, where a mistake leaves it smooth.
-        steps = np.array([1, 2.3, 3.1, 4.7, 6.2, 7.1, 8.9])
-        near = np.array([self._gradient_at(x + max(1e-8, 4 * epsilon) * t * moves) for t in steps])
-        unfitted = np.eye(len(steps)) - np.vander(steps, 3) @ np.linalg.pinv(np.vander(steps, 3))
-        ragged = abs(np.tensordot(unfitted, near - near[0], 1)).max(axis=0)
+        # Past a saturated unit, rounding shows only over longer steps. Those may cross a kink too.
+        ragged = self._ragged(max(1e-8, 4 * epsilon)) + np.minimum(self._ragged(2e-5), 1e-11)
         # The last digits of the point move it too, and may take it across a kink.
         last = [self._gradient_at(x + k * epsilon * moves * (x != 0)) for k in (-4, 4)]
         moved = abs(np.array(last) - claimed).max(axis=0)
@@ -84,6 +82,14 @@ class Tolerances:
         if self.claim.overflowed or sizes.max(initial=1) > 1e60 or sizes.min(initial=1) < 1e-60:
             total[~np.isfinite(claimed)] = math.inf
         return total
+
+    def _ragged(self, nudge: float) -> Array:
+        """How far the gradient is from a curve. Rounding makes it ragged, a mistake does not."""
+        steps = np.array([1, 2.3, 3.1, 4.7, 5.4, 6.2, 7.1, 8.9])
+        near = np.array([self._gradient_at(self.claim.x + nudge * t * self.moves) for t in steps])
+        unfitted = np.eye(len(steps)) - np.vander(steps, 4) @ np.linalg.pinv(np.vander(steps, 4))
+        ragged: Array = abs(np.tensordot(unfitted, near - near[0], 1)).max(axis=0)
+        return ragged
 
     def _terms(self) -> Array:
         """How large the terms of a formula may be. 1 - tanh(x)**2 is tiny, but rounds as 1 does."""
