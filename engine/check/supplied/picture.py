@@ -1,5 +1,6 @@
 """Which entries are off, as a small picture for a notebook."""
 
+import base64
 import html
 
 import numpy as np
@@ -34,7 +35,7 @@ def _grid(name: str, verdicts: Array) -> str:
         squares = "".join(f"M{x} {y}h{side}v{side}h-{side}z" for y, x in corners)
         paths += f'<path fill="{_COLOURS[code]}" d="{squares}"/>'
     title = html.escape(f"{name} {verdicts.shape or ''}")
-    return (
-        f'<div><div><code>{title}</code></div><svg role="img" aria-label="The verdicts on {title}" '
-        f'width="{width}" height="{height}">{paths}</svg></div>'
-    )
+    svg = f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}">{paths}</svg>'
+    # As an image, because a notebook that is not trusted drops an inline SVG.
+    source = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
+    return f'<div><code>{title}</code><br><img alt="The verdicts on {title}" src="{source}"></div>'

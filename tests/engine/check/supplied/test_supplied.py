@@ -1,3 +1,4 @@
+import base64
 import math
 import random
 import re
@@ -134,8 +135,8 @@ def test_a_missing_penalty_and_the_arguments_that_are_right():
     )
     assert "W1 lacks a term 0.01 * W1" in report.message
     assert "right for b1, W2 and b2" in report.message
-    page = report._repr_html_()
-    assert page.count("<svg") == 4 and page.count('fill="#d1242f"') == 1
+    pictures = re.findall(r'base64,(.*?)"', report._repr_html_())
+    assert [b"#d1242f" in base64.b64decode(svg) for svg in pictures] == [True, False, False, False]
 
 
 def test_a_large_net_costs_few_calls():
