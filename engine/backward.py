@@ -14,11 +14,11 @@ def backward(root: Node, upstream: float = 1.0) -> None:
     upstream = upstream if type(upstream) is float else as_float(upstream, "upstream")
     for listener in before_pass:
         listener()
-    order = sort(root, {None})
+    order = sort(root, seen={None})
     for node in order:
         if node._rule is not None:  # a leaf adds to what it had, and the rest start afresh
             node._gradient = UNREACHED
-    root._gradient += upstream
+    root._gradient += upstream  # it was 0, unless the root is a leaf
     pass_back(reversed(order))
 
 
@@ -35,11 +35,11 @@ def pass_back(nodes: Iterable[Node]) -> None:
         if node._list is not None:
             _pass_back_to_list(node)
             continue
-        left_partial, right_partial = op.slopes  # for a product, b and a: see the op table
+        left_partial, right_partial = op.float_partials  # from its row in ops/scalar_ops.py
         left, right = node._left, node._right
         if left is not None:
             slope = left_partial(node._result, node._left_data, node._right_data)
-            if slope is not None:
+            if slope is not None:  # only an op's first input can be closed
                 left._gradient += upstream * slope
         if right is not None:
             slope = right_partial(node._result, node._left_data, node._right_data)
@@ -95,4 +95,4 @@ def topological_order(root: N) -> list[N]:
     """
     if not isinstance(root, Node):
         raise TypeError(f"a graph starts from one Value, such as a loss, not {type(root).__name__}")
-    return sort(root, {None})
+    return sort(root, seen={None})

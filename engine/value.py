@@ -17,7 +17,7 @@ from .symbol import Label
 
 
 class Value(TableMethods, PythonProtocol, MicrogradProtocol, Copyable):
-    """A number in a computation graph.
+    """A number in a computation graph. Its base classes add the rest of what a number can do.
 
     >>> a, b = Value(2, label="a"), Value(3)
     >>> c = a * b + a

@@ -14,8 +14,6 @@ def _no_rule() -> None:
 class Closure:
     """Takes the place of an Op for one node. It can be run, but its formula cannot be read."""
 
-    slopes = (None, None)
-
     def __init__(self, name: str, run: Callable[[], object] = _no_rule) -> None:
         self.name = self.notation = name
         self.run = run

@@ -188,10 +188,10 @@ def slopes_of(node: Value) -> Sequence[float | None]:
         return op.probe(node) if type(op) is Closure else op.slopes_at(node._result, node._list[1])
     y, a, b = node._result, float(node._left_data), node._right_data
     if b is None:
-        return (op.slopes[0](y, a, None),)
+        return (op.float_partials[0](y, a, None),)
     return (
-        None if node._left is None else op.slopes[0](y, a, float(b)),
-        None if node._right is None else op.slopes[1](y, a, float(b)),
+        None if node._left is None else op.float_partials[0](y, a, float(b)),
+        None if node._right is None else op.float_partials[1](y, a, float(b)),
     )
 
 

@@ -49,7 +49,6 @@ class Op:
 
     # A primitive's forward runs on floats alone, and each StandIn brings its own version of it.
     primitive = False
-    slopes: tuple[Any, Any] = (None, None)
 
     def __init__(
         self,
@@ -81,8 +80,8 @@ class Op:
         self._prepare()
 
     def _prepare(self) -> None:
-        # The backward pass calls these directly for ops of one or two inputs.
-        self.slopes = self._slope(0), self._slope(1)
+        # What the backward pass calls for an op of one or two inputs: its partials, guarded.
+        self.float_partials = self._slope(0), self._slope(1)
 
     def __repr__(self) -> str:
         return f"<op {self.name}>"
@@ -227,7 +226,7 @@ class Op:
         return super().__reduce_ex__(protocol)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: part for name, part in vars(self).items() if name != "slopes"}
+        return {name: part for name, part in vars(self).items() if name != "float_partials"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

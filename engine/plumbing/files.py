@@ -17,6 +17,8 @@ def write_file(path: str | os.PathLike[str], content: str | bytes) -> Path:
         raise IsADirectoryError(f"cannot write {given}: it is a folder, so add a file name")
     draft = target.with_name(f".chalkgrad-{os.urandom(4).hex()}.tmp")
     try:
+        if target.exists():
+            target.open("ab").close()  # a swap would replace even a file that is read-only
         with draft.open("xb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
