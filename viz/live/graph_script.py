@@ -12,7 +12,7 @@ from chalkgrad.engine.ops.definition import Op
 from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM
 
 from ..pages.sandbox import asset
-from .translation import Statements, TranslationError, literal, text_of, translating
+from .translation import Expression, Statements, TranslationError, literal, text_of, translating
 
 RUNTIME = asset(__package__, "page/reals.js", "page/graph.js")
 _PIECE = 8  # weights in one function
@@ -72,28 +72,36 @@ def _kind(op: Op, roles: Sequence[_Role], carries_on: bool) -> str:
         return f"[{len(roles)},{_forward(op, roles)},{_backward(op, roles)},{int(carries_on)}]"
 
 
-def _names(roles: Sequence[_Role]) -> list[str]:
-    return [f"x{place}" for place in range(len(roles))]
+def _at(place: int | str = "") -> str:
+    """Where example e's number is, for an operand or the node. `|0` spares an overflow check."""
+    return f"[i{place}+e|0]"
+
+
+def _operands(body: Statements, roles: Sequence[_Role]) -> list[Expression]:
+    """Those that differ from one example to the next are read only if the formula needs them."""
+    return [
+        Expression(body, f"x{k}") if role.shared else body.let(f"v{_at(k)}", ())
+        for k, role in enumerate(roles)
+    ]
 
 
 def _over_batch(roles: Sequence[_Role], before: str, each: str, after: str = "") -> str:
-    """A function that does `each` for example e, with the operands' numbers in x0, x1, ...
+    """A function that does `each` for example e.
 
     v holds the values and g the gradients. From at[p] on are the places of the node and then of
     its operands.
     """
-    places = "".join(f",i{k}=at[p+{k + 1}]" for k in range(len(roles)))
+    places = "".join(f",i{k}=at[p+{k + 1}|0]" for k in range(len(roles)))
     once = "".join(f",x{k}=v[i{k}]" for k, role in enumerate(roles) if role.shared)
-    reads = "".join(f"const x{k}=v[i{k}+e];" for k, role in enumerate(roles) if not role.shared)
-    loop = f"for(let e=0;e<count;e++){{{reads}{each}}}"
+    loop = f"for(let e=0;e<count;e++){{{each}}}"
     return f"(v,g,at,p,count,fail)=>{{const i=at[p]{places}{once};{before}{loop}{after}}}"
 
 
 def _forward(op: Op, roles: Sequence[_Role]) -> str:
-    body, names = Statements(checked=True), _names(roles)
-    first, *_ = xs = body.given(names)
-    y = text_of(first._apply(op, xs))
-    ending = f"v[i+e]=trouble?fail(trouble,e,[{','.join(names)}]):{y}"
+    body = Statements(checked=True)
+    xs = _operands(body, roles)
+    y = text_of(xs[0]._apply(op, xs))
+    ending = f"v{_at()}=trouble?fail(trouble,e,[{','.join(map(text_of, xs))}]):{y}"
     return _over_batch(roles, "", "let trouble=0;" + body.before(ending))
 
 
@@ -103,16 +111,16 @@ def _backward(op: Op, roles: Sequence[_Role]) -> str:
     if not wanted:
         return "null"
     body = Statements()
-    y, *xs = body.given(["y", *_names(roles)])
+    y, xs = body.let(f"v{_at()}", ()), _operands(body, roles)
     closed, shares = op.closed_at(y, xs), ""
     for k, slope in zip(wanted, op.partials_at(y, xs, wanted), strict=True):
         shares += "" if closed[k] is False else f"if(!{text_of(closed[k])})"
-        shares += f"s{k}" if roles[k].shared else f"g[i{k}+e]"
+        shares += f"s{k}" if roles[k].shared else f"g{_at(k)}"
         shares += f"+=up*{text_of(slope)}+0;"
     summed = [k for k in wanted if roles[k].shared]
     return _over_batch(
         roles,
         "".join(f"let s{k}=-0;" for k in summed),
-        "const y=v[i+e],up=g[i+e];if(up===0&&1/up<0)continue;" + body.before(shares),
+        f"const up=g{_at()};if(up===0&&1/up<0)continue;" + body.before(shares),
         "".join(f"g[i{k}]+=s{k};" for k in summed),
     )

@@ -46,7 +46,6 @@ class Trainer {
     const { model, gradient, setup } = this,
       rows = this.batches.next();
     this.trouble = "";
-    gradient.fill(0);
     for (let start = 0; start < rows.length; start += model.room) {
       const count = Math.min(model.room, rows.length - start),
         losses = model.places[setup.loss];
@@ -57,7 +56,8 @@ class Trainer {
       }
       if (bad >= 0) this.trouble ||= `on row ${rows[start + bad]}, ${this.describe(bad)}`;
       model.backward(setup.loss, count, 1 / rows.length);
-      for (let k = 0; k < gradient.length; k++) gradient[k] += model.weightGradients[k];
+      if (start === 0) gradient.set(model.weightGradients);
+      else for (let k = 0; k < gradient.length; k++) gradient[k] += model.weightGradients[k];
     }
   }
 
