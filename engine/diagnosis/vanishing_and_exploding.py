@@ -9,7 +9,7 @@ from ..graph.neurons import Firing, find_neurons
 from .evidence import Evidence, grouped
 from .findings import Finding
 
-_TOO_MUCH = 1000  # times smaller or larger at the first layer than at the last
+TOO_MUCH = 1000  # times smaller or larger at the first layer than at the last
 _MOST_LISTED = 24  # factors
 
 
@@ -26,7 +26,7 @@ def vanishing_or_exploding(seen: Evidence) -> Iterator[Finding]:
     logs = [math.log(below) - math.log(above) for above, below in pairwise(sizes)]
     sign = math.copysign(1, sum(logs))
     # It must be the work of several layers: half of it must remain without the worst one.
-    change, enough = sorted(sign * each for each in logs), math.log(_TOO_MUCH)
+    change, enough = sorted(sign * each for each in logs), math.log(TOO_MUCH)
     if len(logs) < 3 or sum(change) < enough or sum(change[:-1]) < enough / 2:
         return
     factors = tuple(below / above for above, below in pairwise(sizes))

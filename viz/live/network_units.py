@@ -32,7 +32,7 @@ class Unit:
 
 
 def find_units(
-    model: RecordedModel, x: Sequence[float], y: Sequence[float]
+    model: RecordedModel, x: Sequence[float], y: Sequence[float], inputs: Sequence[Label]
 ) -> tuple[list[Unit], list[Label]]:
     """The units, each after those that feed it, and a name for each parameter."""
     # The finder reads Values. Here only the parameters are leaves, so it can take nothing else
@@ -45,12 +45,12 @@ def find_units(
     place: dict[Any, int] = {weight: k for k, weight in enumerate(weights)}
     view = GraphView(*(made[node] for node in model.outputs if isinstance(made[node], Value)))
     firings = [f for f in find_neurons(view) if any(w in place for w in f.parameters)]
-    names = unit_names(firings) if firings else {}
+    names: dict[Value, Label] = dict(unit_names(firings))
 
     units: dict[int, Unit] = {}  # by the node of each one's output
     for node in range(len(x)) if firings else ():
-        names[made[node]] = Symbol("x", node + 1 if len(x) > 1 else None)
-        units[node] = Unit(name_formula(names[made[node]]), "input", node)
+        names[made[node]] = inputs[node]
+        units[node] = Unit(name_formula(inputs[node]), "input", node)
     for firing in firings:
         chain = [number[value] for value in firing.activation]
         z, kind = number[firing.z], graph.ops[chain[0]].name if len(chain) == 1 else "units"
@@ -67,7 +67,7 @@ def find_units(
         units[source] = Unit(name, "computed", source)
 
     labels = [
-        given.label or names.get(weight) or Symbol("θ", k + 1)
+        given.label or names.get(weight) or model.homes.get(given) or Symbol("θ", k + 1)
         for k, (given, weight) in enumerate(zip(model.parameters, weights, strict=True))
     ]
     # Layers that were made one by one each count their weights from 1.

@@ -22,6 +22,7 @@ from ..pages.sandbox import notebook_output, save_page
 from ..style import check_looks
 from .playground_page import Page
 from .recorded_model import RecordedModel
+from .task import column_names
 from .translation import TranslationError
 
 MOST_PARAMETERS = 10_000
@@ -80,7 +81,9 @@ def playground(
         leaves = [node for node, p in enumerate(parameters, recording.inputs) if p in trained]
         if recording.outputs[0] not in recording.downstream(leaves):
             raise ValueError(NO_WEIGHT_REACHED)
-        page = Page(RecordedModel(recording, parameters), steps, schedule, table)
+        names = column_names(X, steps.X.width), column_names(Y, steps.Y.width)
+        recorded = RecordedModel(recording, parameters, model)
+        page = Page(recorded, steps, schedule, table, *names)
         size = f"{counted(len(parameters), 'parameter')}, {counted(len(steps.X), 'example')}"
         return Playground(page.document(theme), page.still_picture(), size)
     except (RecordingError, TranslationError) as refusal:

@@ -3,14 +3,17 @@
 import html
 import math
 import re
+from collections.abc import Mapping, Sequence
 from string import Template
 from typing import Any
 
 import numpy as np
 
 from chalkgrad.engine.diagnosis.evidence import FLAT
-from chalkgrad.engine.graph.names import counted
+from chalkgrad.engine.diagnosis.vanishing_and_exploding import TOO_MUCH
+from chalkgrad.engine.graph.names import counted, shorten
 from chalkgrad.engine.ops.table_lookup import LOOKUP
+from chalkgrad.engine.symbol import Label, Symbol
 from chalkgrad.nn.training.batches import Schedule
 from chalkgrad.nn.training.eager_steps import EagerSteps
 from chalkgrad.nn.training.examples import Floats
@@ -23,7 +26,7 @@ from .network_units import find_units
 from .optimizer_script import optimizer_script
 from .recorded_model import RecordedModel
 from .still_picture import still_picture
-from .task import find_classes, span
+from .task import find_classes, scale_advice, span
 
 _SCRIPTS = (
     "paint batches trainer survey tiles network_layout network_view output_view charts wording "
@@ -36,14 +39,23 @@ class Page:
     """`table` has a row for each example, x beside y, with the held-out ones last."""
 
     def __init__(
-        self, model: RecordedModel, steps: EagerSteps, schedule: Schedule, table: Floats
+        self,
+        model: RecordedModel,
+        steps: EagerSteps,
+        schedule: Schedule,
+        table: Floats,
+        x_names: list[str],
+        y_names: list[str],
     ) -> None:
         self.model, self.steps, self.schedule, self.table = model, steps, schedule, table
         self.inputs = inputs = steps.X.width
         # Inputs can be a plot's axes if they are few, and if there are numbers between theirs.
         self.axes = inputs if inputs <= 2 and LOOKUP not in model.graph.ops else 0
         first = table[0].tolist()
-        self.units, self.names = find_units(model, first[:inputs], first[inputs:])
+        numbered = [Symbol("x", k + 1 if inputs > 1 else None) for k in range(inputs)]
+        self.x_names: Sequence[Label] = x_names or numbered
+        self.y_names = y_names
+        self.units, self.names = find_units(model, first[:inputs], first[inputs:], self.x_names)
         if len(self.units) - inputs > _MOST_UNITS:
             self.units = []
 
@@ -97,15 +109,12 @@ class Page:
         }
 
     def _shown(self) -> dict[str, Any]:
-        model, inputs, classes, shape = (
-            self.model,
-            self.inputs,
-            self.classes,
-            self.steps.X.row_shape,
-        )
+        model, inputs, classes = self.model, self.inputs, self.classes
+        shape, has_indices = self.steps.X.row_shape, LOOKUP in model.graph.ops
         is_chance = self.axes == 1 and classes and classes.are_logits
         targets = self.table[:, inputs:] if self.axes == 1 else self.table[:, inputs]
         heights = (0, 1) if classes and len(model.outputs) > 1 else targets
+        amounts = self.table[: 0 if classes else None, inputs:]
         return {
             "axes": self.axes,
             "names": [name_formula(name).html for name in self.names],
@@ -118,8 +127,31 @@ class Page:
             "ranges": [*map(span, self.table.T[: self.axes]), span(heights, 0.2)],
             "across": shape[-1] if len(shape) > 1 else math.ceil(math.sqrt(inputs)),
             "colours": COLOURS,
+            "titles": self._axis_titles(),
+            "legend": self._legend(),
             "flat": FLAT,
+            "tooMuch": TOO_MUCH,
+            "scaleAdvice": "" if has_indices else scale_advice(self.table[:, :inputs], amounts),
         }
+
+    def _axis_titles(self) -> list[str]:
+        """Across, and then up."""
+        if not self.axes:
+            several = len(self.model.outputs) > 1
+            return [] if self.classes else ["row", "loss"] if several else ["target", "output"]
+        heights = self.y_names if len(self.y_names) == 1 and not self.classes else []
+        return [name_formula(name).html for name in [*self.x_names, *heights][:2]]
+
+    def _legend(self) -> list[str]:
+        """What each colour in the plot stands for: a class, or else one of several curves."""
+        count, names = len(self.model.outputs), []
+        if self.classes and self.axes:
+            names = self.classes.names
+        elif self.axes == 1 and count > 1:
+            outputs = self.steps.model(self.steps.X.example(0))
+            keys = list(outputs) if isinstance(outputs, Mapping) else self.y_names
+            names = keys if len(keys) == count else [f"output {k}" for k in range(count)]
+        return [html.escape(shorten(name)) for name in names] if len(names) <= 8 else []
 
     def _headings(self) -> dict[str, str]:
         several = len(self.model.outputs) > 1

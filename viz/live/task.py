@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chalkgrad.engine.graph.names import shorten
 from chalkgrad.nn.training.examples import Floats
+
+_LARGE = 30  # data beyond this is worth scaling
 
 
 class Classes(NamedTuple):
@@ -41,9 +44,23 @@ def find_classes(
         are_logits = loss_at(beyond) < loss_at(exact)
     low, high = values if outputs == 1 else (0, 1)
     cut, sure = (0, 3) if are_logits else ((low + high) / 2, (high - low) * 0.4)
-    return Classes(
-        [f"{name:g}" for name in names], labels.tolist(), float(cut), are_logits, float(sure)
-    )
+    shown = [f"{name:g}".replace("-", "−") for name in names]
+    return Classes(shown, labels.tolist(), float(cut), are_logits, float(sure))
+
+
+def column_names(data: Any, count: int) -> list[str]:
+    """Those of a data frame or a series, if somebody has named them."""
+    names = list(getattr(data, "columns", [getattr(data, "name", None)]))
+    are_words = len(names) == count and all(isinstance(name, str) for name in names)
+    return [shorten(name, 24) for name in names] if are_words else []
+
+
+def scale_advice(inputs: Floats, targets: Floats) -> str:
+    """The likely cause, should the model get stuck or blow up."""
+    for what, name, numbers in ("inputs", "X", inputs), ("targets", "Y", targets):
+        if (peak := abs(numbers).max(initial=0)) > _LARGE:
+            return f"The {what} reach {peak.round():,.9g}: scale each column of {name} to about 1."
+    return ""
 
 
 def span(numbers: Any, margin: float = 0.12) -> tuple[float, float]:

@@ -5,6 +5,7 @@ import math
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from browser import browser, visit  # noqa: F401
 from playwright.sync_api import expect
@@ -99,7 +100,14 @@ def absolute_error(output, target):
     return abs(output - target)
 
 
+class SignDescent(SGD):
+    @staticmethod
+    def update(weight, gradient, memory, coefficients):
+        return SGD.update(weight, gradient / (abs(gradient) + 0.1), memory, coefficients)
+
+
 RUNS = {
+    "a user's optimiser": (net("tanh"), AMOUNTS, lambda p: SignDescent(p, 0.01), {}),
     "the defaults": (net("tanh"), AMOUNTS, None, {}),
     "the defaults, in batches": (net("relu"), AMOUNTS, None, {"batch_size": 5, "seed": 3}),
     "momentum and decay": (
@@ -141,6 +149,7 @@ RUNS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:this run learned little")
 @pytest.mark.parametrize("name", RUNS)
 def test_after_200_steps_the_weights_are_fits(opened, name):
     make, targets, optimizer, options = RUNS[name]
@@ -258,6 +267,62 @@ def test_a_unit_is_marked_only_if_it_is_stuck_for_every_example(opened, activati
     page = opened(model, rows, np.arange(300))
     assert page.locator(".badge").all_text_contents() == ["", "", health, "", ""]
     expect(page.locator("#note")).to_contain_text(f"1 {health} unit:")
+
+
+@pytest.mark.parametrize(("biases", "warns"), [([-9, 9, 9], False), ([-9, -9, 9], True)])
+def test_idle_units_are_a_warning_once_they_are_half_of_a_layer(opened, biases, warns):
+    model = MLP(2, [3, 1], seed=0)
+    for unit, bias in enumerate(biases, 3):
+        model.bias(unit).data = bias
+    note = opened(model, X, AMOUNTS).locator("#note")
+    expect(note).to_contain_text("dead unit")
+    assert note.get_attribute("class") == "warning" * warns
+    assert ("Try a smaller rate" in note.inner_text()) == warns
+
+
+def test_unscaled_data_is_named_as_the_cause_and_a_frame_names_the_axes(opened):
+    frame = pd.DataFrame({"height": 170 + X[:, 0], "<u>pay": 1000 * np.arange(31.0, 43)})
+    page = opened(net("tanh")(), frame, 2 * LABELS - 1)
+    expect(page.locator("#note")).to_contain_text("The inputs reach 42,000: scale each column of X")
+    expect(page.locator(".name")).to_have_text(["height", "<u>pay"])
+    expect(page.locator(".title")).to_have_text(["height →", "↑ <u>pay"])
+    expect(page.locator("#classes > span")).to_have_text(["−1", "1"])
+
+
+def test_a_growing_loss_is_pointed_out_before_it_overflows(opened):
+    model = MLP(2, [1], seed=0)
+    page = opened(model, X, AMOUNTS, optimizer=SGD(model.parameters(), 50))
+    expect(page.locator("#note")).not_to_contain_text("grown")
+    take_steps(page, 3)
+    expect(page.locator("#note")).to_contain_text("The loss has grown")
+
+
+def test_outputs_and_parameters_go_by_the_names_in_the_users_code(opened):
+    class Band(Module):
+        def __init__(self):
+            self.rate, self.ends = Value(0.5), [Value(-1), Value(1)]
+
+        def __call__(self, x):
+            return {"low": exp(self.rate * x) + self.ends[0], "<u>high": self.ends[1]}
+
+    page = opened(Band(), X[:, 0], AMOUNTS, loss=lambda out, y: (sum(out.values()) - y) ** 2)
+    expect(page.locator("#classes > span")).to_have_text(["low", "<u>high"])
+    expect(page.locator(".chip > span")).to_have_text(["rate", "ends[0]", "ends[1]"])
+
+
+def test_a_look_that_is_spread_over_frames_is_of_the_weights_that_it_began_with(opened):
+    model, rows = net("tanh")(), RNG.normal(size=(300, 2))
+    page = opened(model, rows, rows[:, 0])
+    take_steps(page, 1)
+    frames, (step, loss, _) = page.evaluate("""() => {
+      playground.trainer.step();
+      let frames = 1;
+      for (; !playground.measure(0); frames++) playground.trainer.step();
+      return [frames, playground.losses.points.at(-1)];
+    }""")
+    assert frames > 3
+    assert step == 2
+    assert loss == pytest.approx(fit(model, rows, rows[:, 0], steps=3, native=False).loss[2])
 
 
 def test_a_deep_sigmoid_net_shows_why_it_stalls_and_the_advice_cures_it(opened):

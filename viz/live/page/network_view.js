@@ -73,7 +73,8 @@ class NetworkView {
         pen: tile.pen,
       });
     }
-    if (unit.column === 0) add(tile.element, "span", "name", unit.name);
+    if (unit.column === 0)
+      add(tile.element, "span", "name", unit.name).style.maxWidth = `${this.boxes[u].x - 2}px`;
     if (unit.bias !== null && size >= 24) tile.bias = add(tile.element, "span", "bias");
     tile.badge = add(tile.element, "span", "badge");
 

@@ -51,12 +51,14 @@ class OutputView {
       for (const y of ticks(...up, Math.max(4, height / 64)))
         tick("up", shown(y, 6), `top:${this.y(y)}px`);
     }
+    const [acrossTitle, upTitle] = this.setup.titles;
+    if (acrossTitle) add(byId("axes"), "span", "title bottom", `${acrossTitle} →`);
+    if (upTitle) add(byId("axes"), "span", "title top", `↑ ${upTitle}`);
     const entry = (name, k) =>
-      `<span class="dot" style="background:${css(this.classColour(k))};border:0"></span>${name}`;
-    write(
-      byId("classes"),
-      classes && axes && classes.names.length <= 8 ? classes.names.map(entry).join("") : "",
-    );
+      `<span><span class="dot" style="background:${css(this.classColour(k))}"></span>${name}</span>`;
+    write(byId("classes"), this.setup.legend.map(entry).join(""));
+
+    this.stamps = Array.from({ length: this.count }, (_, row) => this.stampFor(row));
     // A fitted curve of chances ends at 0 and 1, and with several classes each example's own is 1.
     const heightOf = (row) => (classes && this.setup.outputs.length > 1 ? 1 : this.target(row));
     if (axes)
@@ -67,25 +69,23 @@ class OutputView {
   }
 
   drawDots(spotOf) {
-    const { dots: pen, count, setup } = this,
-      groups = new Map();
-    const radius = clamp((pen.width * 0.17) / Math.sqrt(count), 1.7, 4.5);
-    this.spots = Array.from({ length: count }, (_, row) => spotOf(row));
-    this.spots.forEach(([x, y], row) => {
-      const key = `${row >= setup.examples} ${this.colourOf(row)}`;
-      if (!groups.has(key)) groups.set(key, { row, spots: [] });
-      groups.get(key).spots.push([x, y]);
-    });
+    const { dots: pen } = this;
+    this.spots = Array.from({ length: this.count }, (_, row) => spotOf(row));
     wipe(pen);
-    for (const { row, spots } of groups.values()) {
-      const colour = css(this.colourOf(row)),
-        paper = css(colours.paper, 0.9),
-        isHeldOut = row >= setup.examples;
-      // On a surface of its own colour, a dot needs a darker rim to be seen.
-      const rim = setup.axes === 2 && !setup.classes ? css(colours.ink, 0.55) : paper;
-      const stamp = dotStamp(radius, ...(isHeldOut ? [rim, colour, 1.3] : [colour, rim, 0.8]));
-      for (const [x, y] of spots) pen.drawImage(stamp, x - 7, y - 7, 14, 14);
-    }
+    this.stamps.forEach((stamp, row) => {
+      // On whole pixels a stamp is copied as it is, which is quickest.
+      const [x, y] = this.spots[row].map((place) => Math.round(place - stamp.width / 2));
+      pen.drawImage(stamp.canvas, x, y, stamp.width, stamp.width);
+    });
+  }
+
+  stampFor(row) {
+    const { axes, classes, examples } = this.setup;
+    const radius = clamp((this.dots.width * 0.17) / Math.sqrt(this.count), 1.7, 4.5);
+    const colour = css(this.colourOf(row));
+    // On a surface of its own colour, a dot needs a darker rim to be seen.
+    const rim = axes === 2 && !classes ? css(colours.ink, 0.55) : css(colours.paper, 0.9);
+    return dotStamp(radius, ...(row < examples ? [colour, rim, 0.8] : [rim, colour, 1.3]));
   }
 
   colourOf(row) {
@@ -221,15 +221,12 @@ const stamps = new Map();
 function dotStamp(radius, fillStyle, strokeStyle, lineWidth) {
   const key = [radius, fillStyle, strokeStyle].join();
   if (!stamps.has(key)) {
-    const pen = Object.assign(penFor(document.createElement("canvas"), 14, 14), {
-      fillStyle,
-      strokeStyle,
-      lineWidth,
-    });
-    pen.arc(7, 7, radius + 0.3, 0, 2 * Math.PI);
+    const middle = Math.ceil(radius + 1);
+    const pen = penFor(document.createElement("canvas"), 2 * middle, 2 * middle);
+    Object.assign(pen, { fillStyle, strokeStyle, lineWidth }).arc(middle, middle, radius + 0.3, 0, 2 * Math.PI);
     pen.fill();
     pen.stroke();
-    stamps.set(key, pen.canvas);
+    stamps.set(key, pen);
   }
   return stamps.get(key);
 }

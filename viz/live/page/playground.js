@@ -1,11 +1,13 @@
 // Ties the controls, the trainer and the views together.
 class Playground {
-  static TRAINING_MS = 5; // of each frame. The rest is for measuring and drawing
+  // How far into a frame each job may go on. The rest of the frame is for drawing.
+  static TRAINING_MS = 4;
+  static MEASURING_MS = 7;
 
   constructor(setup) {
     this.setup = setup;
     this.survey = new Survey(setup);
-    this.survey.measure(this.survey.model.weights);
+    Array.from(this.survey.measure(this.survey.model.weights));
     this.network = new NetworkView(setup);
     this.output = new OutputView(setup, this.survey.losses);
     this.losses = new LossChart();
@@ -42,7 +44,8 @@ class Playground {
     byId("play").setAttribute("aria-label", playing ? "Pause" : "Play");
     byId("note").setAttribute("aria-live", playing ? "off" : "polite");
     if (playing) return this.askForFrame();
-    this.measure();
+    this.look = null;
+    this.measure(Infinity);
     this.draw();
   }
 
@@ -57,24 +60,22 @@ class Playground {
   }
 
   frame() {
-    const deadline = performance.now() + Playground.TRAINING_MS;
+    const start = performance.now();
     let left = +byId("speed").value;
     do this.stoppedBy = this.trainer.step();
-    while (!this.stoppedBy && --left && performance.now() < deadline);
+    while (!this.stoppedBy && --left && performance.now() < start + Playground.TRAINING_MS);
     if (this.stoppedBy) return this.setPlaying(false);
-    if (performance.now() < this.nextLook) return;
-    this.measure();
-    this.draw();
+    if (this.measure(start + Playground.MEASURING_MS)) this.draw();
   }
 
-  measure() {
-    const start = performance.now(),
-      { steps, weights } = this.trainer;
-    this.survey.measure(weights);
-    if (this.losses.points.at(-1)?.[0] !== steps) this.losses.note(steps, this.survey);
-    // A large model is looked at less often, or there would be no time left to train it.
-    const cost = performance.now() - start;
-    this.nextLook = cost > 8 ? start + 3 * cost : 0;
+  // Starts a look at the present weights, or carries one on. Says whether it is finished.
+  measure(deadline) {
+    const { steps, weights } = this.trainer;
+    const look = (this.look ??= { steps, work: this.survey.measure(weights) });
+    while (!look.work.next().done) if (performance.now() > deadline) return false;
+    if (this.losses.points.at(-1)?.[0] !== look.steps) this.losses.note(look.steps, this.survey);
+    this.look = null;
+    return true;
   }
 
   draw() {
@@ -88,11 +89,11 @@ class Playground {
     const sizes = this.bars.draw(survey.squaredDeltas);
 
     write(byId("steps"), trainer.steps.toLocaleString("en"));
-    write(
-      byId("key"),
-      `${isGradient ? "gradient" : "weight"}${network.links.length ? ` −${shown(network.most, 2)}` : " −"}`,
-    );
-    write(byId("key-end"), network.links.length ? `+${shown(network.most, 2)}` : "+");
+    // Each picture of weights has a scale of its own, so only links can be given numbers.
+    const most = shown(network.most, 2);
+    const [low, high] = network.links.length ? [`−${most}`, `+${most}`] : ["below 0", "above 0"];
+    write(byId("key"), `${isGradient ? "gradient" : "weight"} ${low}`);
+    write(byId("key-end"), high);
     for (const [id, score] of [
       ["training", survey.training],
       ["held-out", survey.heldOut],
@@ -107,15 +108,11 @@ class Playground {
     const stopped =
       this.stoppedBy &&
       `<b>Stopped before step ${(trainer.steps + 1).toLocaleString("en")}:</b> ${this.stoppedBy}`;
-    const remark = remarks(sizes, survey.health);
+    const warning = warnings(sizes, this);
     const inStripes = network.tiles.some(({ fit }) => fit === "stripes");
-    const note =
-      stopped || (this.example && aboutExample(this.example, setup, inStripes)) || remark;
-    write(
-      byId("note"),
-      note || "Point at a link or a unit for its numbers. Click an example to follow it through.",
-    );
-    byId("note").className = stopped || (remark && !this.example) ? "warning" : "";
+    const example = this.example && aboutExample(this.example, setup, inStripes);
+    write(byId("note"), stopped || example || warning || idleUnits(survey) || hint(setup));
+    byId("note").className = stopped || (warning && !example) ? "warning" : "";
     this.showFields();
     this.showTip();
   }

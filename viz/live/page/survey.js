@@ -6,7 +6,6 @@ class Survey {
     this.rows = Int32Array.from({ length: setup.examples + setup.heldOut }, (_, row) => row);
     this.outputs = setup.outputs.map(() => new Float64Array(this.rows.length));
     this.losses = new Float64Array(this.rows.length);
-    this.health = setup.units.map(() => ""); // or "dead", or "saturated"
 
     // With one input or two, each output and each unit is also drawn over the whole range.
     if (!setup.axes) return;
@@ -16,15 +15,17 @@ class Survey {
     this.maps = new Map(nodes.map((node) => [node, new Float64Array(this.side ** setup.axes)]));
   }
 
-  measure(weights) {
+  // It pauses after each batch, so that a large model can be measured over several frames.
+  *measure(weights) {
     const { examples, heldOut, units } = this.setup;
     this.model.weights.set(weights);
-    this.suspects = units.flatMap((unit, u) => (unit.activation.length ? [u] : []));
-    this.suspects.forEach((u) => (this.health[u] = "dead"));
-    this.training = this.score(0, examples);
-    this.heldOut = heldOut ? this.score(examples, examples + heldOut) : null;
+    // Each unit is "dead", "saturated" or "": under suspicion until an example clears it.
+    const health = units.map((unit) => (unit.activation.length ? "dead" : ""));
+    const training = yield* this.score(0, examples, health);
+    this.heldOut = heldOut ? yield* this.score(examples, examples + heldOut) : null;
+    Object.assign(this, { training, health });
     this.measureDeltas();
-    if (this.maps) this.fillMaps();
+    if (this.maps) yield* this.fillMaps();
   }
 
   // The mean square of each unit's δ, over as many examples as fit at once, evenly spread.
@@ -48,7 +49,7 @@ class Survey {
     return numbers.subarray(this.model.places[node], this.model.places[node] + count);
   }
 
-  score(first, end) {
+  *score(first, end, health = []) {
     const { model, setup } = this;
     let loss = 0,
       right = 0;
@@ -58,7 +59,8 @@ class Survey {
       model.forward(count, Math.max(setup.loss, ...setup.outputs));
       this.losses.set(this.numbersOf(setup.loss, count), start);
       setup.outputs.forEach((node, k) => this.outputs[k].set(this.numbersOf(node, count), start));
-      if (first === 0) this.clearSuspects(count);
+      this.clearSuspects(health, count);
+      yield;
     }
     for (let row = first; row < end; row++) {
       loss += this.losses[row];
@@ -87,10 +89,11 @@ class Survey {
   }
 
   // A unit is dead if it is closed for every example, and saturated if it is flat for every one.
-  clearSuspects(count) {
+  clearSuspects(health, count) {
     const { model, setup } = this,
       { values, gradients, at } = model;
-    this.suspects = this.suspects.filter((u) => {
+    health.forEach((state, u) => {
+      if (!state) return;
       const { z, a, activation } = setup.units[u];
       for (const node of [z, ...activation]) {
         this.numbersOf(node, count, gradients).fill(node === a ? 1 : -0);
@@ -99,14 +102,13 @@ class Survey {
         model.stepOf[node].backward?.(values, gradients, at, model.stepOf[node].p, count);
       }
       const slopes = this.numbersOf(z, count, gradients);
-      if (slopes.some((slope) => !(Math.abs(slope) < setup.flat))) this.health[u] = "";
-      else if (slopes.some((slope) => !Object.is(slope, -0))) this.health[u] = "saturated";
-      return this.health[u];
+      if (slopes.some((slope) => !(Math.abs(slope) < setup.flat))) health[u] = "";
+      else if (slopes.some((slope) => !Object.is(slope, -0))) health[u] = "saturated";
     });
   }
 
   // A map is read like a page: from the top left, row by row.
-  fillMaps() {
+  *fillMaps() {
     const { model, side, maps, setup } = this,
       [across, up] = setup.ranges;
     const size = side ** setup.axes,
@@ -122,6 +124,7 @@ class Survey {
       }
       model.forward(count, lastNode);
       for (const [node, map] of maps) map.set(this.numbersOf(node, count), start);
+      yield;
     }
   }
 

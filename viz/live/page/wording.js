@@ -1,6 +1,7 @@
 // What the page says. The names in `setup` are HTML, which Python has escaped.
 const counted = (count, thing) => `${count.toLocaleString("en")} ${thing}${count === 1 ? "" : "s"}`;
-const percent = (share) => `${Math.floor(share * 1000) / 10}%`; // 100% means every example
+// 100% means every example.
+const percent = (share) => `${Math.min(Math.round(share * 1000), share < 1 ? 999 : 1000) / 10}%`;
 const tableOf = (rows) =>
   rows.map(([name, x]) => `<dt>${name}</dt><dd>${shown(x, 4)}</dd>`).join("");
 
@@ -48,26 +49,45 @@ function aboutExample({ row, loss, outputs }, setup, inStripes) {
   return `<b>${name}:</b> ${input}${answer}, loss ${shown(loss)}.${stripes}`;
 }
 
-// What is holding the network back, if anything shows. `sizes` are the layers' gradients.
-function remarks(sizes, health) {
-  const found = [],
-    fall = sizes.at(-1) / sizes[0],
-    gaps = sizes.length - 1;
-  if (gaps > 1 && fall > 1000 && fall < Infinity) {
-    found.push(
-      `<b>The gradient vanishes.</b> It shrinks about ${shown(fall ** (1 / gaps), 2)}× a layer on its way back, so the first ` +
-        "layers get almost none. Try tanh with <code>init=xavier()</code>, relu with <code>init=he()</code>, or fewer layers.",
-    );
-  }
-  if (gaps > 1 && fall < 1 / 1000 && fall > 0) {
-    found.push(
-      `<b>The gradient explodes.</b> It grows about ${shown(fall ** (-1 / gaps), 2)}× a layer on its way back. Try smaller starting weights.`,
-    );
-  }
-  const states = { dead: "off", saturated: "flat" };
-  for (const [state, words] of Object.entries(states)) {
+const hint = ({ units }) =>
+  units.length
+    ? "Point at a link or a unit for its numbers. Click an example to follow it through."
+    : "Point at a parameter for its gradient. Click an example for its loss.";
+
+function idleUnits({ health }) {
+  const about = ([state, words]) => {
     const count = health.filter((one) => one === state).length;
-    if (count) found.push(`<b>${counted(count, `${state} unit`)}:</b> ${words} for every example.`);
+    return count ? [`<b>${counted(count, `${state} unit`)}:</b> ${words} for every example.`] : [];
+  };
+  return Object.entries({ dead: "off", saturated: "flat" }).flatMap(about).join(" ");
+}
+
+// What is holding the network back, if anything shows. `sizes` are the layers' gradients.
+function warnings(sizes, { setup, survey, losses, bars }) {
+  const { loss, accuracy } = survey.training,
+    firstLoss = losses.points[0][1];
+  if (accuracy === 1) return "";
+  if (firstLoss > 0 && loss > 10 * firstLoss) {
+    const cure = setup.scaleAdvice || "Reset, and try a smaller rate.";
+    return `<b>The loss has grown</b> from ${shown(firstLoss)} to ${shown(loss)}. ${cure}`;
   }
-  return found.join(" ");
+  // A few idle units do no harm, but half of a layer does.
+  const isChoked = ({ neurons }) =>
+    2 * neurons.filter((u) => survey.health[u]).length >= neurons.length;
+  if (bars.layers.some(isChoked)) {
+    const cure = setup.scaleAdvice || "Try a smaller rate, or smaller starting weights.";
+    return `${idleUnits(survey)} ${cure}`;
+  }
+  const gaps = sizes.length - 1,
+    fall = gaps > 1 ? sizes.at(-1) / sizes[0] : 1;
+  if (fall > setup.tooMuch && fall < Infinity) {
+    return (
+      `<b>The gradient vanishes.</b> It shrinks about ${shown(fall ** (1 / gaps), 2)}× a layer on its way back, so the first ` +
+      "layers get almost none. Try tanh with <code>init=xavier()</code>, relu with <code>init=he()</code>, or fewer layers."
+    );
+  }
+  if (fall < 1 / setup.tooMuch && fall > 0) {
+    return `<b>The gradient explodes.</b> It grows about ${shown(fall ** (-1 / gaps), 2)}× a layer on its way back. Try smaller starting weights.`;
+  }
+  return "";
 }
