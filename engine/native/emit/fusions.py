@@ -4,18 +4,27 @@ The forward kernel works out each slope beside the value, where the two share mo
 and keeps it. The backward kernel is then the chain rule and nothing else.
 """
 
-from collections.abc import Iterator
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import chain
+from operator import methodcaller
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from chalkgrad.engine.ops.definition import Op
+from chalkgrad.engine.recording.recorded_graph import Nodes
 from chalkgrad.engine.recording.refusal import failure
 from chalkgrad.engine.stand_ins.reals import where
 
 from ..plan.memory_layout import Layout
-from .ir import Function, Integer, Module
+from ..plan.stage_kinds import Fusion
+from .ir import Function, Integer
 from .lanes import Mask
-from .loads_and_stores import Pointer, Tally, gather
+from .loads_and_stores import Call, Pointer, Tally, gather
 from .vector import Vector, collecting
+from .workspace import Workspace
 
 _PARAMETERS = "ptr %memory, ptr %table, ptr %kept"
 _MOST_GATHERS = 64
@@ -49,39 +58,79 @@ class Pattern(NamedTuple):
     lines: tuple[Line, ...]
 
 
-class Kernels(NamedTuple):
-    forward: str
-    backward: str
-    kept_cells: int
-
-
-class _Note(NamedTuple):
-    """Where the backward kernel finds a number of the forward one."""
-
-    source: str  # "constant", "column" or "kept"
-    which: Any
+# How the backward kernel finds a number of the forward one.
+_Recall = Callable[["_Spot"], Vector]
 
 
 class _Edge(NamedTuple):
     source: int
-    slope: _Note
-    closed: _Note | None
+    slope: _Recall
+    closed: _Recall | None
 
 
-def write_kernels(module: Module, pattern: Pattern, lanes: int, to_gradient: int) -> Kernels:
-    forward, backward = Function(module, _PARAMETERS), Function(module, _PARAMETERS)
+def calls(space: Workspace, fusion: Fusion, tile: int) -> list[Call]:
+    places: dict[Nodes, int] = {}
+    lines = tuple(
+        Line(
+            group.op,
+            group.exponent,
+            tuple(places.setdefault(column, len(places)) for column in group.operands),
+            places.setdefault(group.results, len(places)),
+            group.op in space.stages.padded,
+        )
+        for group in fusion.groups
+    )
+    addresses = space.layout.address[np.array(list(places))]
+    stretch, steps = _stretches(addresses, tile, space.cpu.lanes)
+    results = {group.results for group in fusion.groups}
+    reads = Counter(chain.from_iterable(c for c in places if c not in results))
+    columns, entries = [], list[int]()
+    for nodes, cells, step in zip(places, addresses.tolist(), steps, strict=True):
+        start = len(entries) if cells[0] >= 0 else None
+        entries += [] if start is None else cells if step is None else cells[::stretch]
+        wanted, is_first = space.needs_gradient(nodes), False
+        if wanted and nodes not in results:
+            is_first = space.is_first_to_reach(nodes, max(map(reads.__getitem__, nodes)) == 1)
+        columns.append(Column(start, nodes[0] in space.varying, step, wanted, is_first))
+    pattern = Pattern(addresses.shape[1], stretch, tile, tuple(columns), lines)
+    kernels, kept = space.write_once(_write_kernels, pattern)
+    table = (space.module if space.module.in_one_piece else space.layout).table(entries)
+    arguments = 0, table, space.layout.reserve(kept * pattern.count * tile)
+    return [(kernel, arguments) for kernel in kernels]
+
+
+def _stretches(addresses: Any, tile: int, lanes: int) -> tuple[int, list[int | None]]:
+    """Cut the columns into equal stretches, in which as many as can be are evenly spaced.
+
+    Gives a stretch's length, and each column's spacing or None.
+    """
+    stretch = addresses.shape[1]
+    if tile > 1 or stretch == 1:
+        return stretch, [None] * len(addresses)
+    steps = np.diff(addresses)
+    longest = [math.gcd(stretch, *(1 + np.flatnonzero(row != row[0])).tolist()) for row in steps]
+    for length in sorted(longest, reverse=True):
+        if math.gcd(stretch, length) >= lanes:
+            stretch = math.gcd(stretch, length)
+    pairs = zip(steps[:, 0].tolist(), longest, strict=True)
+    return stretch, [None if length % stretch else step for step, length in pairs]
+
+
+def _write_kernels(space: Workspace, pattern: Pattern) -> tuple[list[str], int]:
+    """Their names, and how many numbers the forward one keeps for each node."""
+    lanes, to_gradient = space.cpu.lanes, space.layout.to_gradient
+    forward, backward = Function(space.module, _PARAMETERS), Function(space.module, _PARAMETERS)
     trouble = Tally(forward, lanes if pattern.count * pattern.tile > 1 else 1)
-    at_risk = False
     for spot in _spots(forward, pattern, lanes):
         edges, kept, suspects = _forward(spot)
         trouble.watch(suspects)
-        at_risk = at_risk or bool(suspects)
-    if at_risk:
+    if suspects:
         trouble.report(Pointer(forward, "%memory").at(Layout.TROUBLE))
+    if not any(column.wanted for column in pattern.columns):
+        return [forward.finish()], kept
     for spot in _spots(backward, pattern, lanes, to_gradient):
         _backward(spot, edges, to_gradient)
-    kept_cells = kept * pattern.count * pattern.tile
-    return Kernels(module.define(forward), module.define(backward), kept_cells)
+    return [forward.finish(), backward.finish()], kept
 
 
 class _Spot:
@@ -134,26 +183,17 @@ class _Spot:
             self.tallies[place].add(share)
             return
         is_first = self.pattern.columns[place].is_first
-        for pointer, piece in self.pieces(
-            place, share.summed() if self.is_shared(place) else share
-        ):
+        share = share.summed() if self.is_shared(place) else share
+        for pointer, piece in self.pieces(place, share):
             (Pointer.store if is_first else Pointer.add)(pointer.at(to_gradient), piece)
 
     def kept(self, index: int) -> Pointer:
         count, tile = self.pattern.count, self.pattern.tile
-        return self._at_node(Pointer(self.f, "%kept").at(index, count * tile), tile).at(
-            self.example
-        )
+        array = Pointer(self.f, "%kept").at(index, count * tile)
+        return self._at_node(array, tile).at(self.example)
 
     def _at_node(self, array: Pointer, cells: int) -> Pointer:
         return array.at(self.stretch, self.pattern.stretch * cells).at(self.offset, cells)
-
-    def recall(self, note: _Note) -> Vector:
-        if note.source == "constant":
-            return Vector(self.f, self.width, note.which)
-        if note.source == "column":
-            return self.load(note.which)
-        return self.kept(note.which).load(self.width)
 
 
 def _spots(f: Function, pattern: Pattern, lanes: int, to_gradient: int = 0) -> Iterator[_Spot]:
@@ -175,33 +215,34 @@ def _spots(f: Function, pattern: Pattern, lanes: int, to_gradient: int = 0) -> I
         with f.loop(pattern.tile, lanes) as spot.example:
             yield spot
         for place, tally in spot.tallies.items():
-            tally.pour_into(spot.pointers(place)[0].at(to_gradient))
+            spot.pointers(place)[0].at(to_gradient).add(tally.value.summed())
 
 
 def _forward(spot: _Spot) -> tuple[dict[int, list[_Edge]], int, list[Vector]]:
     """Gives each result's edges, how many numbers were kept for them, and the suspects."""
     columns = spot.pattern.columns
     values: dict[int, Vector] = {}
-    notes: dict[str, _Note] = {}
+    recalls: dict[str, _Recall] = {}
     edges: dict[int, list[_Edge]] = {}
     suspects: list[Vector] = []
     kept: list[Vector] = []
 
-    def note(vector: Vector) -> _Note:
+    def recall(vector: Vector) -> _Recall:
         if vector.is_constant:
-            return _Note("constant", vector.name)
-        if vector.name not in notes:
-            notes[vector.name] = _Note("kept", len(kept))
-            spot.kept(len(kept)).store(vector)
+            return lambda later: Vector(later.f, later.width, vector.name)
+        if vector.name not in recalls:
+            index = len(kept)
+            spot.kept(index).store(vector)
             kept.append(vector)
-        return notes[vector.name]
+            recalls[vector.name] = lambda later: later.kept(index).load(later.width)
+        return recalls[vector.name]
 
     zero = Vector.constant(spot.f, spot.width, 0.0)
     for op, exponent, operands, result, is_padded in spot.pattern.lines:
         for place in operands:
             if place not in values:
                 values[place] = spot.load(place)
-                notes[values[place].name] = _Note("column", place)
+                recalls[values[place].name] = methodcaller("load", place)
         xs: list[Any] = [values[place] for place in operands]
         if is_padded:  # which would tie with the real operands, were they all -inf too
             suspects.append(xs[0])
@@ -217,9 +258,9 @@ def _forward(spot: _Spot) -> tuple[dict[int, list[_Edge]], int, list[Vector]]:
         if columns[result].start is not None:
             for pointer, piece in spot.pieces(result, y):
                 pointer.store(piece)
-            notes[y.name] = _Note("column", result)
+            recalls[y.name] = methodcaller("load", result)
         edges[result] = [
-            _Edge(operands[i], note(slope), note(zero.lift(shut)) if shut is not False else None)
+            _Edge(operands[i], recall(slope), None if shut is False else recall(zero.lift(shut)))
             for i, slope in zip(wanted, slopes, strict=True)
             if isinstance(shut := closed[i], Mask) or not shut
         ]
@@ -238,9 +279,9 @@ def _backward(spot: _Spot, edges: dict[int, list[_Edge]], to_gradient: int) -> N
             outside = spot.load(result, to_gradient)
             upstream = outside if upstream is None else upstream + outside
         for source, slope, closed in edges[result] if upstream is not None else []:
-            share = spot.recall(slope) * upstream
+            share = slope(spot) * upstream
             if closed is not None:
-                share = where(spot.recall(closed) > 0, 0.0, share)
+                share = where(closed(spot) > 0, 0.0, share)
             shares[source] = shares[source] + share if source in shares else share
         for source, _, _ in edges[result]:
             if source in shares and source not in edges and last_user[source] == result:

@@ -13,10 +13,12 @@ _LONGEST_INLINED = 4000  # lines, in the whole module
 class Module:
     """Functions that come out the same are kept once, whichever stage they were written for."""
 
-    def __init__(self) -> None:
-        self._names: dict[tuple[str, str, str, str], str] = {}
+    def __init__(self, in_one_piece: bool) -> None:
+        self.names: dict[tuple[str, str, str, str], str] = {}
         self.declarations: dict[str, None] = {}
-        self.in_one_piece = False  # calls are to be inlined, so that results stay in registers
+        self.in_one_piece = (
+            in_one_piece  # calls are to be inlined, so that results stay in registers
+        )
 
     def table(self, integers: Iterable[int]) -> str:
         """Integers that LLVM can see, and so can write into inlined code."""
@@ -25,23 +27,18 @@ class Module:
         self.declarations[text] = None
         return name
 
-    def define(self, function: "Function", name: str = "") -> str:
-        key = (name, function.returns, function.parameters, function.body())
-        return self._names.setdefault(key, f"@{name or f'kernel{len(self._names)}'}")
-
     def sources(self) -> tuple[str, str]:
         """The text to optimise, and apart from it any kernels that are too long for that."""
         short, long = [*self.declarations], []
-        inline = (
-            self.in_one_piece and sum(key[-1].count("\n") for key in self._names) < _LONGEST_INLINED
-        )
-        for (given_name, returns, parameters, body), name in self._names.items():
+        lines = sum(body.count("\n") for *_, body in self.names)
+        for (given_name, returns, parameters, body), name in self.names.items():
             head = f"{returns} {name}({parameters}) nounwind"
             if body.count("\n") > _LONGEST_OPTIMISED and "call void @" not in body:
                 short.append(f"declare {head}")
                 long.append(f"define {head} {{\n{body}\n}}")
-            elif inline and not given_name:
-                short.append(f"define internal {head} alwaysinline {{\n{body}\n}}")
+            elif self.in_one_piece and lines < _LONGEST_INLINED:
+                linkage = "" if given_name else "internal"
+                short.append(f"define {linkage} {head} alwaysinline {{\n{body}\n}}")
             else:
                 short.append(f"define {head} {{\n{body}\n}}")
         return "\n".join(short), "\n".join([*self.declarations, *long]) if long else ""
@@ -54,9 +51,11 @@ class Function:
         self._lines: list[str] = []
         self._known: dict[str, str] = {}
 
-    def body(self) -> str:
-        end = ["ret void"] if self.returns == "void" else []
-        return "\n".join(self._variables + self._lines + end)
+    def finish(self, name: str = "") -> str:
+        """Add it to the module, and give its name there. Python can call those that it names."""
+        end, names = ["ret void"] if self.returns == "void" else [], self.module.names
+        key = name, self.returns, self.parameters, "\n".join(self._variables + self._lines + end)
+        return names.setdefault(key, f"@{name or f'kernel{len(names)}'}")
 
     def do(self, instruction: str) -> None:
         self._lines.append(instruction)

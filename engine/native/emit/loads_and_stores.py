@@ -49,11 +49,11 @@ class Pointer(NamedTuple):
         for start, width in self.f.blocks(cells, lanes):
             self.at(start).store(Vector.constant(self.f, width, 0.0))
 
-
-def call_all(memory: Pointer, calls: Sequence[Call]) -> None:
-    for kernel, addresses in calls:
-        arguments = [f"ptr {a}" if isinstance(a, str) else str(memory.at(a)) for a in addresses]
-        memory.f.do(f"call void {kernel}({', '.join(arguments)})")
+    def run(self, calls: Sequence[Call]) -> None:
+        """Call these kernels on the memory that starts here."""
+        for kernel, addresses in calls:
+            arguments = [f"ptr {a}" if isinstance(a, str) else str(self.at(a)) for a in addresses]
+            self.f.do(f"call void {kernel}({', '.join(arguments)})")
 
 
 def gather(pointers: Sequence[Pointer]) -> Vector:
@@ -79,9 +79,6 @@ class Tally:
     def add(self, vector: Vector) -> None:
         self._place.add(vector.resized(self._width))
 
-    def add_product(self, a: Vector, b: Vector, fused: bool) -> None:
-        self._place.store(a.times_plus(b, self.value) if fused else a * b + self.value)
-
     def watch(self, suspects: Sequence[Vector]) -> None:
         """Stay 0 while these are finite, and turn NaN for good if one is not."""
         distinct = list({suspect.name: suspect for suspect in suspects}.values())
@@ -95,18 +92,3 @@ class Tally:
         """Mark the cell if something watched was not finite. Threads may do so at the same time."""
         with cell.f.when((self.value != 0).anywhere()):
             cell.store(Vector.constant(cell.f, 1, math.nan))
-
-    def pour_into(self, cell: Pointer) -> None:
-        cell.add(self.value.summed())
-
-
-def unzip(a: Vector, b: Vector) -> tuple[Vector, Vector]:
-    """The even lanes of both, and the odd lanes of both."""
-    return a.pick(range(0, 2 * a.width, 2), b), a.pick(range(1, 2 * a.width, 2), b)
-
-
-def transposed(square: list[Vector]) -> list[Vector]:
-    for _ in range(len(square).bit_length() - 1):
-        evens, odds = zip(*map(unzip, square[::2], square[1::2]), strict=True)
-        square = [*evens, *odds]
-    return square

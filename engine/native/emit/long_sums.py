@@ -1,112 +1,104 @@
 """The code for sums of any lengths: one loop, which reads its terms' addresses from a table."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .ir import Function, Module
-from .loads_and_stores import Pointer, Tally
+from ..plan.stage_kinds import Sums
+from .ir import Function
+from .loads_and_stores import Call, Pointer, Tally
 from .vector import Vector
+from .workspace import Workspace
+
+# For each block, %blocks has its result's address, its first turn and its number of turns.
+# For each turn, %turns has the address of each factor.
+_PARAMETERS = "ptr %memory, ptr %blocks, ptr %turns"
 
 
-class SumShape(NamedTuple):
+class _Blocks(NamedTuple):
     """A turn of the loop takes `width` cells: so many examples, results, or terms of one result."""
 
-    blocks: int
     width: int
+    results: Any  # an address for each block
+    turns: list[Any]  # for each block, its factors' addresses, with a row for each turn
     wide_result: bool  # or else the lanes are added up into one cell
-    wide_factors: tuple[bool, ...]  # or else one cell serves every lane
-    turns: int | None  # if every block has as many
+    wide_factors: list[bool]  # or else one cell serves every lane
+
+    def each_block(self, f: Function) -> Iterator[tuple[Pointer, Pointer]]:
+        """Its row of the table, and its result's place."""
+        with f.loop(len(self.results)) as index:
+            block = Pointer(f, "%blocks").at(index, 3)
+            yield block, Pointer(f, "%memory").at(block.integer())
+
+    def each_turn(self, block: Pointer) -> Iterator[tuple[list[Pointer], list[Vector]]]:
+        """The factors' places, and the factors."""
+        f, sides, counts = block.f, len(self.wide_factors), set(map(len, self.turns))
+        first = Pointer(f, "%turns").at(block.at(1).integer(), sides)
+        with f.loop(min(counts) if len(counts) == 1 else block.at(2).integer()) as turn:
+            entry = first.at(turn, sides)
+            places = [Pointer(f, "%memory").at(entry.at(side).integer()) for side in range(sides)]
+            yield places, list(map(self.load, places, self.wide_factors))
+
+    def load(self, place: Pointer, is_wide: bool) -> Vector:
+        return place.load(self.width) if is_wide else place.broadcast(self.width)
 
 
-def arrange(
-    results: Any, factors: list[Any], varying: tuple[bool, ...], tile: int, lanes: int
-) -> tuple[SumShape, list[int]]:
-    """The widest turns that these addresses allow, and the table for them.
+def calls(space: Workspace, sums: Sums, tile: int) -> list[Call]:
+    layout = space.layout
+    results = layout.address[list(sums.results)]
+    terms = [layout.address[np.array(lists).T] for lists in sums.factors]
+    varies = [nodes[0] in space.varying for nodes in sums.factors[0]]
+    widest = _across_nodes(results, terms, space.cpu.lanes) if tile == 1 else None
+    blocks = widest or _Blocks(tile, results, terms, True, varies)
+    counts = list(map(len, blocks.turns))
+    tables = np.c_[blocks.results, np.cumsum(counts) - counts, counts], np.vstack(blocks.turns)
+    arguments = 0, *(layout.table(table.ravel()) for table in tables)
 
-    Each of `factors` has the addresses for one result, with a row for each term. In the table, a
-    block is its result's address, its number of turns, and then the addresses for each turn.
-    """
+    forward = Function(space.module, _PARAMETERS)
+    for block, result in blocks.each_block(forward):
+        tally = Tally(forward, blocks.width)
+        for _, (first, *second) in blocks.each_turn(block):
+            tally.add(first * second[0] if second else first)
+        result.store(tally.value if blocks.wide_result else tally.value.summed())
+    sides = [set(chain.from_iterable(side)) for side in zip(*sums.factors, strict=True)]
+    wanted = [side for side, nodes in enumerate(sides) if space.needs_gradient(nodes)]
+    if not wanted:
+        return [(forward.finish(), arguments)]
 
-    def arranged(
-        width: int, results: Any, blocks: list[Any], wide_result: bool, wide: tuple[bool, ...]
-    ) -> tuple[SumShape, list[int]]:
-        turns = {len(block) for block in blocks}
-        table = []
-        for result, block in zip(results.tolist(), blocks, strict=True):
-            table += [result, len(block), *block.ravel().tolist()]
-        return SumShape(
-            len(blocks), width, wide_result, wide, None if len(turns) > 1 else min(turns)
-        ), table
+    space.will_add_to(chain(*sides))
+    backward = Function(space.module, _PARAMETERS)
+    for block, result in blocks.each_block(backward):
+        upstream = blocks.load(result.at(layout.to_gradient), blocks.wide_result)
+        for places, factors in blocks.each_turn(block):
+            for side in wanted:
+                share = upstream * factors[1 - side] if len(factors) == 2 else upstream
+                gradient = places[side].at(layout.to_gradient)
+                gradient.add(share if blocks.wide_factors[side] else share.summed())
+    return [(forward.finish(), arguments), (backward.finish(), arguments)]
 
-    lengths, terms = np.array(list(map(len, factors))), np.concatenate(factors)
-    for width in range(lanes, 1, -1) if tile == 1 else ():
-        if not (lengths % width).any() and _step(terms.reshape(-1, width, len(varying))) == 1:
-            blocks = [addresses[::width] for addresses in factors]
-            return arranged(width, results, blocks, False, (True,) * len(varying))
+
+def _across_nodes(results: Any, terms: list[Any], lanes: int) -> _Blocks | None:
+    """With one example, fill the lanes with terms or else with results, if they lie in a row."""
+    lengths, every_term = np.array(list(map(len, terms))), np.vstack(terms)
+    sides = every_term.shape[1]
+    for width in range(lanes, 1, -1):
+        if not (lengths % width).any() and _step(every_term.reshape(-1, width, sides)) == 1:
+            return _Blocks(width, results, [each[::width] for each in terms], False, [True] * sides)
         if len(results) % width or _step(results.reshape(-1, width)) != 1:
             continue
         if _step(lengths.reshape(-1, width)) == 0:
             starts = range(0, len(results), width)
-            across = np.concatenate([np.stack(factors[i : i + width], axis=1) for i in starts])
-            steps = [_step(across[:, :, side]) for side in range(len(varying))]
+            across = np.concatenate([np.stack(terms[i : i + width], axis=1) for i in starts])
+            steps = [_step(across[:, :, side]) for side in range(sides)]
             if set(steps) <= {0, 1}:
-                wide = tuple(step == 1 for step in steps)
-                return arranged(width, results[::width], factors[::width], True, wide)
-    return arranged(tile, results, factors, True, varying)
+                wide = [step == 1 for step in steps]
+                return _Blocks(width, results[::width], terms[::width], True, wide)
+    return None
 
 
 def _step(addresses: Any) -> int | None:
     """The distance between neighbours in a row, if it is the same everywhere."""
     steps = np.diff(addresses, axis=1)
     return int(steps.flat[0]) if (steps == steps.flat[0]).all() else None
-
-
-def write_forward(module: Module, shape: SumShape) -> str:
-    f = Function(module, "ptr %memory, ptr %table")
-    for result, turns in _blocks(f, shape):
-        tally = Tally(f, shape.width)
-        for places in turns():
-            first, *second = map(_load, places, shape.wide_factors, [shape.width] * 2)
-            tally.add(first * second[0] if second else first)
-        result.store(tally.value if shape.wide_result else tally.value.summed())
-    return module.define(f)
-
-
-def write_backward(module: Module, shape: SumShape, wanted: tuple[bool, ...], offset: int) -> str:
-    """Each gradient lies `offset` cells after its value."""
-    f = Function(module, "ptr %memory, ptr %table")
-    for result, turns in _blocks(f, shape):
-        upstream = _load(result.at(offset), shape.wide_result, shape.width)
-        for places in turns():
-            factors = list(map(_load, places, shape.wide_factors, [shape.width] * 2))
-            for side, (place, wide) in enumerate(zip(places, shape.wide_factors, strict=True)):
-                share = upstream * factors[1 - side] if len(factors) == 2 else upstream
-                if wanted[side]:
-                    place.at(offset).add(share if wide else share.summed())
-    return module.define(f)
-
-
-def _load(place: Pointer, wide: bool, width: int) -> Vector:
-    return place.load(width) if wide else place.broadcast(width)
-
-
-def _blocks(
-    f: Function, shape: SumShape
-) -> Iterator[tuple[Pointer, Callable[[], Iterator[list[Pointer]]]]]:
-    """Opens the loop over the blocks. Gives a result's place, and a way to loop over its turns."""
-    memory, sides = Pointer(f, "%memory"), len(shape.wide_factors)
-    cursor = f.variable("ptr")
-    f.do(f"store ptr %table, ptr {cursor}")
-    with f.loop(shape.blocks):
-        head = Pointer(f, f.get(f"load ptr, ptr {cursor}"))
-        count = shape.turns or head.at(1).integer()
-
-        def turns() -> Iterator[list[Pointer]]:
-            with f.loop(count) as turn:
-                entry = head.at(2).at(turn, sides)
-                yield [memory.at(entry.at(side).integer()) for side in range(sides)]
-
-        yield memory.at(head.integer()), turns
-        f.do(f"store {head.at(2).at(count, sides)}, ptr {cursor}")

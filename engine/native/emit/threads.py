@@ -19,7 +19,6 @@ from .loads_and_stores import Pointer
 _MOST_THREADS = 4
 _CONTROL_GROUP = Path("/sys/fs/cgroup")
 _PIECES = 12
-_FEWEST_CELLS = 2**13
 
 Piece = Callable[[Pointer, Integer, int], None]
 
@@ -50,13 +49,7 @@ class Team:
         )
         self.has_work = False
 
-    def share(
-        self,
-        memory: Pointer,
-        count: int,
-        grain: int,
-        write: Piece,
-    ) -> None:
+    def share(self, memory: Pointer, count: int, grain: int, write: Piece) -> None:
         """Cover range(count), where `write(memory, start, length)` gives the code for a piece."""
         if not self.has_work:
             self._write_helper()
@@ -69,7 +62,7 @@ class Team:
         if count % size:
             with job.when(job.integer("icmp eq", "%piece", count // size)):
                 write(Pointer(job, "%memory"), count - count % size, count % size)
-        name, f = self._module.define(job), memory.f
+        name, f = job.finish(), memory.f
 
         f.do(f"store ptr {name}, {memory.at(self._job)}")
         for cell in (self._last, self._unfinished, self._unclaimed):
@@ -79,15 +72,6 @@ class Team:
             _count_down(memory.at(self._unfinished))
         with _until_zero(memory.at(self._unfinished)):
             pass
-
-    def share_if_at_hand(
-        self, memory: Pointer, count: int, grain: int, write: Piece, cells: int
-    ) -> None:
-        """For work on so many cells, which is not enough to call for threads by itself."""
-        if self.has_work and cells >= _FEWEST_CELLS:
-            self.share(memory, count, grain, write)
-        else:
-            write(memory, 0, count)
 
     @contextlib.contextmanager
     def at_work(self, helper: Callable[[], None], memory: Any) -> Iterator[None]:
@@ -116,7 +100,7 @@ class Team:
                 job = f.get(f"load ptr, {memory.at(self._job)}")
                 f.do(f"call void {job}({memory}, i64 {_count_down(memory.at(self._last))})")
                 _count_down(memory.at(self._unfinished))
-        self._module.define(f, "helper")
+        f.finish("helper")
 
 
 def _read(cell: Pointer) -> str:

@@ -49,18 +49,13 @@ class Layout:
         leaves = chain(range(graph.leaves), graph.constants)
         mentioned = np.fromiter(chain(stages.runs, *self.columns, leaves), np.int64)
         order = mentioned[np.sort(np.unique(mentioned, return_index=True)[1])]
-        long = [c[0] for c in self.columns if len(c) >= CELLS_PER_LINE and c[0] not in stages.runs]
-        starts = stages.run_starts + long
         self.address = np.full(graph.size, -1)  # which stays -1 for nodes that stay in registers
         self.zones: dict[Zone, range] = {}
         for zone in Zone:
             members, cells = order[zones[order] == zone], tile if zone >= Zone.INPUT else 1
-            places = cells * np.arange(len(members) + 1)
-            if zone is Zone.VARYING and tile == 1:
-                _align(places, np.flatnonzero(np.isin(members, starts)).tolist())
-            start = self.reserve(int(places[-1]))
-            self.address[members] = start + places[:-1]
-            self.zones[zone] = range(start, start + int(places[-1]))
+            start = self.reserve(cells * len(members))
+            self.zones[zone] = range(start, start + cells * len(members))
+            self.address[members] = start + cells * np.arange(len(members))
         # Each gradient lies this far after its value.
         self.to_gradient = self.reserve(self.size)
 
@@ -82,20 +77,10 @@ class Layout:
         cells = self.copies * self.size
         spare = np.zeros(cells + CELLS_PER_LINE)
         memory = spare[-spare.ctypes.data // 8 % CELLS_PER_LINE :][:cells]
+        copies = memory.view(np.int64).reshape(self.copies, -1)
         for start, integers in [*self._tables, (self.SIZE, [self.size])]:
-            memory.view(np.int64).reshape(self.copies, -1)[:, start : start + len(integers)] = (
-                integers
-            )
+            copies[:, start : start + len(integers)] = integers
         return memory
-
-
-def _align(places: NDArray[np.int64], starts: list[int]) -> None:
-    """Move each of these on to the start of a line, as a vector across two lines is slow."""
-    shifts, shift = np.zeros_like(places), 0
-    for start in starts:
-        shifts[start] = -(start + shift) % CELLS_PER_LINE
-        shift += shifts[start]
-    places += shifts.cumsum()
 
 
 def _stored_columns(stages: Stages) -> list[Nodes]:

@@ -53,7 +53,6 @@ class Stages:
         self.trained, self._one_example = trained, one_example
         # The nodes in memory's order: first the runs, which must lie side by side, then the rest.
         self.runs: dict[int, int] = {}
-        self.run_starts: list[int] = []  # a number is skipped after each run, as a gap may follow
         self._places: dict[int, int] = {}
         self._depth: dict[int, int] = {}
         self._levels: dict[tuple[bool, int], list[int | Product]] = defaultdict(list)
@@ -110,16 +109,16 @@ class Stages:
     def _side_by_side(self, nodes: Nodes, computed: bool = False) -> Nodes:
         """A run of these nodes, with a copy in place of each that has to lie somewhere else."""
         draft, runs = self.draft, self.runs
-        is_input = min(nodes, default=0) < draft.inputs
-        if self._is_a_run(nodes) and draft.varying.issuperset(nodes):  # noqa: SIM102
-            if not is_input or (max(nodes) < draft.inputs and not computed):
-                return nodes
+        # Inputs have their own part of memory, so a run is of inputs alone or has none.
+        are_inputs = {node < draft.inputs for node in nodes}
+        is_in_one_part = are_inputs == {False} or (are_inputs == {True} and not computed)
+        if is_in_one_part and draft.varying.issuperset(nodes) and self._is_a_run(nodes):
+            return nodes
         run = []
         for node in nodes:
             is_free = node in draft.varying and node not in runs
             run.append(node if is_free else draft.add(COPY, (node,), varying=True))
-            runs[run[-1]] = len(runs) + len(self.run_starts)
-        self.run_starts += run[:1]
+            runs[run[-1]] = len(runs)
         return tuple(run)
 
     def _weights_side_by_side(self, nodes: Nodes) -> Nodes:
@@ -129,15 +128,12 @@ class Stages:
         )
         if not (alike and len(set(nodes)) == len(nodes) and self.runs.keys().isdisjoint(nodes)):
             nodes = tuple(self.draft.add(COPY, (node,)) for node in nodes)
-        self.runs.update(zip(nodes, count(len(self.runs) + len(self.run_starts))))
-        self.run_starts.append(nodes[0])
+        self.runs.update(zip(nodes, count(len(self.runs))))
         return nodes
 
     def _is_a_run(self, nodes: Nodes) -> bool:
-        start = self.runs.get(nodes[0]) if nodes else None
-        return start is not None and list(map(self.runs.get, nodes)) == list(
-            range(start, start + len(nodes))
-        )
+        start = self.runs.get(nodes[0], -1)
+        return all(self.runs.get(node) == place for place, node in enumerate(nodes, start))
 
     # The other nodes.
 
@@ -275,7 +271,7 @@ class Stages:
                 columns.sort(key=lambda column: -len(set(column)))
             members = [entry[-1] for entry in sorted(zip(*columns, members, strict=True))]
         for node in members:
-            places.setdefault(node, len(places) + len(self.run_starts))
+            places.setdefault(node, len(places))
         return tuple(members)
 
 

@@ -13,12 +13,13 @@ from chalkgrad.engine.graph.view import numbers_of
 from chalkgrad.engine.recording.recorded_graph import Graph
 
 from ..emit import machine
-from ..emit.forward_and_backward import Passes
-from ..emit.ir import Function
-from ..emit.loads_and_stores import Pointer
-from ..emit.tiles import load_tile, store_tile
+from ..emit.forward_and_backward import write_passes
+from ..emit.ir import Function, Integer
+from ..emit.loads_and_stores import Pointer, gather
 from ..emit.vector import Vector
+from ..emit.workspace import Workspace
 from ..plan.memory_layout import Layout, Zone
+from ..plan.stages import Stages
 
 Floats = NDArray[np.float64]
 ADDRESS, COUNT = ctypes.c_void_p, ctypes.c_int64
@@ -27,27 +28,47 @@ NOTHING = range(0)
 
 
 class Executable:
-    """A subclass writes its own functions round the passes, and then calls `link`."""
+    """A subclass writes its own functions round the passes, and then calls `link`.
+
+    Gradients are found for `wanted`, which are the trained Values or else the inputs.
+    """
 
     def __init__(self, graph: Graph, batch_size: int, trained: range, wanted: range) -> None:
-        self.graph = graph
-        self.passes = Passes(graph, batch_size, trained, wanted)
-        self.layout = self.passes.layout
+        stages = Stages(graph, trained, wanted, one_example=batch_size == 1)
+        self.graph, self.space = graph, Workspace(stages, batch_size)
+        self.layout = self.space.layout
+        self.forward, self.backward = write_passes(self.space, stages.each, self.layout.tile)
+        self.forward_shared, self.backward_shared = write_passes(self.space, stages.shared, 1)
         self.inputs = self.layout.zones[Zone.INPUT].start
-        self.outputs = self.layout.of(self.passes.stages.outputs)
+        self.outputs = self.layout.of(stages.outputs)
         self.captured = self.layout.address[graph.inputs : graph.inputs + len(graph.captured)]
 
     def begin(self, parameters: str = "", returns: str = "void") -> tuple[Function, Pointer]:
-        module = self.passes.module  # with no other threads, no other pointer reaches the memory
+        module = self.space.module  # with no other threads, no other pointer reaches the memory
         memory = "ptr noalias %memory" if module.in_one_piece else "ptr %memory"
         f = Function(module, ", ".join(filter(None, [memory, parameters])), returns)
         return f, Pointer(f, "%memory")
 
+    def load_tile(
+        self, tile: Pointer, array: Pointer, width: int, rows: Pointer, left: Integer
+    ) -> None:
+        """Each row of `array` that is listed at `rows` becomes a lane of the tile.
+
+        Spare lanes repeat the last of the `left` rows, and so meet no trouble of their own.
+        """
+        f, size = tile.f, self.layout.tile
+        lanes, last = min(size, self.space.cpu.lanes), f.integer("sub", left, 1)
+        with f.loop(size, lanes) as example:
+            places = [f.smaller(f.integer("add", example, lane), last) for lane in range(lanes)]
+            lines = [array.at(rows.at(place).integer(), width) for place in places]
+            for column, _ in f.blocks(width, 1):
+                tile.at(column, size).at(example).store(gather([x.at(column) for x in lines]))
+
     def link(self) -> None:
-        self.code = machine.compiled(*self.passes.module.sources(), self.passes.cpu)
+        self.code = machine.compiled(*self.space.module.sources(), self.space.cpu)
         self.memory = self.layout.allocate()
         self.start = self.memory.ctypes.data
-        constants = self.passes.stages.draft.constants
+        constants = self.space.stages.draft.constants
         self.memory[self.layout.address[list(constants)]] = list(constants.values())
         self.read_captured()
 
@@ -55,16 +76,15 @@ class Executable:
         def helper() -> None:
             self.code.function("helper", None, ADDRESS)(self.start)
 
-        return self.passes.team.at_work(helper, self.memory)
+        return self.space.team.at_work(helper, self.memory)
 
     def read_captured(self) -> None:
         self.memory[self.captured] = numbers_of(self.graph.captured)
 
     def examples_per_call(self, between_updates: float = math.inf) -> int:
         """A cautious guess. Python cannot see Ctrl-C while machine code runs."""
-        passes = self.passes
-        updating = 15 * len(passes.stages.trained) / between_updates
-        return 1 + int(_WORK_PER_CALL / (passes.work_per_example + updating + 100))
+        updating = 15 * len(self.space.stages.trained) / between_updates
+        return 1 + int(_WORK_PER_CALL / (self.space.work_per_example + updating + 100))
 
 
 class PointExecutable(Executable):
@@ -72,19 +92,18 @@ class PointExecutable(Executable):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, 1, NOTHING, range(graph.inputs))
-        passes = self.passes
         for name in ("value", "value_and_grad"):
             f, memory = self.begin(returns="double")
             memory.at(Layout.TROUBLE).store(Vector.constant(f, 1, 0.0))
-            passes.forward_shared(memory)
-            passes.forward(memory)
+            memory.run(self.forward_shared)
+            memory.run(self.forward)
             if name == "value_and_grad":
-                passes.clear_gradients(memory)
+                self.space.clear_gradients(memory)
                 memory.at(self.outputs + self.layout.to_gradient).store(Vector.constant(f, 1, 1.0))
-                passes.backward(memory)
+                memory.run(self.backward)
             result = memory.at(self.outputs).load() - memory.at(Layout.TROUBLE).load()
             f.do(f"ret double {result.lane(0)}")
-            passes.module.define(f, name)
+            f.finish(name)
         self.link()
         self._value = self.code.function("value", ctypes.c_double, ADDRESS)
         self._both = self.code.function("value_and_grad", ctypes.c_double, ADDRESS)
@@ -110,23 +129,24 @@ class TableExecutable(Executable):
 
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph, self.BATCH_SIZE, NOTHING, NOTHING)
-        passes, tile, width = self.passes, self.layout.tile, len(graph.outputs)
+        tile, width = self.layout.tile, len(graph.outputs)
         in_order = self.layout.table(range(tile))
         f, memory = self.begin("ptr %x, ptr %out, i64 %count")
         memory.at(Layout.TROUBLE).store(Vector.constant(f, 1, 0.0))
-        passes.forward_shared(memory)
+        memory.run(self.forward_shared)
         before = memory.at(Layout.TROUBLE).load()
         with f.loop("%count", tile) as first:
             left = f.integer("sub", "%count", first)
             x = Pointer(f, "%x").at(first, graph.inputs)
-            load_tile(passes, memory, self.inputs, x, graph.inputs, memory.at(in_order), left)
-            passes.forward(memory)
-            doubt = memory.at(Layout.TROUBLE).load()
+            self.load_tile(memory.at(self.inputs), x, graph.inputs, memory.at(in_order), left)
+            memory.run(self.forward)
+            doubt = memory.at(Layout.TROUBLE).load()  # 0, or NaN to spoil the tile's rows
             memory.at(Layout.TROUBLE).store(before)
-            count = f.smaller(left, tile)
-            out = Pointer(f, "%out").at(first, width)
-            store_tile(passes, memory.at(self.outputs), out, width, count, doubt)
-        passes.module.define(f, "outputs")
+            with f.loop(f.smaller(left, tile)) as example, f.loop(width) as column:
+                number = memory.at(self.outputs).at(column, tile).at(example).load()
+                row = Pointer(f, "%out").at(first, width).at(example, width)
+                row.at(column).store(number - doubt)
+        f.finish("outputs")
         self.link()
         self._outputs = self.code.function("outputs", None, ADDRESS, ADDRESS, ADDRESS, COUNT)
 

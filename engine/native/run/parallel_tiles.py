@@ -4,17 +4,17 @@ Each part of the batch has a copy of the whole memory, so the kernels need know 
 The parts do not depend on the number of threads, and their gradients are added up in order.
 """
 
-from ..emit.forward_and_backward import Passes
 from ..emit.ir import Function, Integer
 from ..emit.loads_and_stores import Pointer
+from ..emit.workspace import Workspace
 from ..plan.memory_layout import Layout, Zone
 
 BATCH = "ptr %x, ptr %y, ptr %rows, i64 %count, double %share"
 
 
-def write_gradient_in_parts(passes: Passes, gradient: str, loss: int) -> str:
+def write_gradient_in_parts(space: Workspace, gradient: str, loss: int) -> str:
     """A function that does what `gradient` does, which adds the losses up in the cell `loss`."""
-    layout, lanes = passes.layout, passes.cpu.lanes
+    layout, lanes = space.layout, space.cpu.lanes
     weights, parameters = layout.zones[Zone.TRAINED], BATCH.split(", ")
     noted = layout.reserve(len(parameters))  # where other threads can see the arguments
 
@@ -39,11 +39,11 @@ def write_gradient_in_parts(passes: Passes, gradient: str, loss: int) -> str:
             batch = f"ptr %x, ptr %y, {Pointer(f, '%rows').at(first)}, i64 {count}, double %share"
             f.do(f"call void {gradient}({own}, {batch}, i64 1)")
 
-    f = Function(passes.module, f"ptr %memory, {BATCH}, i64 %load")
+    f = Function(space.module, f"ptr %memory, {BATCH}, i64 %load")
     memory = Pointer(f, "%memory")
     for place, parameter in enumerate(parameters):
         f.do(f"store {parameter}, {memory.at(noted + place)}")
-    passes.team.share(memory, layout.copies, 1, piece)
+    space.team.share(memory, layout.copies, 1, piece)
     gradients = weights.start + layout.to_gradient, len(weights)
     for part in range(1, layout.copies):
         for first, cells in (gradients, (loss, 1), (Layout.TROUBLE, 1)):
@@ -51,4 +51,4 @@ def write_gradient_in_parts(passes: Passes, gradient: str, loss: int) -> str:
                 found = copy_number(memory, part).at(start).at(first)
                 memory.at(start).at(first).add(numbers := found.load(width))
                 found.store(numbers.lift(0.0))
-    return passes.module.define(f)
+    return f.finish("gradient_in_parts")

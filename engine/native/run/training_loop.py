@@ -11,8 +11,8 @@ from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.engine.recording.refusal import failure
 from chalkgrad.engine.stand_ins.reals import where
 
-from ..emit.loads_and_stores import Pointer, Tally, call_all
-from ..emit.tiles import load_tile
+from ..emit.loads_and_stores import Pointer, Tally
+from ..emit.product_calls import to_weights
 from ..emit.vector import Vector
 from ..plan.memory_layout import Layout, Zone
 from .executables import ADDRESS, COUNT, Executable, Floats
@@ -39,7 +39,7 @@ class TrainingLoop(Executable):
         super().__init__(graph, batch_size, weights, weights)
         layout, self._trained, self._zeros = self.layout, trained, list(rule.zeros)
         try:
-            self._updates = Updates(self.passes, rule)
+            self._updates = Updates(self.space, rule)
         except Exception as error:
             raise failure("compiling the optimiser", error, rule.update) from error
         self._rows, self._steps = self._updates.rows, self._updates.steps
@@ -47,13 +47,17 @@ class TrainingLoop(Executable):
         self._loss = layout.reserve(1)
         gradient = self._write_gradient(x_width)
         if layout.copies > 1:
-            gradient = write_gradient_in_parts(self.passes, gradient, self._loss)
-        self._write_parts_of_a_step(gradient)
+            gradient = write_gradient_in_parts(self.space, gradient, self._loss)
+        f, memory = self.begin()
+        memory.run([to_weights(self.space, matrix) for matrix in self.space.put_off])
+        f.finish("to_matrices")
         self._write_train(gradient, mean)
         self.link()
         function = self.code.function
-        self._add_gradient = function("add_gradient", None, *[ADDRESS] * 4, COUNT, ctypes.c_double)
-        self._update = function("update", None, ADDRESS, ADDRESS)
+        self._gradient = function(gradient[1:], None, *[ADDRESS] * 4, COUNT, ctypes.c_double, COUNT)
+        self._to_matrices = function("to_matrices", None, ADDRESS)
+        self._prepare = function("prepare", None, ADDRESS, ADDRESS)
+        self._plain_update = function("plain_update", None, ADDRESS)
         self._train = function("train", COUNT, *[ADDRESS] * 8, COUNT, COUNT, COUNT)
 
     # Running.
@@ -103,7 +107,8 @@ class TrainingLoop(Executable):
         """Part of a step, for a batch that is too large to take at once."""
         rows = np.arange(len(X))
         with self.team_at_work():
-            self._add_gradient(self.start, *(a.ctypes.data for a in (X, Y, rows)), len(X), share)
+            self._gradient(self.start, *(a.ctypes.data for a in (X, Y, rows)), len(X), share, 1)
+            self._to_matrices(self.start)
 
     def loss_and_gradients(self) -> tuple[float, Floats]:
         """What `add_gradient` has gathered, in the parameters' order. Trouble makes a NaN loss."""
@@ -114,7 +119,8 @@ class TrainingLoop(Executable):
         """Finish the step that `add_gradient` began, and answer as `train` does."""
         losses = self.memory[[self._loss]]
         self.memory[self._loss] = 0.0
-        self._update(self.start, self._settings.ctypes.data)
+        self._prepare(self.start, self._settings.ctypes.data)
+        self._plain_update(self.start)
         return losses if np.isfinite(losses[0] + self.memory[Layout.TROUBLE]) else losses[:0]
 
     def _weight_gradients(self) -> Floats:
@@ -124,22 +130,20 @@ class TrainingLoop(Executable):
 
     def _write_gradient(self, x_width: int) -> str:
         """It leaves out the matrices that are put off."""
-        passes, tile = self.passes, self.layout.tile
-        lanes = min(tile, passes.cpu.lanes)
+        tile, y_width = self.layout.tile, self.graph.inputs - x_width
+        lanes = min(tile, self.space.cpu.lanes)
         f, memory = self.begin(f"{BATCH}, i64 %load")
-        passes.forward_shared(memory)
+        memory.run(self.forward_shared)
         shared = self.layout.zones[Zone.SHARED]
-        memory.at(shared.start + self.layout.to_gradient).clear(len(shared), passes.cpu.lanes)
+        memory.at(shared.start + self.layout.to_gradient).clear(len(shared), self.space.cpu.lanes)
         with f.loop("%count", tile) as first:
             left, rows = f.integer("sub", "%count", first), Pointer(f, "%rows").at(first)
             with f.when(f.integer("icmp ne", "%load", 0)):
-                x, y = self.inputs, self.inputs + x_width * tile
-                load_tile(passes, memory, x, Pointer(f, "%x"), x_width, rows, left)
-                load_tile(
-                    passes, memory, y, Pointer(f, "%y"), self.graph.inputs - x_width, rows, left
-                )
-            passes.forward(memory)
-            passes.clear_gradients(memory)
+                x = memory.at(self.inputs)
+                self.load_tile(x, Pointer(f, "%x"), x_width, rows, left)
+                self.load_tile(x.at(x_width, tile), Pointer(f, "%y"), y_width, rows, left)
+            memory.run(self.forward)
+            self.space.clear_gradients(memory)
             losses, share = Tally(f, lanes), Vector.assemble(f, ["%share"]).spread(lanes)
             lane_numbers = Vector.assemble(f, [f"{lane}.0" for lane in range(lanes)])
             with f.loop(tile, lanes) as example:
@@ -148,24 +152,10 @@ class TrainingLoop(Executable):
                 loss = memory.at(self.outputs).at(example)
                 losses.add(where(in_use, loss.load(lanes), 0.0))
                 loss.at(self.layout.to_gradient).store(where(in_use, share, 0.0))
-            losses.pour_into(memory.at(self._loss))
-            passes.backward(memory)
-        passes.backward_shared(memory)
-        return passes.module.define(f)
-
-    def _write_parts_of_a_step(self, gradient: str) -> None:
-        passes = self.passes
-        f, memory = self.begin()
-        call_all(memory, [passes.products.to_weights(matrix) for matrix in passes.put_off])
-        passes.module.define(f, "to_matrices")
-        f, memory = self.begin(BATCH)
-        f.do(f"call void {gradient}({memory}, {BATCH}, i64 1)")
-        f.do(f"call void @to_matrices({memory})")
-        passes.module.define(f, "add_gradient")
-        f, memory = self.begin("ptr %settings")
-        f.do(f"call void {self._updates.prepare}({memory}, ptr %settings)")
-        f.do(f"call void {self._updates.plain}({memory})")
-        passes.module.define(f, "update")
+            memory.at(self._loss).add(losses.value.summed())
+            memory.run(self.backward)
+        memory.run(self.backward_shared)
+        return f.finish("gradient")
 
     def _write_train(self, gradient: str, mean: bool) -> None:
         f, memory = self.begin(
@@ -191,15 +181,15 @@ class TrainingLoop(Executable):
                 f"i64 {count}, double {share}, i64 {load})"
             )
             settings = Pointer(f, "%settings").at(f.integer("mul", step, "%stride"))
-            f.do(f"call void {self._updates.prepare}({memory}, {settings})")
+            f.do(f"call void @prepare({memory}, {settings})")
             with f.when(f.integer("icmp slt", step, "%quick_steps")):
-                call_all(memory, [(self._updates.quick, (0,))])
+                memory.run([(self._updates.quick, (0,))])
             with f.when(f.integer("icmp sge", step, "%quick_steps")):
-                call_all(memory, [("@to_matrices", (0,)), (self._updates.plain, (0,))])
+                memory.run([("@to_matrices", (0,)), ("@plain_update", (0,))])
             loss = memory.at(self._loss).load()
             Pointer(f, "%losses").at(step).store(loss)
             memory.at(self._loss).store(loss.lift(0.0))
             with f.when((loss * 0.0 + memory.at(Layout.TROUBLE).load() != 0).anywhere()):
                 f.leave(f"ret i64 {step}")
         f.do("ret i64 %steps")
-        self.passes.module.define(f, "train")
+        f.finish("train")

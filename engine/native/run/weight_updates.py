@@ -10,16 +10,16 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from chalkgrad.engine.stand_ins.reals import where
-
-from ..emit.forward_and_backward import Passes
 from ..emit.ir import Function, Integer
-from ..emit.loads_and_stores import Pointer, Tally, call_all
+from ..emit.loads_and_stores import Pointer, Tally
+from ..emit.product_calls import to_weights
 from ..emit.products import Put
 from ..emit.vector import Vector, collecting
+from ..emit.workspace import Workspace
 from ..plan.memory_layout import Layout, Zone
 
 _WEIGHTS_IN_CACHE = 2**15
+_WORTH_SHARING = 2**13  # weights
 
 
 class Rule(NamedTuple):
@@ -47,22 +47,25 @@ class _Zero(float):
 
 
 class Updates:
-    """Has the names of three functions: `prepare`, and after it either `plain` or `quick`."""
+    """Writes three functions: `prepare`, and to follow it either `plain_update` or `quick`."""
 
-    def __init__(self, passes: Passes, rule: Rule) -> None:
-        self._passes, self._rule = passes, rule
-        layout = self._layout = passes.layout
+    def __init__(self, space: Workspace, rule: Rule) -> None:
+        self._space, self._rule = space, rule
+        layout = self._layout = space.layout
         self._weights = layout.zones[Zone.TRAINED]
         count = len(self._weights)
         self.rows = [self._weights.start, *(layout.reserve(count) for _ in range(rule.memory))]
         self.steps, self.last_gradients = layout.reserve(1), layout.reserve(count)
-        self.prepare = self._write_prepare()
-        self.plain, self.quick = self._write_plain(), self._write_quick()
+        self._write_prepare()
+        f = Function(space.module, "ptr %memory")
+        self._update_from_memory(Pointer(f, "%memory"), [self._weights], quick=False)
+        f.finish("plain_update")
+        self.quick = self._write_quick()
 
-    def _write_prepare(self) -> str:
+    def _write_prepare(self) -> None:
         """It counts the step, and works out the coefficients from that step's settings."""
         rule = self._rule
-        f = Function(self._passes.module, "ptr %memory, ptr %settings")
+        f = Function(self._space.module, "ptr %memory, ptr %settings")
         memory = Pointer(f, "%memory")
         step = memory.at(self.steps).load() + 1
         memory.at(self.steps).store(step)
@@ -77,34 +80,29 @@ class Updates:
         self._coefficients = self._layout.reserve(len(self._zeros))
         for i, coefficient in enumerate(coefficients):
             memory.at(self._coefficients + i).store(coefficient)
-        return self._passes.module.define(f)
-
-    def _write_plain(self) -> str:
-        f = Function(self._passes.module, "ptr %memory")
-        self._update_from_memory(Pointer(f, "%memory"), [self._weights], quick=False)
-        return self._passes.module.define(f, "plain_update")
+        f.finish("prepare")
 
     def _write_quick(self) -> str:
-        passes, rest, start = self._passes, [], self._weights.start
-        f = Function(passes.module, "ptr %memory")
+        space, rest, start = self._space, [], self._weights.start
+        f = Function(space.module, "ptr %memory")
         memory = Pointer(f, "%memory")
-        matrices = sorted(passes.put_off, key=lambda matrix: self._layout.of(matrix.weights))
+        matrices = sorted(space.put_off, key=lambda matrix: self._layout.of(matrix.weights))
         # A long rule would be written out in every kernel, which only a large matrix repays.
         is_slow_to_compile = self._rule.memory > 1 and len(self._weights) < _WEIGHTS_IN_CACHE
         if is_slow_to_compile or self._rule.needs_largest_gradient:
-            call_all(memory, [passes.products.to_weights(matrix) for matrix in matrices])
+            memory.run([to_weights(space, matrix) for matrix in matrices])
             matrices = []
         ending = functools.partial(self._updating, quick=True)
         for matrix in matrices:
-            call_all(memory, [passes.products.to_weights(matrix, ending)])
+            memory.run([to_weights(space, matrix, ending)])
             rest.append(range(start, self._layout.of(matrix.weights)))
             start = rest[-1].stop + len(matrix.weights)
         self._update_from_memory(memory, [*rest, range(start, self._weights.stop)], quick=True)
-        return passes.module.define(f)
+        return f.finish()
 
     def _update_from_memory(self, memory: Pointer, parts: list[range], quick: bool) -> None:
         """Update these weights from the gradients that have been added up, and clear those."""
-        lanes, to_gradient = self._passes.cpu.lanes, self._layout.to_gradient
+        lanes, to_gradient = self._space.cpu.lanes, self._layout.to_gradient
         if self._rule.needs_largest_gradient:
             self._find_largest_gradient(memory)
 
@@ -118,20 +116,21 @@ class Updates:
                     if not quick:
                         place.at(self.last_gradients - first - to_gradient).store(gradient)
 
+        team = self._space.team  # an update is too little work to call for threads by itself
         for part in filter(None, parts):
-            write = functools.partial(piece, part.start)
-            self._passes.team.share_if_at_hand(memory, len(part), lanes, write, len(part))
+            if team.has_work and len(part) >= _WORTH_SHARING:
+                team.share(memory, len(part), lanes, functools.partial(piece, part.start))
+            else:
+                piece(part.start, memory, 0, len(part))
 
     def _find_largest_gradient(self, memory: Pointer) -> None:
-        lanes, gradients = self._passes.cpu.lanes, self._weights.start + self._layout.to_gradient
+        lanes, gradients = self._space.cpu.lanes, self._weights.start + self._layout.to_gradient
         tally = Tally(memory.f, lanes)
         for offset, width in memory.f.blocks(len(self._weights), lanes):
             size = abs(memory.at(offset).at(gradients).load(width)).resized(lanes)
-            tally.set(where(size > tally.value, size, tally.value))
-        sizes = tally.value
-        largest = functools.reduce(
-            lambda a, b: where(b > a, b, a), [sizes.pick([lane]) for lane in range(lanes)]
-        )
+            tally.set(size.intrinsic("maxnum", tally.value))
+        sizes = [tally.value.pick([lane]) for lane in range(lanes)]
+        largest = functools.reduce(lambda a, b: a.intrinsic("maxnum", b), sizes)
         memory.at(self._coefficients + len(self._zeros) - 1).store(largest)
 
     @contextlib.contextmanager

@@ -19,7 +19,8 @@ from chalkgrad.engine import (
     total,
     weighted_sum,
 )
-from chalkgrad.engine.native.emit import forward_and_backward, threads
+from chalkgrad.engine.native.emit import threads
+from chalkgrad.engine.native.emit.workspace import Workspace
 from chalkgrad.nn import MLP, SGD, Adam, Module, Rprop, fit, sequence_cross_entropy
 
 RNG = np.random.default_rng(0)
@@ -119,8 +120,8 @@ def test_a_momentum_that_starts_from_0():
 
 
 def test_a_batch_in_parts_on_any_number_of_threads(monkeypatch):
-    monkeypatch.setattr(forward_and_backward.Passes, "_tile", lambda *_: 8)
-    monkeypatch.setattr(forward_and_backward.Passes, "_parts", lambda *_: 4)
+    monkeypatch.setattr(Workspace, "_tile", lambda *_: 8)
+    monkeypatch.setattr(Workspace, "_parts", lambda *_: 4)
     (x, y), found = sentences(50, 4, tokens=5), []
     for native, count in [(False, 1), (True, 1), (True, 3)]:
         monkeypatch.setattr(threads, "thread_count", lambda count=count: count)
