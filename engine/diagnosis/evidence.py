@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from ..graph.names import counted, shorten
+from ..graph.neurons import find_neurons
 from ..graph.traces import source_of
 from ..graph.view import GraphView
 from ..graph.wording import describe
@@ -57,6 +59,26 @@ class Evidence:
         if total and not math.isfinite(total) and source not in self.spoilt_by:
             edge = Edge(node, position, source, upstream, slope)
             self.spoilt_by[source] = self.spoilt_by.get(node, edge)
+
+    def unit(self, edge: Edge) -> Hashable:
+        """A key that is the same for one neuron's gate on every example."""
+        return self._neuron_at.get(edge.node, edge.node), edge.position
+
+    def always(self, shut: list[Edge]) -> list[Edge]:
+        """Those of these edges whose unit passes a gradient for no example."""
+        return [edge for edge in shut if self.unit(edge) not in self._working_units]
+
+    @cached_property
+    def _neuron_at(self) -> dict[int, Hashable]:
+        return {
+            self.graph.number[node]: (place, firing.parameters)
+            for firing in find_neurons(self.graph)
+            for place, node in enumerate(firing.activation)
+        }
+
+    @cached_property
+    def _working_units(self) -> set[Hashable]:
+        return set(map(self.unit, self.passing))
 
     def finding(
         self, kind: str, nodes: Iterable[int], message: str, leaves: Iterable[int] = ()

@@ -4,6 +4,7 @@ from functools import cache
 
 from ..graph.names import Names
 from ..graph.view import GraphView
+from ..recording.long_work import collector_paused
 from ..symbol import Label
 from ..value import Value
 from .copied_units import copies
@@ -29,6 +30,7 @@ CHECKS = (
 )
 
 
+@collector_paused()
 def diagnose(root: Value) -> Findings:
     """What is wrong with the gradients of `root`, if anything. Changes no `.grad`.
 

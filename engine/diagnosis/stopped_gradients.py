@@ -4,7 +4,7 @@ In a healthy batch many gates are shut. A unit is off for some of the examples, 
 for each example that the net gets right.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from .. import ops
@@ -16,7 +16,7 @@ from .findings import Finding
 
 
 def dead(seen: Evidence) -> Iterator[Finding]:
-    stuck = _always(seen.closed, seen)
+    stuck = seen.always(seen.closed)
     in_loss = _loss_terms(seen.graph) if stuck else set()
     stuck = [edge for edge in stuck if edge.node not in in_loss]
     for gates, leaves in _cut_off(seen.leaves, stuck, [], seen.graph):
@@ -30,7 +30,7 @@ def dead(seen: Evidence) -> Iterator[Finding]:
 
 def saturated(seen: Evidence) -> Iterator[Finding]:
     reached = [leaf for leaf in seen.leaves if seen.gradients[leaf] is not None]
-    for gates, leaves in _cut_off(reached, _always(seen.flat, seen), seen.closed, seen.graph):
+    for gates, leaves in _cut_off(reached, seen.always(seen.flat), seen.closed, seen.graph):
         message = (
             f"{seen.describe(gates[0].node)} has a slope of only {gates[0].slope:.2g}"
             f"{_likewise(gates, seen)}. No steeper path leads to {seen.listed(leaves)}. "
@@ -47,7 +47,7 @@ def kinks(seen: Evidence) -> Iterator[Finding]:
             if op.kink_at(result, operands):
                 found.append(node)
     if found:  # a unit that is merely off for one example is no news, even at exactly 0
-        off = {edge.node for edge in set(seen.closed) - set(_always(seen.closed, seen))}
+        off = {edge.node for edge in set(seen.closed) - set(seen.always(seen.closed))}
         found = [node for node in found if not (graph.ops[node].arity == 1 and node in off)]
     if found and seen.wrt is not None:
         found = sorted(graph.downstream([seen.wrt]).intersection(found) - {seen.wrt})
@@ -70,25 +70,6 @@ def _loss_terms(graph: GraphView) -> set[int]:
     return graph.downstream(scores) - model
 
 
-def _units(graph: GraphView) -> Callable[[Edge], Hashable]:
-    """A key that is the same for one neuron's gate on every example."""
-    neuron_at = {
-        graph.number[node]: (place, firing.parameters)
-        for firing in find_neurons(graph)
-        for place, node in enumerate(firing.activation)
-    }
-    return lambda edge: (neuron_at.get(edge.node, edge.node), edge.position)
-
-
-def _always(shut: list[Edge], seen: Evidence) -> list[Edge]:
-    """Those of these edges whose unit passes a gradient for no example."""
-    if not shut:
-        return []
-    unit = _units(seen.graph)
-    working = set(map(unit, seen.passing))
-    return [edge for edge in shut if unit(edge) not in working]
-
-
 def _cut_off(
     leaves: list[int], stuck: list[Edge], shut: list[Edge], graph: GraphView
 ) -> Iterator[tuple[list[Edge], list[int]]]:
@@ -107,7 +88,7 @@ def _cut_off(
 
 def _likewise(gates: list[Edge], seen: Evidence) -> str:
     """The rest of a group: the first unit's other examples, then the other units."""
-    copies, *others = grouped(gates, _units(seen.graph))
+    copies, *others = grouped(gates, seen.unit)
     examples = f", likewise for {counted(len(copies) - 1, 'other example')}" if copies[1:] else ""
     units = [unit[0].node for unit in others]
     return examples + (f", and so it is with {seen.listed(units, 'unit')}" if units else "")

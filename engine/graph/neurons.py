@@ -8,7 +8,6 @@ import itertools
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -19,7 +18,7 @@ from ..value import Value
 from .view import GraphView, op_of, record_of
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Firing:
     """One neuron at work on one example."""
 
@@ -33,11 +32,7 @@ class Firing:
     step: int | None = None  # counted from 1, if its output comes round to it again
     depth: int = 1  # the most neurons on any path that ends here
     activation: list[Value] = field(default_factory=list)
-
-    @cached_property
-    def parameters(self) -> tuple[Value, ...]:
-        """The same for every firing of one neuron."""
-        return tuple([p for p in (*self.weights, self.bias) if isinstance(p, Value)])
+    parameters: tuple[Value, ...] = ()  # the same for every firing of one neuron
 
     @property
     def output(self) -> Value:
@@ -116,10 +111,10 @@ def _read_sum(z: int, graph: GraphView) -> Firing | None:
     firing, waiting = Firing(graph.nodes[z], [], [], []), [graph.nodes[z]]
     while waiting:
         term = waiting.pop()
-        op, nodes, numbers, _ = record_of(term)
-        if op is None:
+        if op_of(term) is None:
             firing.bias = term
             continue
+        op, nodes, numbers, _ = record_of(term)
         firing.members.append(term)
         if op is ops.multiply or op is WEIGHTED_SUM:
             half = len(nodes) // 2
@@ -138,9 +133,9 @@ def _read_sum(z: int, graph: GraphView) -> Firing | None:
 
 def _is_neuron(firing: Firing, graph: GraphView) -> bool:
     """a*b + c and 2*a + 3*b are ordinary arithmetic, unless an activation comes before or after."""
-    source, *others = firing.inputs
-    is_score = isinstance(source, Value) and op_of(source) in (ops.add, total, WEIGHTED_SUM)
-    if is_score and not others and firing.bias is None and not _is_labelled(firing.z, "z"):
+    source = firing.inputs[0]
+    is_alone = len(firing.inputs) == 1 and firing.bias is None and not _is_labelled(firing.z, "z")
+    if is_alone and isinstance(source, Value) and op_of(source) in (ops.add, total, WEIGHTED_SUM):
         return False  # as in 1 + y*score, which only scales the sum before it
     return (
         op_of(firing.members[-1]) is WEIGHTED_SUM
@@ -184,12 +179,13 @@ def _add_activations(firings: list[Firing], graph: GraphView) -> None:
     read = {x for firing in firings for x in firing.inputs if isinstance(x, Value)}
     for firing, nodes in after_z.items():
         next_op = _only_user(graph.number[firing.z], graph)
-        ends = [
-            place
-            for place, node in enumerate(nodes, 1)
-            if node in read or _is_labelled(node, "a") or (node is next_op and _is_activation(node))
-        ]
-        firing.activation = nodes[: max(ends, default=0)]
+        while nodes and not (
+            nodes[-1] in read
+            or _is_labelled(nodes[-1], "a")
+            or (nodes[-1] is next_op and _is_activation(next_op))
+        ):
+            nodes.pop()
+        firing.activation = nodes
         firing.members += firing.activation
 
 
@@ -234,6 +230,8 @@ def _place(firings: list[Firing], graph: GraphView) -> None:
             depths[node] = firing_at[node].depth = depths[node] + 1
     neurons: dict[tuple[Value, ...], dict[int, list[Firing]]] = {}
     for firing in firings:
+        leaves = *firing.weights, firing.bias
+        firing.parameters = tuple([leaf for leaf in leaves if isinstance(leaf, Value)])
         neurons.setdefault(firing.parameters, {}).setdefault(firing.depth, []).append(firing)
     for by_depth in neurons.values():
         layer = min(by_depth) + 1

@@ -1,5 +1,6 @@
 """How an explanation writes nodes and runs of edges, in the per-unit notation for a network."""
 
+import copy
 import itertools
 import math
 from collections import Counter
@@ -30,8 +31,6 @@ from ..maths.op_formulas import (
 from ..maths.typesetting import DOTS, number_formula
 from .paths import Link
 
-Rename = Callable[[Label], Label]
-
 _LONGEST_INLINE = 24  # characters, past which a node is called by its v, and not written out
 _DEEPEST_INLINE = 3
 _MOST_MERGED = 6
@@ -54,10 +53,6 @@ class Hop(NamedTuple):
         return math.prod(slopes) if len(slopes) == len(self.links) else 0.0
 
 
-def _as_it_is(label: Label) -> Label:
-    return label
-
-
 def _constant(x: float) -> Tree:
     """Unrounded if that is short, as a mean's 1/3 is, or a number that was typed as 1.00001."""
     if float(f"{x:.4g}") == x or not math.isfinite(x):
@@ -72,8 +67,9 @@ def _constant(x: float) -> Tree:
 class Notation:
     def __init__(self, names: Names, wrt: Value) -> None:
         order, firings = names.graph.nodes, find_neurons(names.graph)
-        self.names = names
-        self.named = {*names.known, order[-1], wrt}  # any other is only v_1, v_2, ...
+        self.names, self.root = names, order[-1]
+        self.spell: Callable[[Label], Formula] = name_formula
+        self.named = {*names.known, self.root, wrt}  # any other is only v_1, v_2, ...
         self.to_define: dict[Value, None] = {}  # the v's that have been used
         self._firing_at = {firing.z: firing for firing in firings}
         units = set(filter(None, map(self.unit, names.units)))
@@ -99,6 +95,21 @@ class Notation:
             or (op is ops.multiply and inputs[0] is inputs[1])
         }
 
+    def with_index(self, z: Value, weight_index: str) -> "Notation":
+        """The same notation, but with j for the number of this unit."""
+        unit, indexed = self.names(z), copy.copy(self)
+
+        def spell(label: Label) -> Formula:
+            if isinstance(label, Symbol) and isinstance(unit, Symbol):
+                if label.name == "w" and label.sup == unit.sup and weight_index != "j":
+                    label = label._replace(sub=weight_index)
+                elif label.sub == unit.sub and label.sup in (unit.sup, None):
+                    label = label._replace(sub="j")
+            return name_formula(label)
+
+        indexed.spell = spell
+        return indexed
+
     def unit(self, node: Value | None, letters: tuple[str, ...] = ("z",)) -> Symbol | None:
         """The name of a neuron's z, or of whichever letters are asked for."""
         name = None if node is None or is_leaf(node) else self.names.units.get(node)
@@ -111,18 +122,29 @@ class Notation:
         name = self.names.units.get(node)
         return self.is_network and name is not None and name.name in ("w", "b")
 
-    def formula(self, node: Value, rename: Rename = _as_it_is) -> Formula:
+    def formula(self, node: Value) -> Formula:
         """Its name, which is the same in a drawing and in the stepper."""
         node = self.names.same_as.get(node, node)
         if node not in self.named:
             self.to_define[node] = None
-        return name_formula(rename(self.names(node)))
+        return self.spell(self.names(node))
 
     def definition(self, node: Value) -> Formula:
-        return typeset(forward_tree(node, self._operand(node, _as_it_is, keep=self.to_define)))
+        return typeset(forward_tree(node, self._operand(node, keep=self.to_define)))
 
-    def derivative(self, top: Value, bottom: Value, rename: Rename = _as_it_is) -> Formula:
-        return derivative_formula(self.formula(top, rename), self.formula(bottom, rename))
+    def derivative(self, top: Value, bottom: Value) -> Formula:
+        return derivative_formula(self.formula(top), self.formula(bottom))
+
+    def gradient(self, node: Value) -> Formula:
+        return self.derivative(self.root, node)
+
+    def delta(self, node: Value) -> Formula:
+        label = self.unit(node)
+        return self.spell(label._replace(name="δ")) if label else self.gradient(node)
+
+    def tail(self, end: Value) -> list[Formula]:
+        """The factor that stands for the rest of the way up, if there is any."""
+        return [] if end is self.root else [self.gradient(end)]
 
     def example(self, nodes: Sequence[Value]) -> str:
         """Which of a batch's examples these nodes belong to, as their names do not say."""
@@ -152,7 +174,7 @@ class Notation:
     def symbol(self, hop: Hop) -> Formula:
         return self.derivative(hop.end, hop.links[0].source)
 
-    def rule(self, hop: Hop, rename: Rename = _as_it_is) -> Formula:
+    def rule(self, hop: Hop) -> Formula:
         """The hop's local derivative, with its constants multiplied out: 2·e·½ is e."""
         links = [link for link in hop.links if not is_sum(link.node)]
         if len(links) > _MOST_MERGED:
@@ -160,10 +182,8 @@ class Notation:
                 return self.symbol(hop)
             # Other paths may join its two ends, so its product is not the derivative between them.
             shown = elided(links, None)
-            return product_of(
-                [DOTS if x is None else typeset(self._local(x, rename)) for x in shown]
-            )
-        trees = [self._local(link, rename) for link in links]
+            return product_of([DOTS if x is None else typeset(self._local(x)) for x in shown])
+        trees = [self._local(link) for link in links]
         if len(trees) == 1:
             return typeset(_constant(trees[0]) if type(trees[0]) is float else trees[0])
         coefficient, factors = 1.0, []
@@ -180,44 +200,44 @@ class Notation:
         product = Applied(ops.multiply, tuple(factors))
         return typeset(product if coefficient == 1 else Applied(ops.negative, (product,)))
 
-    def _local(self, link: Link, rename: Rename) -> Tree:
+    def _local(self, link: Link) -> Tree:
         node, position = link.node, link.position
         inputs = [x for x in record_of(node).inputs if x is not None]
-        tree, conditions = local_tree(node, position, self._operand(node, rename))
+        tree, conditions = local_tree(node, position, self._operand(node))
         if conditions and len(inputs) == 1:  # relu′(z) says more than the 1 or 0 that it comes to
-            tree = general_derivative(node, position, self._operand(node, rename))
+            tree = general_derivative(node, position, self._operand(node))
         if not (isinstance(tree, Formula) and tree.text.startswith("∂")):
             return tree
         # ∂f(a, b)/∂a holds b still, which a reader can do only if b has a name of its own.
         if [self.names.same_as.get(x, x) for x in inputs].count(link.source) != 1:
             return link.slope or 0.0
-        return general_derivative(node, position, self._operand(node, rename, keep=inputs))
+        return general_derivative(node, position, self._operand(node, keep=inputs))
 
-    def _tree(self, node: Value, rename: Rename, keep: Container[Value], depth: int) -> Tree:
+    def _tree(self, node: Value, keep: Container[Value], depth: int) -> Tree:
         """A node with no name of the user's is written out if that is short."""
         node = self.names.same_as.get(node, node)
         if node not in self.named and node not in keep:
             if depth >= _DEEPEST_INLINE:
                 return name_formula("…" * (_LONGEST_INLINE + 1))  # too long for those above, too
-            tree = forward_tree(node, self._operand(node, rename, keep, depth + 1))
+            tree = forward_tree(node, self._operand(node, keep, depth + 1))
             if depth or len(typeset(tree).text) <= _LONGEST_INLINE:
                 return tree
-        return self.formula(node, rename)
+        return self.formula(node)
 
     def _operand(
-        self, node: Value, rename: Rename, keep: Container[Value] = (), depth: int = 0
+        self, node: Value, keep: Container[Value] = (), depth: int = 0
     ) -> Callable[[int | None], Tree]:
         _, inputs, operands, _ = record_of(node)
 
         def operand(position: int | None) -> Tree:
             if position is None:
-                return self._tree(node, rename, keep, depth)
+                return self._tree(node, keep, depth)
             source = inputs[position]
             source = source if source is None else self.names.same_as.get(source, source)
             if source is not None and (not is_leaf(source) or source in self.named):
-                return self._tree(source, rename, keep, depth)
+                return self._tree(source, keep, depth)
             role = self._role(node, position)
-            return _constant(operands[position]) if role is None else name_formula(rename(role))
+            return _constant(operands[position]) if role is None else self.spell(role)
 
         return operand
 

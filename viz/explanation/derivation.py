@@ -8,20 +8,19 @@ import heapq
 import math
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from chalkgrad.engine import Symbol, Value
 from chalkgrad.engine.graph.view import record_of
-from chalkgrad.engine.symbol import Label
 
 from ..maths import typesetting as ts
 from ..maths.enough_digits import enough_digits
 from ..maths.formula_trees import elided
 from ..maths.op_formulas import product_of, sum_of
 from ..maths.typesetting import Formula, name_formula, number_formula, row, words
-from .chain_notation import MOST_FACTORS, Hop, Notation, Rename
+from .chain_notation import MOST_FACTORS, Hop, Notation
 from .paths import Link, Path, Paths
 from .source_factors import factors_by_line
 
@@ -62,7 +61,7 @@ class Working:
     ) -> None:
         self._start, self._root = paths.start, paths.root
         self._paths, self._notation = paths, notation
-        self.subject = self._gradient_of(self._start)
+        self.subject = self._notation.gradient(self._start)
         values = [*(path.value for path in listed), remainder]
         self.digits = enough_digits(sum, values, self._gradient(self._start))  # of those values
         self.sections = list(self._sections()) if paths.uses(self._start) else []
@@ -87,10 +86,11 @@ class Working:
             reused = [h.end for h in stem if self._notation.unit(h.end)]
             reused = [] if terms else [z for z in reused if z is not self._root][:2]
             tail = [_TAU] if terms else []
-            rules = self._product(stem, self._notation.rule, tail, reused[-1] if reused else None)
+            deltas = {z: self._notation.delta(z) for z in reused[-1:]}
+            rules = _product(stem, self._notation.rule, tail, deltas)
             numbers = self._numbers(stem, [fork] if terms else [], self._gradient(self._start))
             lines = [
-                self._product(stem, self._notation.symbol, self._tail(fork)),
+                _product(stem, self._notation.symbol, self._notation.tail(fork)),
                 _in_symbols(rules, numbers),
                 numbers,
                 self._number(self._start),
@@ -103,7 +103,7 @@ class Working:
                 self._notation.formula(fork),
                 words(", so their shares add up"),
             )
-            left, lines = self._gradient_of(fork), self._sum(fork, branches, terms)
+            left, lines = self._notation.gradient(fork), self._sum(fork, branches, terms)
             yield Section(
                 title, [_equation(_TAU, [left, *lines]) if stem else _equation(left, lines)]
             )
@@ -113,9 +113,7 @@ class Working:
         if self._notation.is_parameter(self._start):
             weight = self._notation.formula(self._start)
             slope = (
-                ts.bracketed(self._product(stem, self._notation.rule, tail))
-                if stem
-                else self.subject
+                ts.bracketed(_product(stem, self._notation.rule, tail)) if stem else self.subject
             )
             step = row(weight, ts.MINUS, _ETA, ts.TIMES, slope)
             yield Section(words("Gradient descent"), [Equation(weight, [step], None, _BECOMES)])
@@ -197,10 +195,7 @@ class Working:
         sample = [*terms, *branches[:_MOST_COMPARED]]
         # Weights have running numbers, which only sometimes are those of the units they lead to.
         for weight_index in ("j", f"{source.sub}→j"):
-            forms = {
-                self._term(hop, _by_index(self._notation.names(hop.end), weight_index))
-                for hop in sample
-            }
+            forms = {self._term(hop, weight_index) for hop in sample}
             if len(forms) == 1:
                 units.sort()
                 listed = [name_formula(str(unit)) for unit in units]
@@ -210,22 +205,18 @@ class Working:
                 return ts.summation(index, forms.pop())
         return None
 
-    def _term(self, branch: Hop, rename: Rename) -> Formula:
-        """One use of a fork, spelled out as far as the next fork."""
+    def _term(self, branch: Hop, weight_index: str) -> Formula:
+        """One use of a fork, spelled out as far as the next fork, with j for its unit."""
         stem, end = self._stem(branch.end)
-        return self._product(
-            [branch, *stem],
-            lambda hop: self._notation.rule(hop, rename),
-            self._tail(end, rename),
-            branch.end,
-            rename,
-        )
+        notation = self._notation.with_index(branch.end, weight_index)
+        reused = {branch.end: notation.delta(branch.end)}
+        return _product([branch, *stem], notation.rule, notation.tail(end), reused)
 
     def _reuse(self, node: Value) -> Equation:
         stem, end = self._stem(node)
-        sides = [self._gradient_of(node)] if self._notation.unit(node) else []
+        sides = [self._notation.gradient(node)] if self._notation.unit(node) else []
         if any(hop.slope != 1 for hop in stem) or (stem and self._notation.unit(node)):
-            rules = self._product(stem, self._notation.rule, self._tail(end))
+            rules = _product(stem, self._notation.rule, self._notation.tail(end))
             sides.append(_in_symbols(rules, self._numbers(stem, [], self._gradient(node))))
         sides.append(self._number(node))
         # A neuron's delta is first needed for its own weights and bias.
@@ -259,40 +250,13 @@ class Working:
         return PathRow(
             ts.joined(route, _TO),
             ", ".join(filter(None, notes)),
-            _in_symbols(self._product(hops, self._notation.rule), numbers),
+            _in_symbols(_product(hops, self._notation.rule), numbers),
             numbers,
             path.value,
         )
 
-    def _product(
-        self,
-        hops: Sequence[Hop],
-        write: Callable[[Hop], Formula],
-        tail: Sequence[Formula] = (),
-        reused: Value | None = None,
-        rename: Rename = lambda name: name,
-    ) -> Formula:
-        """A factor for each hop and then the tail, with those above `reused` marked as its own."""
-        shown = elided(hops, None, MOST_FACTORS)
-        factors = [ts.DOTS if hop is None else write(hop) for hop in shown] + list(tail)
-        for place, hop in enumerate(shown[: len(factors) - 1], 1):
-            if hop is not None and hop.end is reused and reused is not None:
-                above = product_of(factors[place:])
-                factors[place:] = [_marked(ts.held(above, ts.PRODUCT), self._delta(reused, rename))]
-        return product_of(factors)
-
-    def _tail(self, end: Value, rename: Rename = lambda name: name) -> list[Formula]:
-        return [] if end is self._root else [self._notation.derivative(self._root, end, rename)]
-
-    def _gradient_of(self, node: Value) -> Formula:
-        return self._notation.derivative(self._root, node)
-
-    def _delta(self, node: Value, rename: Rename = lambda name: name) -> Formula:
-        label = self._notation.unit(node)
-        return name_formula(rename(label._replace(name="δ"))) if label else self._gradient_of(node)
-
     def _reused(self, node: Value) -> Formula:
-        return _marked(self._delta(node))
+        return _marked(self._notation.delta(node))
 
     def _number(self, node: Value) -> Formula:
         return number_formula(self._gradient(node))
@@ -312,7 +276,23 @@ class Working:
         tail = list(map(self._gradient, above))
         digits = enough_digits(math.prod, [hop.slope for hop in hops] + tail, product, digits)
         shown = [number_formula(x, digits) for x in tail]
-        return self._product(hops, lambda hop: number_formula(hop.slope, digits), shown)
+        return _product(hops, lambda hop: number_formula(hop.slope, digits), shown)
+
+
+def _product(
+    hops: Sequence[Hop],
+    write: Callable[[Hop], Formula],
+    tail: Sequence[Formula] = (),
+    reused: Mapping[Value, Formula] | None = None,
+) -> Formula:
+    """A factor for each hop and then the tail. Those above a `reused` node are marked as its δ."""
+    shown = elided(hops, None, MOST_FACTORS)
+    factors = [ts.DOTS if hop is None else write(hop) for hop in shown] + list(tail)
+    for place, hop in enumerate(shown[: len(factors) - 1], 1):
+        if hop is not None and reused and hop.end in reused:
+            above = ts.held(product_of(factors[place:]), ts.PRODUCT)
+            factors[place:] = [_marked(above, reused[hop.end])]
+    return product_of(factors)
 
 
 def _in_symbols(rules: Formula, numbers: Formula) -> Formula:
@@ -328,20 +308,6 @@ def _equation(left: Formula, lines: list[Formula]) -> Equation:
     """Without the lines that say nothing new."""
     fresh = {line.text: line for line in lines if line.text != left.text}
     return Equation(left, list(fresh.values()))
-
-
-def _by_index(unit: Label, weight_index: str) -> Rename:
-    """Writes j for the number of this unit."""
-
-    def rename(label: Label) -> Label:
-        if not (isinstance(label, Symbol) and isinstance(unit, Symbol)):
-            return label
-        if label.name == "w" and label.sup == unit.sup and weight_index != "j":
-            return label._replace(sub=weight_index)
-        ours = label.sub == unit.sub and label.sup in (unit.sup, None)
-        return label._replace(sub="j") if ours else label
-
-    return rename
 
 
 def _marked(part: Formula, name: Formula | None = None) -> Formula:

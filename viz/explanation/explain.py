@@ -11,6 +11,7 @@ from chalkgrad.engine.diagnosis.examination import Examination
 from chalkgrad.engine.diagnosis.findings import Findings
 from chalkgrad.engine.graph.names import Names, counted
 from chalkgrad.engine.graph.view import GraphView
+from chalkgrad.engine.recording.long_work import collector_paused
 
 from ..drawing.graph_drawing import draw
 from ..drawing.graphviz_output import Drawing, image_tag
@@ -25,6 +26,7 @@ from .paths import Paths
 _MOST_NODES_DRAWN = 50_000  # past this, showing an explanation does not wait for its picture
 
 
+@collector_paused()
 def explain(root: Value, wrt: Value, *, top: int = 8) -> "Explanation":
     """Why the gradient of `root` with respect to `wrt` is what it is. Changes no `.grad`.
 
@@ -110,6 +112,7 @@ class Explanation:
         others = self.path_count - len(self.paths)
         return _paths(others, "other path") if others else None
 
+    @collector_paused()
     def __repr__(self) -> str:
         return "\n".join(self._text_lines())
 
@@ -166,6 +169,7 @@ class Explanation:
     def _repr_latex_(self) -> str:
         return f"$${self.latex}$$"
 
+    @collector_paused()
     def _repr_html_(self) -> str:
         rest = self._rest()
         return page(
