@@ -13,6 +13,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from chalkgrad.engine import Symbol, Value
+from chalkgrad.engine.graph.names import counted
 from chalkgrad.engine.graph.view import record_of
 
 from ..maths import typesetting as ts
@@ -57,7 +58,12 @@ class Working:
     """`sections` is the derivation, and `rows` has a row for each listed path."""
 
     def __init__(
-        self, paths: Paths, listed: Sequence[Path], remainder: float, notation: Notation
+        self,
+        paths: Paths,
+        listed: Sequence[Path],
+        others: int,
+        remainder: float,
+        notation: Notation,
     ) -> None:
         self._start, self._root = paths.start, paths.root
         self._paths, self._notation = paths, notation
@@ -66,10 +72,12 @@ class Working:
         self.digits = enough_digits(sum, values, self._gradient(self._start))  # of those values
         self.sections = list(self._sections()) if paths.uses(self._start) else []
         self.rows = [self._row(path) for path in listed if path.edges]
+        self.rest = counted_paths(others, "other path") if others else None
+        self.values = values if others else values[:-1]  # of the rows, and then of the rest
+        self.is_sum = len(listed) + others > 1
+        self.rows_title = "Paths, largest first" if self.is_sum else "The path"
         self.lines = factors_by_line(listed[0], self.digits) if listed else []
-        self.lines_title = (
-            f"The {'largest ' * (len(listed) > 1 or remainder != 0)}path, line by line"
-        )
+        self.lines_title = f"The {'largest ' * self.is_sum}path, line by line"
         definitions: dict[Value, Equation] = {}
         while len(definitions) < min(_MOST_NAMES, len(notation.to_define)):
             node = list(notation.to_define)[len(definitions)]  # it may use new names in its turn
@@ -293,6 +301,15 @@ def _product(
             above = ts.held(product_of(factors[place:]), ts.PRODUCT)
             factors[place:] = [_marked(above, reused[hop.end])]
     return product_of(factors)
+
+
+def counted_paths(count: int, noun: str = "path") -> Formula:
+    """Such as "2 paths" or "1.607e+60 paths". A count can be too long for a float, or for `str`."""
+    if count < 10**9:
+        return words(counted(count, noun))
+    exponent, fraction = divmod(math.log10(count), 1)
+    digits, carry = f"{10**fraction:.3e}".split("e")
+    return row(ts.scientific(f"{digits}e+{int(exponent) + int(carry)}"), words(f" {noun}s"))
 
 
 def _in_symbols(rules: Formula, numbers: Formula) -> Formula:

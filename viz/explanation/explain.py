@@ -9,7 +9,7 @@ from typing import Any
 from chalkgrad.engine import Value
 from chalkgrad.engine.diagnosis.examination import Examination
 from chalkgrad.engine.diagnosis.findings import Findings
-from chalkgrad.engine.graph.names import Names, counted
+from chalkgrad.engine.graph.names import Names
 from chalkgrad.engine.graph.view import GraphView
 from chalkgrad.engine.recording.long_work import collector_paused
 
@@ -19,7 +19,7 @@ from ..maths import typesetting as ts
 from ..maths.typesetting import Formula, columns, number_formula, row, words
 from ..style import number
 from .chain_notation import Notation
-from .derivation import Working
+from .derivation import Working, counted_paths
 from .explanation_page import page
 from .paths import Paths
 
@@ -90,7 +90,8 @@ class Explanation:
 
     @cached_property
     def _working(self) -> Working:
-        return Working(self._all_paths, self.paths, self.remainder, self._notation)
+        others = self.path_count - len(self.paths)
+        return Working(self._all_paths, self.paths, others, self.remainder, self._notation)
 
     def _headline(self) -> Formula:
         return ts.equation(self._working.subject, number_formula(self.total))
@@ -106,11 +107,7 @@ class Explanation:
             return words(f"a closed edge stops {every}")
         if self.path_count == 1:
             return words("the product along 1 path")
-        return row(words("the sum of "), _paths(self.path_count))
-
-    def _rest(self) -> Formula | None:
-        others = self.path_count - len(self.paths)
-        return _paths(others, "other path") if others else None
+        return row(words("the sum of "), counted_paths(self.path_count))
 
     @collector_paused()
     def __repr__(self) -> str:
@@ -128,21 +125,8 @@ class Explanation:
                     yield f"  {margin if place else left}{relation}{right}"
                 if note:
                     yield f"  {margin}   ({note})"
-        rows, rest = self._working.rows, self._rest()
-        values = [
-            number(x, self._working.digits, True)
-            for x in (*(r.value for r in rows), self.remainder)
-        ]
-        width = max(map(len, values))
-        if rows:
-            yield "\nPaths, largest first:" if self.path_count > 1 else "\nThe path:"
-        for each, value in zip(rows, values, strict=False):
-            yield f"  {value:>{width}}  {each.route}" + (f"  ({each.note})" if each.note else "")
-            if self.path_count > 1:
-                for line in dict.fromkeys([each.symbols.text, each.numbers.text]):
-                    yield f"  {'':{width}}  = {line}"
-        if rows and rest:
-            yield f"  {values[-1]:>{width}}  {rest}"
+        if self._working.rows:
+            yield from _paths_as_text(self._working)
         if lines := self._working.lines:
             yield f"\n{self._working.lines_title}:"
             width = max(len(line.factor) for line in lines)
@@ -156,30 +140,19 @@ class Explanation:
             for left, rights, _, relation in equations:
                 for place, right in enumerate(rights):
                     yield f"{'' if place else left.latex} &{relation.latex} {right.latex}"
-        if self.path_count > 1:
-            for place, each in enumerate(self._working.rows, 1):
-                product = ts.equation(
-                    each.symbols, number_formula(each.value, self._working.digits)
-                )
-                yield rf"\text{{path {place}}} &= {product.latex}"
-            if rest := self._rest():
-                value = number_formula(self.remainder, self._working.digits)
-                yield f"{rest.latex} &= {value.latex}"
+        working = self._working
+        values = [number_formula(x, working.digits) for x in working.values]
+        for place, each in enumerate(working.rows if working.is_sum else ()):
+            yield rf"\text{{path {place + 1}}} &= {ts.equation(each.symbols, values[place]).latex}"
+        if working.is_sum and working.rest:
+            yield f"{working.rest.latex} &= {values[-1].latex}"
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex}$$"
 
     @collector_paused()
     def _repr_html_(self) -> str:
-        rest = self._rest()
-        return page(
-            self._headline(),
-            self._reason(),
-            self.findings,
-            self._working,
-            (rest, self.remainder) if rest else None,
-            self._picture(),
-        )
+        return page(self._headline(), self._reason(), self.findings, self._working, self._picture())
 
     def _picture(self) -> str:
         """An image, or why there is none: the mathematics should show in any case."""
@@ -191,10 +164,13 @@ class Explanation:
             return escape(f"No picture: {refusal}.")
 
 
-def _paths(count: int, noun: str = "path") -> Formula:
-    """Such as "2 paths" or "1.607e+60 paths". A count can be too long for a float, or for `str`."""
-    if count < 10**9:
-        return words(counted(count, noun))
-    exponent, fraction = divmod(math.log10(count), 1)
-    digits, carry = f"{10**fraction:.3e}".split("e")
-    return row(ts.scientific(f"{digits}e+{int(exponent) + int(carry)}"), words(f" {noun}s"))
+def _paths_as_text(working: Working) -> Iterator[str]:
+    values = [number(x, working.digits, signed=True) for x in working.values]
+    width = max(map(len, values))
+    yield f"\n{working.rows_title}:"
+    for each, value in zip(working.rows, values, strict=False):
+        yield f"  {value:>{width}}  {each.route}" + (f"  ({each.note})" if each.note else "")
+        for line in dict.fromkeys([each.symbols.text, each.numbers.text]) if working.is_sum else ():
+            yield f"  {'':{width}}  = {line}"
+    if working.rest:
+        yield f"  {values[-1]:>{width}}  {working.rest}"

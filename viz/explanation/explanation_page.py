@@ -7,11 +7,11 @@ and in MathML that stays hidden unless the style sheet has come through.
 import math
 from collections.abc import Iterator
 from html import escape
-from importlib.resources import files
 
 from chalkgrad.engine.diagnosis.findings import Findings
 
 from ..maths.typesetting import Formula
+from ..pages.sandbox import asset
 from ..style import PALETTES, number, sign_role
 from .derivation import Section, Working
 from .source_factors import LineFactor
@@ -20,12 +20,7 @@ _COLOURS = ("positive", "negative", "mark")
 
 
 def page(
-    headline: Formula,
-    reason: Formula,
-    findings: Findings,
-    working: Working,
-    rest: tuple[Formula, float] | None,
-    picture: str,
+    headline: Formula, reason: Formula, findings: Findings, working: Working, picture: str
 ) -> str:
     parts = [
         f'<p class="headline"><b>{_math(headline)}</b><span class="plain">: </span>'
@@ -34,8 +29,7 @@ def page(
         *map(_section, working.sections),
     ]
     if working.rows:
-        title = "Paths, largest first" if len(working.rows) > 1 or rest else "The path"
-        parts += [_title(title), _table("paths", _path_rows(working, rest))]
+        parts += [_title(working.rows_title), _table("paths", _path_rows(working))]
         if working.lines:
             parts += [_title(working.lines_title), _table("lines", map(_line, working.lines))]
         parts.append(f'<p class="picture">{picture}</p>')
@@ -49,7 +43,7 @@ def _style() -> str:
         ";".join(f"--{role}:{PALETTES[theme][role]}" for role in _COLOURS)
         for theme in ("light", "dark")
     )
-    sheet = files(__package__).joinpath("explanation.css").read_text("utf-8")
+    sheet = asset(__package__, "explanation.css")
     # A style sheet reaches the whole notebook, so it must pass over outputs that lost their own.
     sheet = sheet.replace(".chalkgrad-why", ".chalkgrad-why:has(> style)")
     return " ".join(
@@ -98,10 +92,8 @@ def _line(line: LineFactor) -> str:
     )
 
 
-def _path_rows(working: Working, rest: tuple[Formula, float] | None) -> Iterator[str]:
-    rows = working.rows
-    values = [row.value for row in rows] + ([rest[1]] if rest else [])
-    largest = max((abs(x) for x in values if math.isfinite(x)), default=0.0)
+def _path_rows(working: Working) -> Iterator[str]:
+    largest = max((abs(x) for x in working.values if math.isfinite(x)), default=0.0)
 
     def share(value: float) -> str:
         width = 100 * abs(value) / largest if largest and math.isfinite(value) else 0
@@ -109,14 +101,14 @@ def _path_rows(working: Working, rest: tuple[Formula, float] | None) -> Iterator
         bar = f'<div class="bar" style="width:{width:.0f}%"></div>'
         return _cell(f"<b>{shown}</b>{bar}", f"share {sign_role(value)}")
 
-    for row in rows:
+    for row in working.rows:
         note = row.note and f"({row.note})"
         lines = [f'{_math(row.route, False)} <span class="aside">{note}</span>']
-        if len(values) > 1:
+        if working.is_sum:
             products = {each.text: each for each in (row.symbols, row.numbers)}.values()
             lines.append(
                 " ".join(f'<span class="product">= {_math(p, False)}</span>' for p in products)
             )
         yield share(row.value) + _cell("".join(f"<div>{line}</div>" for line in lines), "route")
-    if rest:
-        yield share(rest[1]) + _cell(rest[0].html, "aside")
+    if working.rest:
+        yield share(working.values[-1]) + _cell(working.rest.html, "aside")

@@ -45,7 +45,7 @@ class Playground {
     byId("note").setAttribute("aria-live", playing ? "off" : "polite");
     if (playing) return this.askForFrame();
     this.look = null;
-    this.measure(Infinity);
+    this.measure();
     this.draw();
   }
 
@@ -69,7 +69,7 @@ class Playground {
   }
 
   // Starts a look at the present weights, or carries one on. Says whether it is finished.
-  measure(deadline) {
+  measure(deadline = Infinity) {
     const { steps, weights } = this.trainer;
     const look = (this.look ??= { steps, work: this.survey.measure(weights) });
     while (!look.work.next().done) if (performance.now() > deadline) return false;
