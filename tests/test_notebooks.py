@@ -15,7 +15,7 @@ import nbformat
 import pytest
 from browser import browser, jupyter_lab, visit  # noqa: F401
 from course_answers import ANSWERS, CLAIMS, IMPORTS, NONSENSE
-from nbconvert import SlidesExporter
+from nbconvert import HTMLExporter, SlidesExporter
 from nbformat.v4 import new_code_cell, new_notebook
 from playwright.sync_api import expect
 
@@ -132,6 +132,13 @@ def test_it_exports_as_a_slide_for_each_section(path):
     assert headings == [1] * len(re.findall("^##? ", prose, re.M)) + [0]  # the last is the credits
     assert "overflow-y: auto" in sections[0]
     assert "Not tried yet" not in page
+
+
+def test_the_index_warns_that_a_sanitized_export_shows_raw_markup():
+    for sanitize in (False, True):
+        page, _ = HTMLExporter(sanitize_html=sanitize).from_notebook_node(read(NOTEBOOKS[0]))
+        assert ("&lt;script" in page) == sanitize
+    assert 'untick "Sanitize"' in (FOLDER / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.browser

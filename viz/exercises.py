@@ -35,7 +35,7 @@ def check(judge: Callable[[], str | None]) -> None:
     except NotQuite as reason:
         print("Not quite.", reason)
     except Exception as error:
-        # Line 0 is the call above, and line 1 the judge's own. The next is the student's.
+        # The first two lines are the call above and the judge's own. Then comes the student's.
         lines = [frame.line for frame in traceback.extract_tb(error.__traceback__)]
         print(f"Not quite. Trying your answer raised {type(error).__name__}: {error}")
         print(f"    {lines[min(2, len(lines) - 1)]}")
