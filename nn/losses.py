@@ -5,7 +5,7 @@ import reprlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from chalkgrad.engine import Op, maximum, minimum, relu, total
+from chalkgrad.engine import Op, Value, maximum, minimum, relu, total
 from chalkgrad.engine.ops.definition import ListOp, Region
 from chalkgrad.engine.ops.list_ops import BINARY_CROSS_ENTROPY, CROSS_ENTROPY, HALF_SQUARED_ERROR
 from chalkgrad.engine.recording.traps import is_plain_when_eager
@@ -124,6 +124,8 @@ _IS_CLASS = Op(
 
 
 def _listed(numbers: Any, role: str) -> list[Number]:
+    if type(numbers) in (Value, float):  # the usual case, at once
+        return [numbers]
     if hasattr(numbers, "keys") and getattr(numbers, "ndim", 0) != 1:  # it would yield its labels
         raise TypeError(
             f"a loss takes the {role}s of one example in order, as a list, not a "

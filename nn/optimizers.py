@@ -98,8 +98,7 @@ class Optimizer:
         rates = [found[0][0]]
         with contextlib.suppress(Exception):
             for rate in map(self.schedule, later):
-                is_plain = type(rate) is float and 0 <= rate < math.inf
-                rates.append(rate if is_plain else _setting(rate, "lr"))
+                rates.append(_setting(rate, "lr"))
         return np.column_stack([rates, rows[: len(rates), 1:]])
 
     def _rate(self) -> float:
@@ -125,6 +124,12 @@ class Optimizer:
             self.update(p.data, p.grad, memory, coefficients)
             for p, memory in zip(self.params, self.memory, strict=True)
         ]
+        if not math.isfinite(sum(map(sum, updates))):  # one quick look at them all
+            self._refuse_what_is_not_finite(updates)
+        weights, memory = [numbers[0] for numbers in updates], [numbers[1:] for numbers in updates]
+        despite_interrupt(self.adopt, weights, memory, self.step_count + 1)
+
+    def _refuse_what_is_not_finite(self, updates: list[Numbers]) -> None:
         for place, (p, numbers) in enumerate(zip(self.params, updates, strict=True)):
             if not all(map(math.isfinite, numbers)):
                 advice = (
@@ -137,8 +142,6 @@ class Optimizer:
                     f"{p.label or f'parameter {place}'} = {p.data:.6g} has gradient {p.grad:.6g}. "
                     f"No weight was changed; {advice}"
                 )
-        weights, memory = [numbers[0] for numbers in updates], [numbers[1:] for numbers in updates]
-        despite_interrupt(self.adopt, weights, memory, self.step_count + 1)
 
     def adopt(self, weights: Sequence[float], memory: list[Numbers], step_count: int) -> None:
         """Take on the state that follows a step."""
@@ -167,7 +170,7 @@ class SGD(Optimizer):
     MEMORY = 1
 
     def __init__(
-        self, params: Iterable[Value], lr: Rate, momentum: float = 0, decay: float = 0
+        self, params: Iterable[Value], lr: Rate, momentum: float = 0.0, decay: float = 0.0
     ) -> None:
         self.momentum, self.decay = momentum, decay
         super().__init__(params, lr)
@@ -243,7 +246,7 @@ class Rprop(Optimizer):
     0.99
     """
 
-    MEMORY = 3
+    MEMORY = 4
     NEEDS_LARGEST_GRADIENT = True
 
     def __init__(self, params: Iterable[Value], lr: Rate = 0.01) -> None:
@@ -255,7 +258,7 @@ class Rprop(Optimizer):
     @staticmethod
     def update(w: Number, gradient: Number, memory: Numbers, coefficients: Numbers) -> Numbers:
         lr, largest = coefficients
-        last_sign, stride, yardstick = memory
+        last_sign, stride, yardstick, top_share = memory
         # Terms that should cancel leave a rounding error, whose sign means nothing. It is known
         # by being tiny beside a yardstick: the largest gradient of late, of any weight.
         yardstick = where(yardstick == 0, 0.01, yardstick)
@@ -264,16 +267,19 @@ class Rprop(Optimizer):
         noise = _ROUNDING * yardstick
         sign = where(gradient > noise, 1.0, where(gradient < -noise, -1.0, 0.0))
 
-        # A weight that hardly matters can keep its sign for ever, and must not run away on that.
-        is_minor = abs(gradient) < 1e-4 * yardstick
-        longest = where(is_minor, 0.005, 1.0) * (1 + abs(w))
+        # A weight that has ceased to matter can keep its sign for ever, and must not run away on
+        # that. One whose gradient was always small, like a bias beside large inputs, is let be.
+        share = abs(gradient) / yardstick
+        top_share = where(share > top_share, share, top_share)
+        longest = where(share < 1e-4 * top_share, 0.005, 1.0) * (1 + abs(w))
         agreement = sign * last_sign
         stride = where(stride == 0, 1.0, stride)
         growth = where(lr * stride > longest, 0.8, where(agreement > 0, 1.2, 1.0))
         stride = stride * where(agreement < 0, 0.5, growth)
         stride = where(stride < _SHORTEST_STRIDE, _SHORTEST_STRIDE, stride)
         sign = where(agreement < 0, 0.0, sign)  # after a flip, rest for a step (Igel and Hüsken)
-        return w - lr * stride * sign + 0 * gradient, sign, stride, yardstick  # 0 * inf is NaN
+        move = lr * stride * sign + 0 * gradient  # 0 * inf is NaN, so an inf is not let pass
+        return w - move, sign, stride, yardstick, top_share
 
 
 _ROUNDING = 1e-12
@@ -281,7 +287,7 @@ _SHORTEST_STRIDE = 1e-20
 
 
 def _setting(number: float, name: str, below: float = math.inf) -> float:
-    setting = as_float(number, name)
+    setting = number if type(number) is float else as_float(number, name)
     if not 0 <= setting < below:
         limit = "finite" if below == math.inf else f"below {below:g}"
         raise ValueError(f"{name} must be 0 or more and {limit}, but is {setting}")

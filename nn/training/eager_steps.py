@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chalkgrad.engine import DomainError, Value, topological_order
+from chalkgrad.engine.backward import backward
 from chalkgrad.engine.graph.view import inputs_of, op_of, set_gradients
 from chalkgrad.engine.graph.wording import describe
 from chalkgrad.engine.node import NO_PASS_YET
@@ -62,7 +63,7 @@ class EagerSteps:
             self.optimizer.zero_grad()
         for row in map(int, rows):
             cost, self.ahead = self.checked_cost(row) if self.ahead is None else self.ahead, None
-            (cost * share).backward()  # leaves add up, so one example's graph at a time is enough
+            backward(cost, share)  # leaves add up, so one example's graph at a time is enough
             summed += cost.data
             if not math.isfinite(first.grad + last.grad):  # to look at them all would be slow
                 suspect = suspect or (row, cost)

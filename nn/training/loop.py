@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
@@ -13,30 +13,22 @@ from chalkgrad.engine.plumbing.hooks import before_pass
 from chalkgrad.engine.plumbing.progress import Progress
 
 from ..optimizers import despite_interrupt
-from .batches import Batches, Schedule
+from .batches import Schedule
+from .eager_steps import EagerSteps
 from .examples import Floats
 from .history import History
+from .native_steps import NativeSteps
 
 _FEW_EPOCHS = 20
 
 
-class Steps(Protocol):
-    """See `EagerSteps`."""
-
-    def advance(self, batches: Batches, heartbeat: Callable[[], None]) -> Sequence[float]: ...
-    def gradients(self) -> Sequence[float]: ...
-    def publish(self) -> None: ...
-    def refresh(self) -> None: ...
-
-
 @dataclass
 class Loop:
-    stepper: Steps
+    stepper: EagerSteps | NativeSteps
     schedule: Schedule
     mean: bool
     history: History
     bar: Progress
-    latest_loss: float | None = None  # for the bar, which should not wait for a long epoch to end
     step_losses: list[Floats] = field(default_factory=list)  # while the epochs are few
 
     def run(
@@ -53,8 +45,6 @@ class Loop:
                     )
                     new = self.stepper.advance(batches.between(done, done + allowed), self._show)
                     sums[done : done + len(new)] = new
-                    examples = batches.counts[done + len(new) - 1]
-                    self.latest_loss = new[-1] / examples if self.mean else new[-1]
                     if per_round > 1 and len(history.loss) < _FEW_EPOCHS:
                         self.step_losses.append(new / batches.counts[done : done + len(new)])
                     first_open, done = done - done % per_round, done + len(new)
@@ -65,13 +55,13 @@ class Loop:
         finally:
             despite_interrupt(self.stepper.publish)
 
-    def curve(self) -> Sequence[float]:
+    def curve(self) -> Any:
         """The mean loss of an example as the run went on, in enough detail to show a trend."""
         if self.step_losses and len(self.history.loss) <= _FEW_EPOCHS:
-            return np.concatenate(self.step_losses)  # type: ignore[return-value]
+            return np.concatenate(self.step_losses)
         if self.mean:
             return self.history.loss
-        return np.array(self.history.loss) / self.schedule.rows_per_round  # type: ignore[return-value]
+        return np.array(self.history.loss) / self.schedule.rows_per_round
 
     def _note(self, sums: Floats, steps: int) -> None:
         """Enter the rounds that have just been completed, given their steps' sums of losses."""
@@ -82,8 +72,9 @@ class Loop:
         self._show()
 
     def _show(self) -> None:
-        entries = self.history.loss
-        self.bar.reach(self.history.steps, entries[-1] if entries else self.latest_loss)
+        # The bar should not wait for a long first epoch to end.
+        losses = self.history.loss or (self.step_losses[-1] if self.step_losses else [None])
+        self.bar.reach(self.history.steps, losses[-1])
 
     def _ask(self, callback: Callable[[History], object]) -> bool:
         gradients = self.stepper.gradients()

@@ -25,7 +25,6 @@ from .eager_steps import EagerSteps
 from .engine_choice import FEWEST_EXAMPLES, Task, choose, flat_values, give_way
 from .examples import NUMBERS_AT_ONCE, Examples, Floats
 from .history import History
-from .loop import Steps
 
 _EXAMPLES_PER_CALLBACK = 4  # what it costs, in eager examples, to hand the weights over and back
 _RECORDINGS_ON_TRUST = 5  # after a callback's changes. Any more must be paid for by examples
@@ -38,7 +37,7 @@ def choose_steps(
     between_calls: int,
     history: History,
     progress: bool | None = None,
-) -> tuple[Steps, str]:
+) -> "tuple[EagerSteps | NativeSteps, str]":
     """The path to take, and any advice for a long run."""
     saved = float(schedule.rounds * schedule.rows_per_round)
     if between_calls:
