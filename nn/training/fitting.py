@@ -75,8 +75,8 @@ def fit(
         history.chosen = "" if optimizer else type(eager.optimizer).__name__
         _train(eager, schedule, history, native, callback, between_calls, progress)
         if history.findings:
-            report = "\n".join(["this run learned little or nothing.", *map(str, history.findings)])
-            warnings.warn(report, TrainingWarning, stacklevel=2)
+            report = ["this run did not learn as it should.", *map(str, history.findings)]
+            warnings.warn("\n".join(report), TrainingWarning, stacklevel=2)
     except BaseException as error:
         error.history = history  # type: ignore[attr-defined]
         if isinstance(error, KeyboardInterrupt):  # where it happened to strike is of no interest

@@ -11,7 +11,7 @@ from chalkgrad.engine.graph.names import counted
 class RunFinding(NamedTuple):
     """One thing that went wrong in a run. It holds words alone, and no graph."""
 
-    kind: str  # "constant", "stalled", "grown", "scale", or one of diagnose's
+    kind: str  # such as "constant", "stalled" or "scale", or one of diagnose's
     message: str
 
     def __str__(self) -> str:

@@ -5,15 +5,18 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from chalkgrad.engine import Value, total
-from chalkgrad.engine.graph.view import nodes_under, record_of
+from chalkgrad.engine import Value, relu, sigmoid, tanh, total
+from chalkgrad.engine.graph.view import nodes_under, op_of, record_of
+from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM
 
+from ..losses import half_squared_error
+from ..optimizers import SGD
 from .batches import Schedule
 from .eager_steps import EagerSteps
 from .examples import Examples
 from .history import History, RunFinding
 from .specimens import Specimen
-from .verdict import Trend, best_constant, share_of_a_constants_loss, trend_of
+from .verdict import Trend, best_constant, costs_of, share_of_a_constants_loss, trend_of
 
 # Rough costs, in the time that eager training takes for one edge of one example's graph.
 _LOOK, _DIAGNOSE = 6, 30
@@ -22,6 +25,7 @@ _ALWAYS_AFFORDABLE = 10_000
 
 _LARGE, _SMALL = 30, 1e-3  # scales that a plain rate cannot bear
 _HEALTHY, _USELESS = 0.4, 0.98  # shares of a constant model's loss
+_RANGES = {sigmoid: (0, 1), tanh: (-1, 1), relu: (0, np.inf)}
 
 
 @np.errstate(all="ignore")
@@ -32,45 +36,57 @@ def examine(
     trend = trend_of(curve, history.steps, whole_batches=schedule.batch_size is None)
     if trend is None:
         return []
-    is_under_way = trend.may_be_falling and not trend.grew
     baseline = best_constant(eager)
-    if baseline and trend.end < (_USELESS if is_under_way else _HEALTHY) * baseline:
+    if baseline and trend.end < _HEALTHY * baseline:
         return []
-
+    causes = [*_backwards(eager, trend), *_off_centre(eager, trend, history.steps)]
     affordable = _affordable(eager, history, history.steps * schedule.largest_batch)
-    if is_under_way:  # all is well, unless a bias is the only thing that still moves
-        glance = _sample(eager, history, min(affordable // _LOOK, 3))
-        if len(_answered_alike(glance, eager.Y)) < max(2, len(glance)):
-            return []
+    if trend.is_under_way:  # all is well, unless the model has stopped telling rows apart
+        if baseline and trend.end < _USELESS * baseline:
+            return causes
+        if not _answered_alike(_sample(eager, history, min(affordable // _LOOK, 4)), eager.Y):
+            return causes
+
     sample = _sample(eager, history, affordable // _LOOK)
     alike = _answered_alike(sample, eager.Y)
-    is_constant = len(alike) == len(sample) > 1
+    causes += _out_of_reach(eager, trend, sample)
+    if not _is_stuck(eager, history, trend, baseline, sample, alike):
+        return causes
+    advice = "" if causes else _advice(history, trend, baseline, sample)
+    return [
+        *_about_the_outputs(alike, sample),
+        _about_the_loss(trend, baseline, advice),
+        *_diagnosed(sample[: max(4, affordable // _DIAGNOSE)] if affordable >= _DIAGNOSE else []),
+        *(causes or scale_findings(eager, sample)),
+    ]
 
+
+def _is_stuck(
+    eager: EagerSteps,
+    history: History,
+    trend: Trend,
+    baseline: float | None,
+    sample: list[Specimen],
+    alike: list[Specimen],
+) -> bool:
     if baseline is None:
         share = share_of_a_constants_loss(eager, sample)
     else:
         share = min(trend.end + 2 * trend.noise, 1.09 * trend.end) / baseline if baseline else None
+    is_constant = len(alike) == len(sample) > 1
+    if is_constant and _ignores_its_input(sample):  # it was built to, as when a mean is fitted
+        return trend.grew or (not trend.fell and (share or 0) > 1.2)
     # An optimiser that carries on, or one of ours, is flat only when there is nothing left to gain.
     is_new = not history.chosen and history.steps == eager.optimizer.step_count
-    is_flat = is_new and not (trend.fell or is_under_way) and trend.end > 1e-3
-    if is_constant and _ignores_its_input(sample):  # it was built to, as when a mean is fitted
-        alike, useless = [], trend.grew or (not trend.fell and (share or 0) > 1.2)
-    elif share is None:  # with nothing to hold it against, only the loss itself can tell
-        useless = trend.grew or is_flat or (is_constant and _are_confused(alike, sample, eager.Y))
-    elif share < _HEALTHY:
-        return []
-    else:
-        is_blind = is_constant and (share > 0.8 or baseline is None)
-        useless = is_blind or (share > (0.75 if is_flat else _USELESS) and not is_under_way)
-    if not (useless or (share and not is_under_way and _are_confused(alike, sample, eager.Y))):
-        return []
-
-    return [
-        *_about_the_outputs(alike, sample),
-        _about_the_loss(eager, trend, baseline),
-        *(_diagnosed(sample[: max(4, affordable // _DIAGNOSE)]) if affordable >= _DIAGNOSE else ()),
-        *scale_findings(eager, sample),
-    ]
+    is_flat = is_new and not (trend.fell or trend.is_under_way) and trend.end > 1e-3
+    is_confused = _are_confused(alike, sample, eager.Y)
+    if share is None:  # with nothing to hold it against, only the loss itself can tell
+        return trend.grew or is_flat or (is_constant and is_confused)
+    if is_constant and share > (0.8 if baseline else _HEALTHY):  # a sample's share errs low
+        return True
+    if trend.is_under_way:
+        return bool(alike) and share > _USELESS
+    return share > (_HEALTHY if is_confused else 0.75 if is_flat else _USELESS)
 
 
 def _affordable(eager: EagerSteps, history: History, examples: int) -> int:
@@ -102,7 +118,7 @@ def _sample(eager: EagerSteps, history: History, count: int) -> list[Specimen]:
 
 
 def _answered_alike(sample: list[Specimen], Y: Examples) -> list[Specimen]:
-    """The largest group of rows with the same outputs, to a thousandth of the targets' spread."""
+    """The rows that share their outputs, to 0.001 of the targets' spread, if half of them do."""
     if len(sample) < 2 or not all(each.outputs for each in sample):
         return []
     width = min(len(each.outputs) for each in sample)
@@ -110,7 +126,8 @@ def _answered_alike(sample: list[Specimen], Y: Examples) -> list[Specimen]:
     others = range(0, len(Y), 1 + len(Y) // 64) if Y.whole is not None else ()
     targets = Y.numbers([*(each.row for each in sample), *others])
     same = abs(outputs[:, None] - outputs).max(axis=2) <= 1e-3 * min(targets.std(), 1e3)
-    return [each for each, is_in in zip(sample, max(same, key=sum), strict=True) if is_in]
+    alike = [each for each, is_in in zip(sample, max(same, key=sum), strict=True) if is_in]
+    return alike if len(alike) >= max(2, len(sample) / 2) else []
 
 
 def _ignores_its_input(sample: list[Specimen]) -> bool:
@@ -124,38 +141,97 @@ def _ignores_its_input(sample: list[Specimen]) -> bool:
 def _are_confused(alike: list[Specimen], sample: list[Specimen], Y: Examples) -> bool:
     """Whether most rows share an answer that cannot suit them all, and the loss comes from that."""
     of_alike, of_all = (sum(abs(each.cost.data) for each in rows) for rows in (alike, sample))
-    return (
-        2 * len(alike) >= len(sample)
-        and len({repr(Y.example(each.row)) for each in alike}) > 1
-        and of_alike > 0.9 * of_all > 1e-3
-    )
+    targets = {repr(Y.example(each.row)) for each in alike}
+    return len(targets) > 1 and of_alike > 0.9 * of_all > 1e-3
 
 
 def _about_the_outputs(alike: list[Specimen], sample: list[Specimen]) -> Iterator[RunFinding]:
-    if len(alike) > 1 and 2 * len(alike) >= len(sample):
-        numbers = [f"{output.data:.4g}" for output in alike[0].outputs]
+    if alike:
+        columns = zip(*(each.outputs for each in alike), strict=False)
+        outputs = np.array([[output.data for output in column] for column in columns])
+        numbers = [f"{number:.4g}" for number in outputs[:, 0]]
         answer = ", ".join(numbers[:4] + ["..."] * (len(numbers) > 4))
+        if (gap := abs(outputs - outputs[:, :1]).max()) > 1e-5 * abs(outputs).max():
+            answer += f", give or take {gap:.2g}"
         which = "every row" if len(alike) == len(sample) else f"{len(alike)} rows"
-        message = (
-            f"The model gives one output ({answer}) for {which} of the {len(sample)} looked at, so "
-            "it cannot tell them apart. Try another seed, more hidden units, or tanh for relu."
-        )
+        message = f"The model gives one output ({answer}) for {which} of the {len(sample)} seen."
         yield RunFinding("constant", message)
 
 
-def _about_the_loss(eager: EagerSteps, trend: Trend, baseline: float | None) -> RunFinding:
-    numbers = f"from {trend.start:.4g} to {trend.end:.4g} an example"
+def _about_the_loss(trend: Trend, baseline: float | None, advice: str) -> RunFinding:
+    what = "grew" if trend.grew else "fell too little" if trend.fell else "hardly fell, if at all"
     beside = f" One answer for every row could score {baseline:.4g}." if baseline else ""
-    if trend.grew:
-        kind, what, advice = "grown", f"grew, {numbers}", "a rate ten times smaller"
-    elif trend.fell:
-        kind, what = "stalled", f"fell {numbers}, and stalled"
-        advice = "another rate, a longer run or a larger model"
-    else:
-        kind, what = "stalled", f"did not fall: it went {numbers}"
-        advice = "a larger rate if the loss is smooth, and a smaller one if it jumps about"
-    message = f"The loss {what}.{beside} The optimiser was {eager.optimizer!r}: try {advice}."
-    return RunFinding(kind, message)
+    message = (
+        f"The loss {what}: it was {trend.start:.4g} an example at first, and averaged "
+        f"{trend.end:.4g} in the last quarter of the run.{beside} {advice}"
+    )
+    return RunFinding("grown" if trend.grew else "stalled", message.strip())
+
+
+def _advice(history: History, trend: Trend, baseline: float | None, sample: list[Specimen]) -> str:
+    ops = {op_of(node) for each in sample[:1] for node in nodes_under(each.outputs)}
+    has_settled = baseline and trend.end < 1.02 * baseline and (trend.fell or history.chosen)
+    if has_settled and ops - {None} == {WEIGHTED_SUM}:
+        return "The model can only draw a straight line: try a hidden layer with an activation."
+    if history.chosen and not trend.grew:
+        return "Try a new model with another seed, more hidden units, or tanh for relu."
+    rate = "a rate ten times smaller" if trend.grew else "another rate"
+    other = "" if history.chosen else ", or leave out optimizer= so that fit chooses"
+    return f"The optimiser was {history.optimizer!r}. On a new model, try {rate}{other}."
+
+
+def _backwards(eager: EagerSteps, trend: Trend) -> Iterator[RunFinding]:
+    """A right loss may be below 0, but it curves upwards, or favours outputs that follow Y."""
+    if trend.end >= 0 or eager.Y.whole is None or eager.Y.row_shape:
+        return
+    ends = [eager.Y.example(row) for row in (eager.Y.whole.argmin(), eager.Y.whole.argmax())]
+    tried = [costs_of(eager, [output], ends) for output in np.linspace(ends[0], ends[1], 5)[1:4]]
+    if all(tried):
+        low, middle, high = np.array(tried)
+        rounding = 1e-9 * abs(np.array(tried)).max()
+        curves_up = (low + high - 2 * middle).max() > rounding
+        follows = low[0] + high[1] < low[1] + high[0] - rounding
+        if low[0] != low[1] and not (curves_up or follows):
+            message = (
+                "The loss is below 0, and does not reward outputs for being near their targets. "
+                "Look for a lost minus sign, or an error that is not squared."
+            )
+            yield RunFinding("backwards", message)
+
+
+def _off_centre(eager: EagerSteps, trend: Trend, steps: int) -> Iterator[RunFinding]:
+    """A column such as a year acts as a second bias, and leaves a valley too narrow to follow."""
+    X, Y = eager.X.whole, eager.Y.whole
+    if X is None or Y is None or eager.loss is not half_squared_error or steps < 100:
+        return
+    for column in np.flatnonzero(abs(X.mean(axis=0)) > 10 * X.std(axis=0))[:100]:
+        x = (X[:, column] - X[:, column].mean()) / X[:, column].std()
+        of_a_line = (Y.var(axis=0) - (x @ Y / len(x)) ** 2).sum() / 2
+        if np.ptp(X[:, column]) and of_a_line < trend.end / 2:
+            message = (
+                f"Column {column} of X runs from {X[:, column].min():g} to {X[:, column].max():g}, "
+                "so far from 0 that its weights and the biases pull against each other. A straight "
+                f"line would halve the loss, or better. {_standardise('X')}."
+            )
+            yield RunFinding("scale", message)
+            return
+
+
+def _out_of_reach(eager: EagerSteps, trend: Trend, sample: list[Specimen]) -> Iterator[RunFinding]:
+    """Most of the loss comes from targets that the last activation can never give."""
+    Y, ops = eager.Y.whole, {op_of(output) for each in sample for output in each.outputs}
+    if eager.loss is half_squared_error and Y is not None and len(ops) == 1:
+        low, high = _RANGES.get(op := ops.pop(), (-np.inf, np.inf))
+        if ((Y - Y.clip(low, high)) ** 2).sum() / len(Y) > trend.end:
+            message = (
+                f"The model ends in {op.name}, which lies from {low} to {high}, but the targets "
+                f"run from {Y.min():.4g} to {Y.max():.4g}. Leave the last layer linear."
+            )
+            yield RunFinding("range", message)
+
+
+def _standardise(name: str) -> str:
+    return f"Scale each column of {name} to a mean of 0 and a spread of 1"
 
 
 def _diagnosed(sample: list[Specimen]) -> Iterator[RunFinding]:
@@ -181,8 +257,7 @@ def scale_findings(eager: EagerSteps, sample: Sequence[Specimen] = ()) -> Iterat
         if (largest > _LARGE or 0 < largest < _SMALL) and peaks <= used | {0}:
             figure = f"{largest:,.0f}" if 100 <= largest < 1e9 else f"{largest:.3g}"
             verb, change = ("reach", "lower") if largest > 1 else ("reach only", "raise")
-            message = (
-                f"The {name} {verb} {figure}, and gradients scale with them. Scale each column "
-                f"of {data.name} to about 1, or {change} the rate."
-            )
+            # The steps of other optimisers do not grow with the gradient.
+            other = f", or {change} the rate" if isinstance(eager.optimizer, SGD) else ""
+            message = f"The {name} {verb} {figure}. {_standardise(data.name)}{other}."
             yield RunFinding("scale", message)

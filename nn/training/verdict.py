@@ -4,10 +4,9 @@ So a run is held against the simplest model there is, which gives one answer to 
 """
 
 import contextlib
-import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from .specimens import Specimen
 
 
 class Trend(NamedTuple):
-    """The mean loss of an example, at the start of a run and at its end."""
+    """The mean loss of an example, at the start of a run and in its last quarter."""
 
     start: float
     end: float
@@ -37,6 +36,10 @@ class Trend(NamedTuple):
         doubt = min(4 * self.noise, 0.8 * self.end)  # growth that is steep looks like noise too
         return self.end - self.start > abs(self.start) + doubt and self.end > 1e-3
 
+    @property
+    def is_under_way(self) -> bool:
+        return self.may_be_falling and not self.grew
+
 
 def trend_of(curve: Sequence[float], steps: int, whole_batches: bool) -> Trend | None:
     """None if the run is too short to tell."""
@@ -50,7 +53,8 @@ def trend_of(curve: Sequence[float], steps: int, whole_batches: bool) -> Trend |
         stretches = [part.mean() for part in np.array_split(last, min(8, len(last)))]
         noise = float(np.diff(stretches).std() / math.sqrt(len(stretches)))
     gain = min(second.mean() - end, 4 * (third.mean() - end) + 8 * noise)
-    start = float(np.mean(curve[: 1 if whole_batches else min(quarter, 20)]))
+    is_jittery = not whole_batches and len(curve) == steps  # each point is one small batch
+    start = float(np.mean(curve[: min(quarter, 20) if is_jittery else 1]))
     is_falling = bool(gain > 0.01 * abs(end) + 2 * noise) and (end < start or not whole_batches)
     trend = Trend(start, end, noise, is_falling or (steps < 50 and not whole_batches))
     return trend if steps >= 10 or (whole_batches and trend.grew) else None
@@ -79,6 +83,16 @@ def best_constant(eager: EagerSteps) -> float | None:
     return float(-np.nansum(shares * np.log(shares)))
 
 
+def costs_of(eager: EagerSteps, answer: Any, ys: list[Any], shape: str = "one") -> list[float]:
+    """What one answer would cost for each target. Nothing if the loss keeps state or refuses it."""
+    values = [Value(number) for number in answer]
+    outputs = values[0] if shape == "one" else values
+    with contextlib.suppress(Exception):
+        costs = rehearse(lambda: [eager.cost_of(outputs, y) for y in ys], eager.loss)
+        return [cost.data for cost in costs]
+    return []
+
+
 def share_of_a_constants_loss(eager: EagerSteps, sample: list[Specimen]) -> float | None:
     """For a loss of the user's own: the least that the model's may be, beside a constant model's.
 
@@ -101,19 +115,11 @@ def share_of_a_constants_loss(eager: EagerSteps, sample: list[Specimen]) -> floa
         targets = eager.Y.take(np.array([each.row for each in sample]))
         answers += [targets.mean(axis=0), np.median(targets, axis=0)]
     ys = [eager.Y.example(each.row) for each in sample]
-
-    def costs_of(answer: list[float]) -> list[Value]:
-        values = [Value(number) for number in answer]
-        return [eager.cost_of(values[0] if sample[0].shape == "one" else values, y) for y in ys]
-
-    tried = []
-    for answer in answers:
-        with contextlib.suppress(Exception):  # the loss keeps state, or cannot take this answer
-            costs = rehearse(functools.partial(costs_of, answer.tolist()), eager.loss)
-            tried.append(np.array([cost.data for cost in costs]))
+    tried = [costs for answer in answers if (costs := costs_of(eager, answer, ys, sample[0].shape))]
     if not any(map(np.ptp, tried)):
         return None
-    own, constant = np.array([each.cost.data for each in sample]), min(tried, key=np.mean)
+    own = np.array([each.cost.data for each in sample])
+    constant = np.array(min(tried, key=sum))
     luck = 2 * (own - constant).std() / math.sqrt(len(sample)) * (len(sample) < len(eager.Y))
     floor = min(0.0, own.min(), constant.min())
     return float(

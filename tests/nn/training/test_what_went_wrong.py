@@ -65,6 +65,13 @@ def test_a_line_is_found_at_any_scale(slope, intercept, reach, batch_size, withi
     assert weights(line) == pytest.approx([slope, intercept], rel=within)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_intercept_is_found_beside_large_inputs(seed):
+    line, x = MLP(1, [1], seed=seed), np.random.default_rng(seed).uniform(1e5, 1e6, 40)
+    fit(line, x, 50 * x + 100, epochs=500, native=True)
+    assert weights(line) == pytest.approx([50, 100], abs=5e-4)
+
+
 @pytest.mark.parametrize("batch_size", [None, 5])
 @pytest.mark.parametrize("sizes", [[1], [8, 1]])
 def test_the_paths_agree_on_a_hinge_with_balanced_labels(sizes, batch_size):
@@ -107,7 +114,7 @@ def test_a_hand_written_log_loss_is_not_driven_into_log_0():
 def test_a_net_killed_by_unscaled_inputs_says_so(native, epochs):
     net = MLP(13, [16, 3], seed=0)
     choices = {"optimizer": SGD(net.parameters(), 0.1), "epochs": epochs, "native": native}
-    with pytest.warns(TrainingWarning, match="little or nothing") as caught:
+    with pytest.warns(TrainingWarning, match="did not learn") as caught:
         history = fit(net, *WINE, loss=cross_entropy, **choices)
     assert np.ptp(net.predict(WINE[0]), axis=0).max() == 0
     found = messages(history)
@@ -143,6 +150,76 @@ def test_a_loss_that_does_not_fall(rate, kind):
     with pytest.warns(TrainingWarning):
         history = fit(line, X, Y + 5, optimizer=SGD(line.parameters(), rate), epochs=20)
     assert f"{history.loss[0]:.4g}" in messages(history)[kind]
+
+
+def test_the_figures_are_the_historys_and_the_advice_cures():
+    def train(**choices):
+        net = MLP(2, [3, 1], seed=0)
+        choices = {name: make(net.parameters(), 30) for name, make in choices.items()}
+        return fit(net, X, Y, epochs=24, batch_size=8, seed=0, **choices)
+
+    with pytest.warns(TrainingWarning, match="leave out"):
+        history = train(optimizer=nn.Adam)
+    said = " ".join(messages(history).values())
+    assert f"{history.loss[0]:.4g} an example at first" in said
+    assert f"averaged {np.mean(history.loss[-6:]):.4g} in the last quarter" in said
+    assert train().loss[-1] < 0.1 * Y.var()
+
+
+def test_outputs_that_are_only_nearly_alike_are_not_called_equal():
+    line = MLP(1, [1])
+    line.set_parameters([0.5, 5])
+    with pytest.warns(TrainingWarning, match=r"give or take 0.5\)"):
+        fit(line, [0, 1], [0, 1e4], optimizer=SGD(line.parameters(), 1e-12), epochs=20)
+
+
+@pytest.mark.parametrize("sizes", [[1], [4, 1]])
+def test_a_linear_model_is_told_that_it_is_one(sizes):
+    with pytest.warns(TrainingWarning):
+        history = fit(MLP(2, sizes, activation="linear", seed=0), *nn.datasets.xor(), epochs=100)
+    assert "straight line" in messages(history)["stalled"] and "rate" not in repr(history)
+
+
+@pytest.mark.parametrize("output, targets", [("sigmoid", np.sign(Y)), ("relu", Y - 3)])
+def test_targets_that_the_last_activation_cannot_give(output, targets):
+    with pytest.warns(TrainingWarning):
+        history = fit(small_net(output=output), X, targets, epochs=60)
+    assert f"{targets.min():.4g} to {targets.max():.4g}" in messages(history)["range"]
+    assert not fit(small_net(), X, targets, epochs=60).findings
+
+
+def test_years_as_inputs():
+    years = np.arange(1990, 2025)
+    with pytest.warns(TrainingWarning, match="Column 0 of X runs from 1990 to 2024"):
+        fit(MLP(1, [1], seed=0), years, 2 * years - 3630, epochs=1000)
+    scaled = (years - years.mean()) / years.std()
+    assert fit(MLP(1, [1], seed=0), scaled, 2 * years - 3630, epochs=1000).loss[-1] < 1e-9
+    # Beside a column that matters, one that does not is no fault, wherever it lies.
+    inputs, noisy = np.c_[X[:35, 0], years / 1000], X[:35, 0] + 1.5 * X[:35, 1]
+    assert not fit(MLP(2, [1], seed=0), inputs, noisy, epochs=1000).findings
+
+
+@pytest.mark.parametrize(
+    "loss, is_backwards",
+    [
+        (lambda p, t: p - t - 1, True),
+        (lambda p, t: t * log(p) + (1 - t) * log(1 - p), True),
+        (lambda p, t: -((p - t) ** 2), True),
+        (lambda p, t: -p * (2 * t - 1), False),  # a profit
+        (lambda p, t: abs(p - t) - 5, False),
+        (lambda p, t: 40 * p * (t + 0.1) / 10 - log(40 * p), False),  # a rate, by its likelihood
+    ],
+)
+def test_a_loss_below_0(loss, is_backwards):
+    net = small_net(output="sigmoid")
+    with warnings.catch_warnings(action="ignore"):
+        history = fit(net, X, Y > 0, loss=loss, optimizer=SGD(net.parameters(), 0.3), epochs=30)
+    assert history.loss[-1] < 0 and ("backwards" in messages(history)) == is_backwards
+
+
+def test_a_saturated_net_is_not_excused_by_a_loss_that_still_creeps_down():
+    outcome = training_runs.run(20008, True, 6000)
+    assert outcome.is_stuck and "saturated" in [finding.kind for finding in outcome.findings]
 
 
 def test_one_long_epoch_is_enough_to_tell():
