@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from .ir import Function
-from .loads_and_stores import Pointer, Tally
+from .loads_and_stores import Pointer, Tally, gather
 from .machine import Processor
 from .vector import Vector
 from .workspace import Workspace
 
 _LONGEST_UNFUSED = 32
+_FEW_TERMS, _MANY_ROWS, _MANY_ENTRIES = 32, 16, 2**11
 _BUSY_SUMS = 8  # two multiply-adds can start in a cycle, and each takes four
 
 _Sums = Iterator[tuple[Pointer, Vector]]  # each with its place in C
@@ -47,7 +48,11 @@ class Shape(NamedTuple):
 
 def write_product(space: Workspace, shape: Shape) -> str:
     f = Function(space.module, "ptr %memory, ptr %a, ptr %b, ptr %c")
-    body = _dot_rows if shape.form == "ABᵀ" else _mix_rows
+    body = _mix_rows
+    if shape.form == "ABᵀ":
+        is_large = shape.rows >= _MANY_ROWS and shape.rows * shape.columns >= _MANY_ENTRIES
+        is_short = shape.stack == 1 and shape.terms <= _FEW_TERMS
+        body = _dot_short_rows if is_large and is_short else _dot_rows
     with shape.ending(Pointer(f, "%memory"), space.cpu.lanes) as put:
         for place, sums in body(space.cpu, shape, *(Pointer(f, f"%{name}") for name in "abc")):
             put(place, sums)
@@ -105,6 +110,22 @@ def _dot_rows(cpu: Processor, shape: Shape, a: Pointer, b: Pointer, c: Pointer) 
             for r, tallies in enumerate(sums):
                 entries = _sums_across([tally.value for tally in tallies])
                 yield corner.at(r, shape.columns), entries.resized(columns)
+
+
+def _dot_short_rows(cpu: Processor, shape: Shape, a: Pointer, b: Pointer, c: Pointer) -> _Sums:
+    """C = A Bᵀ, where adding across the lanes would cost more than turning a block of B over."""
+    f, terms = a.f, shape.terms
+    for column, columns in f.blocks(shape.columns, cpu.lanes):
+        lines = [b.at(column, terms).at(i, terms) for i in range(columns)]
+        parts = [gather([line.at(term) for line in lines]) for term in range(terms)]
+        for row, rows in f.blocks(shape.rows, _BUSY_SUMS // 2):
+            sums = [Tally(f, columns) for _ in range(rows)]
+            for term, part in enumerate(parts):
+                for r, tally in enumerate(sums):
+                    factor = a.at(row, terms).at(r * terms + term).broadcast(columns)
+                    shape.add_term(tally, factor, part)
+            for r, tally in enumerate(sums):
+                yield c.at(row, shape.columns).at(r, shape.columns).at(column), tally.value
 
 
 def _in_pairs(terms: list[Vector]) -> Vector:

@@ -131,3 +131,14 @@ def test_a_batch_in_parts_on_any_number_of_threads(monkeypatch):
         found.append([*history.loss, *(p.data for p in model.parameters())])
     assert found[1] == found[2]
     np.testing.assert_allclose(found[1], found[0], rtol=1e-10)
+
+
+@pytest.mark.parametrize("batch_size", [3, 16])
+def test_a_large_matrix_under_a_small_batch(batch_size):
+    x, found = np.tile(X[:, :5], 9), []
+    for native in (False, True):
+        net = MLP(45, [47, 2], activation="tanh", seed=0)
+        choices = {"optimizer": SGD(net.parameters(), 0.01), "batch_size": batch_size, "seed": 0}
+        fit(net, x, X[:, :2], steps=3, native=native, **choices)
+        found.append([p.data for p in net.parameters()])
+    np.testing.assert_allclose(found[1], found[0], rtol=1e-10)
