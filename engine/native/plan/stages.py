@@ -30,7 +30,6 @@ from .stage_kinds import Fusion, Group, Lookups, Product, Stage, Sums
 from .weighted_sums import (
     LONGEST_SUM,
     Matrix,
-    Use,
     find_matrices,
     gather_sums,
     parts_of,
@@ -53,39 +52,37 @@ class Stages:
         self.trained, self._one_example = trained, one_example
         # The nodes in memory's order: first the runs, which must lie side by side, then the rest.
         self.runs: dict[int, int] = {}
-        self._places: dict[int, int] = {}
         self._depth: dict[int, int] = {}
         self._levels: dict[tuple[bool, int], list[int | Product]] = defaultdict(list)
+        # Find the matrices, and give their weights, inputs and outputs a run each.
         gather_sums(draft)
-        matrices = find_matrices(draft)
-        ahead = products_ahead(draft, matrices)
-        self._take_out_products(matrices)
         self._side_by_side(tuple(range(draft.inputs)))
-        self._lay_out_products(matrices, ahead)
+        self._lay_out_products(find_matrices(draft))
         self.outputs = self._side_by_side(draft.outputs, computed=True)
+        # Give every other node a depth, and sort the nodes of each depth into loops.
         self._pad_ragged_ops()
         self._find_depths()
-        self._places = dict(self.runs)
+        self._places = dict(self.runs)  # which goes on to list the rest, as they are sorted
         self.shared, self.each = self._schedule(varying=False), self._schedule(varying=True)
 
     # Matrix products.
 
-    def _take_out_products(self, matrices: list[Matrix]) -> None:
-        """A use's sums become the results of a product, to which any biases are then added."""
-        draft = self.draft
-        self._results: dict[int, int] = {}
-        for node in [node for matrix in matrices for use in matrix.uses for node in use.sums]:
-            bias = draft.nodes[node][1][-1]
-            result = self._results[node] = node
-            if not draft.is_zero(bias):
-                result = self._results[node] = draft.add(WEIGHTED_SUM, draft.nodes[node][1])
-                draft.nodes[node] = add, (result, bias)
+    def _without_bias(self, node: int) -> int:
+        """The part of a weighted sum that a product gives. Any bias is added afterwards."""
+        draft, (op, operands) = self.draft, self.draft.nodes[node]
+        if draft.is_zero(operands[-1]):
+            return node
+        result = draft.add(op, operands)
+        draft.nodes[node] = add, (result, operands[-1])
+        return result
 
-    def _lay_out_products(self, matrices: list[Matrix], ahead: dict[Use, int]) -> None:
+    def _lay_out_products(self, matrices: list[Matrix]) -> None:
+        """A matrix's uses make one stage if they have as many products still ahead of them."""
+        ahead = products_ahead(self.draft, matrices)
         most = max(ahead.values(), default=0)
         in_turn = [sorted(matrix.uses, key=lambda use: -ahead[use]) for matrix in matrices]
         results = [
-            self._side_by_side(tuple(self._results[node] for use in uses for node in use.sums))
+            self._side_by_side(tuple(self._without_bias(node) for use in uses for node in use.sums))
             for uses in in_turn
         ]
         for (rows, _), uses, outputs in zip(matrices, in_turn, results, strict=True):
