@@ -397,6 +397,16 @@ def test_it_plays_by_keyboard_and_rests_while_out_of_sight(opened):
     expect(button(page, "Play")).to_be_visible()
 
 
+def test_the_weights_can_be_copied_whole_while_it_plays(opened):
+    model = net("tanh")()
+    page = opened(model, X, AMOUNTS)
+    button(page, "Play").click()
+    expect(page.locator("#steps")).not_to_have_text("0")
+    page.get_by_label("Weights").click()
+    assert len(weights(page)) == len(model.parameters())
+    assert weights(page) != numbers_of(model)
+
+
 SHAPES = {
     "one input": (lambda: MLP(1, [4, 3], seed=0), X[:, 0], CLASSES, nn.cross_entropy),
     "symmetry": (lambda: MLP(6, [2, 1], seed=0), *datasets.symmetry(), nn.half_squared_error),

@@ -69,14 +69,12 @@ class OutputView {
   }
 
   drawDots(spotOf) {
-    const { dots: pen } = this;
+    const { dots: pen } = this,
+      image = new ImageData(pen.canvas.width, pen.canvas.height),
+      sharpness = image.width / pen.width;
     this.spots = Array.from({ length: this.count }, (_, row) => spotOf(row));
-    wipe(pen);
-    this.stamps.forEach((stamp, row) => {
-      // On whole pixels a stamp is copied as it is, which is quickest.
-      const [x, y] = this.spots[row].map((place) => Math.round(place - stamp.width / 2));
-      pen.drawImage(stamp.canvas, x, y, stamp.width, stamp.width);
-    });
+    this.spots.forEach(([x, y], row) => press(this.stamps[row], image, x * sharpness, y * sharpness));
+    pen.putImageData(image, 0, 0);
   }
 
   stampFor(row) {
@@ -219,16 +217,33 @@ class OutputView {
 // Copying a ready-made dot is much quicker than drawing a thousand circles.
 const stamps = new Map();
 function dotStamp(radius, fillStyle, strokeStyle, lineWidth) {
-  const key = [radius, fillStyle, strokeStyle].join();
+  const key = [radius, fillStyle, strokeStyle, devicePixelRatio].join();
   if (!stamps.has(key)) {
     const middle = Math.ceil(radius + 1);
     const pen = penFor(document.createElement("canvas"), 2 * middle, 2 * middle);
     Object.assign(pen, { fillStyle, strokeStyle, lineWidth }).arc(middle, middle, radius + 0.3, 0, 2 * Math.PI);
     pen.fill();
     pen.stroke();
-    stamps.set(key, pen);
+    stamps.set(key, pen.getImageData(0, 0, pen.canvas.width, pen.canvas.height));
   }
   return stamps.get(key);
+}
+
+// Lays a stamp over an image, centred on x and y. The canvas's own drawImage is far slower.
+function press({ data: ink, width: size }, { data, width, height }, x, y) {
+  const left = Math.round(x - size / 2),
+    top = Math.round(y - size / 2);
+  for (let down = Math.max(0, -top); down < Math.min(size, height - top); down++) {
+    for (let across = Math.max(0, -left); across < Math.min(size, width - left); across++) {
+      const from = 4 * (down * size + across),
+        to = 4 * ((top + down) * width + left + across);
+      if (!ink[from + 3]) continue;
+      const cover = ink[from + 3] + data[to + 3] * (1 - ink[from + 3] / 255),
+        share = ink[from + 3] / cover;
+      for (let k = 0; k < 3; k++) data[to + k] += (ink[from + k] - data[to + k]) * share;
+      data[to + 3] = cover;
+    }
+  }
 }
 
 // Adds to the pen's path the line along which a map is 0, one square of the map at a time.

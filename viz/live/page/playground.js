@@ -2,7 +2,7 @@
 class Playground {
   // How far into a frame each job may go on. The rest of the frame is for drawing.
   static TRAINING_MS = 4;
-  static MEASURING_MS = 7;
+  static MEASURING_MS = 6;
 
   constructor(setup) {
     this.setup = setup;
@@ -123,9 +123,14 @@ class Playground {
       focus = document.activeElement;
     if (focus !== byId("rate")) byId("rate").value = Number.isNaN(rate) ? "" : +rate.toPrecision(4);
     if (focus !== byId("rate-slider") && rate > 0) byId("rate-slider").value = Math.log10(rate);
-    if (this.playing && (focus === byId("weights") || performance.now() < this.nextWeights)) return;
-    byId("weights").value = JSON.stringify([...weights.subarray(0, this.setup.exported)]);
-    this.nextWeights = performance.now() + 500;
+    if (!this.playing) this.showWeights();
+    else if (focus !== byId("weights")) byId("weights").value = `[${weights.subarray(0, 3)},…`;
+  }
+
+  // Thousands of numbers take longer than a frame to lay out, so in play they wait to be asked for.
+  showWeights() {
+    const weights = this.trainer.weights.subarray(0, this.setup.exported);
+    byId("weights").value = JSON.stringify([...weights]);
   }
 
   showTip() {
@@ -157,7 +162,10 @@ class Playground {
     byId("rate").oninput = ({ target }) => chooseRate(target.valueAsNumber);
     byId("rate").onblur = () => this.showFields(); // which replaces anything that was no rate
     byId("rate-slider").oninput = ({ target }) => chooseRate(+(10 ** target.value).toPrecision(2));
-    byId("weights").onfocus = ({ target }) => target.select();
+    byId("weights").onfocus = ({ target }) => {
+      this.showWeights();
+      target.select();
+    };
     byId("copy").onclick = ({ target }) => {
       this.setPlaying(false);
       byId("weights").select();
