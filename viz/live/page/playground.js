@@ -60,12 +60,16 @@ class Playground {
   }
 
   frame() {
+    if (this.drawingIsDue) return this.draw();
     const start = performance.now();
     let left = +byId("speed").value;
     do this.stoppedBy = this.trainer.step();
     while (!this.stoppedBy && --left && performance.now() < start + Playground.TRAINING_MS);
     if (this.stoppedBy) return this.setPlaying(false);
-    if (this.measure(start + Playground.MEASURING_MS)) this.draw();
+    // A model that takes several frames to measure is given one more to be drawn in.
+    const isSlow = Boolean(this.look);
+    this.drawingIsDue = this.measure(start + Playground.MEASURING_MS);
+    if (this.drawingIsDue && !isSlow) this.draw();
   }
 
   // Starts a look at the present weights, or carries one on. Says whether it is finished.
@@ -81,6 +85,7 @@ class Playground {
   draw() {
     const { setup, trainer, survey, network, pointed } = this,
       isGradient = byId("gradients").checked;
+    this.drawingIsDue = false;
     this.example = this.row === null ? null : survey.example(this.row);
     network.draw(isGradient ? trainer.gradient : trainer.weights, this, isGradient);
     this.output.draw(survey, pointed?.unit ?? null);
