@@ -34,11 +34,8 @@ class EagerSteps:
     reaches_a_weight = True  # False from a first loss that does not, until one does or a step ends
     is_inspected = False
 
-    def cost(self, x: Any, y: Any) -> Value:
-        """The loss on one example."""
-        return self.cost_of(self.model(x), y)
-
     def cost_of(self, outputs: Any, y: Any) -> Value:
+        """The loss on one example."""
         cost = self.loss(outputs, y)
         if isinstance(cost, Value):
             return cost

@@ -1,22 +1,17 @@
 """`fit`: the training loop."""
 
-import contextlib
 import time
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chalkgrad.engine.graph.names import counted
 from chalkgrad.engine.stand_ins.reals import as_count
 
 from ..loop_slips import TrainingWarning
 from ..losses import half_squared_error
-from ..optimizers import DivergenceError, Optimizer
+from ..optimizers import Optimizer
 from .history import History as History
-
-if TYPE_CHECKING:
-    from .batches import Schedule
-    from .eager_steps import EagerSteps
 
 
 def fit(
@@ -62,6 +57,7 @@ def fit(
     history = History(unit="epoch" if steps is None else "step")
     try:
         # These load NumPy, which a program that only builds networks need not wait for.
+        from .loop import train
         from .preparation import prepare
 
         if not (callback is None or callable(callback)):
@@ -73,7 +69,7 @@ def fit(
         )  # fmt: skip
         history.optimizer = eager.optimizer
         history.chosen = "" if optimizer else type(eager.optimizer).__name__
-        _train(eager, schedule, history, native, callback, between_calls, progress)
+        train(eager, schedule, history, native, callback, between_calls, progress)
         if history.findings:
             report = ["this run did not learn as it should.", *map(str, history.findings)]
             warnings.warn("\n".join(report), TrainingWarning, stacklevel=2)
@@ -89,38 +85,3 @@ def fit(
     finally:
         history.seconds = time.perf_counter() - started
     return history
-
-
-def _train(
-    eager: "EagerSteps",
-    schedule: "Schedule",
-    history: History,
-    native: bool | None,
-    callback: Callable[[History], object] | None,
-    between_calls: int,
-    progress: bool | None,
-) -> None:
-    """Choose the engine, take the steps, and look at what came of them."""
-    from chalkgrad.engine.plumbing.progress import Progress
-
-    from . import post_mortem
-    from .loop import Loop
-    from .native_steps import choose_steps
-    from .specimens import Specimens
-
-    examples = schedule.rounds * schedule.rows_per_round
-    eager.specimens = Specimens(examples, max(1, min(examples, len(eager.X))), bool(callback))
-    try:
-        stepper, advice = choose_steps(eager, schedule, native, between_calls, history, progress)
-        steps = schedule.rounds * schedule.steps_per_round
-        with contextlib.closing(Progress(steps, "step", progress, advice)) as bar:
-            loop = Loop(stepper, schedule, eager.mean, history, bar)
-            loop.run(eager.optimizer.step_count, callback, between_calls)
-    except DivergenceError as error:
-        history.findings = list(post_mortem.scale_findings(eager))
-        for finding in history.findings:
-            error.add_note(str(finding))
-        if history.steps and history.chosen not in ("", "SGD"):
-            error.add_note(f"fit chose {history.chosen}. SGD(model.parameters(), 0.1) is gentler.")
-        raise
-    history.findings = post_mortem.examine(eager, schedule, history, loop.curve())

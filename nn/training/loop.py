@@ -12,14 +12,44 @@ from chalkgrad.engine.node import NO_PASS_YET
 from chalkgrad.engine.plumbing.hooks import before_pass
 from chalkgrad.engine.plumbing.progress import Progress
 
-from ..optimizers import despite_interrupt
+from ..optimizers import DivergenceError, despite_interrupt
+from . import post_mortem
 from .batches import Schedule
 from .eager_steps import EagerSteps
 from .examples import Floats
 from .history import History
-from .native_steps import NativeSteps
+from .native_steps import NativeSteps, choose_steps
+from .specimens import Specimens
 
 _FEW_EPOCHS = 20
+
+
+def train(
+    eager: EagerSteps,
+    schedule: Schedule,
+    history: History,
+    native: bool | None,
+    callback: Callable[[History], object] | None,
+    between_calls: int,
+    progress: bool | None,
+) -> None:
+    """Choose the engine, take the steps, and look at what came of them."""
+    examples = schedule.rounds * schedule.rows_per_round
+    eager.specimens = Specimens(examples, max(1, min(examples, len(eager.X))), bool(callback))
+    try:
+        stepper, advice = choose_steps(eager, schedule, native, between_calls, history, progress)
+        steps = schedule.rounds * schedule.steps_per_round
+        with contextlib.closing(Progress(steps, "step", progress, advice)) as bar:
+            loop = Loop(stepper, schedule, eager.mean, history, bar)
+            loop.run(eager.optimizer.step_count, callback, between_calls)
+    except DivergenceError as error:
+        history.findings = list(post_mortem.scale_findings(eager))
+        for finding in history.findings:
+            error.add_note(str(finding))
+        if history.steps and history.chosen not in ("", "SGD"):
+            error.add_note(f"fit chose {history.chosen}. SGD(model.parameters(), 0.1) is gentler.")
+        raise
+    history.findings = post_mortem.examine(eager, schedule, history, loop.curve())
 
 
 @dataclass
@@ -40,15 +70,13 @@ class Loop:
             for batches in self.schedule.batches(steps_before):
                 sums, done = np.empty(len(batches.counts)), 0
                 while done < len(sums):
-                    allowed = (
-                        between_calls - history.steps % between_calls if callback else len(sums)
-                    )
-                    new = self.stepper.advance(batches.between(done, done + allowed), self._show)
-                    sums[done : done + len(new)] = new
+                    due = between_calls - history.steps % between_calls if callback else len(sums)
+                    new = self.stepper.advance(batches.between(done, done + due), self._show)
+                    first, done = done, done + len(new)
+                    sums[first:done] = new
                     if per_round > 1 and len(history.loss) < _FEW_EPOCHS:
-                        self.step_losses.append(new / batches.counts[done : done + len(new)])
-                    first_open, done = done - done % per_round, done + len(new)
-                    self._note(sums[first_open : done - done % per_round], len(new))
+                        self.step_losses.append(new / batches.counts[first:done])
+                    self._note(sums[first - first % per_round : done - done % per_round], len(new))
                     if callback and history.steps % between_calls == 0 and self._ask(callback):
                         history.stopped = True
                         return
@@ -65,15 +93,17 @@ class Loop:
 
     def _note(self, sums: Floats, steps: int) -> None:
         """Enter the rounds that have just been completed, given their steps' sums of losses."""
-        if self.schedule.steps_per_round > 1:
-            sums = sums.reshape(-1, self.schedule.steps_per_round).sum(axis=1)
-        self.history.loss += (sums / self.schedule.rows_per_round if self.mean else sums).tolist()
+        if len(sums):
+            if self.schedule.steps_per_round > 1:
+                sums = sums.reshape(-1, self.schedule.steps_per_round).sum(axis=1)
+            rows = self.schedule.rows_per_round if self.mean else 1
+            self.history.loss += (sums / rows if rows > 1 else sums).tolist()
         self.history.steps += steps
         self._show()
 
     def _show(self) -> None:
         # The bar should not wait for a long first epoch to end.
-        losses = self.history.loss or (self.step_losses[-1] if self.step_losses else [None])
+        losses: Any = self.history.loss or (self.step_losses[-1] if self.step_losses else [None])
         self.bar.reach(self.history.steps, losses[-1])
 
     def _ask(self, callback: Callable[[History], object]) -> bool:

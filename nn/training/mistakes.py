@@ -56,7 +56,8 @@ _SQUASHES = {BINARY_CROSS_ENTROPY: "sigmoid", sigmoid: "sigmoid", CROSS_ENTROPY:
 
 def _attribute(model: Any, value: Value) -> str:
     """Such as "Net.head.w"."""
-    path, opened = type(model).__name__, []
+    path = type(model).__name__
+    opened: list[Any] = []
     while not opened or isinstance(model, Module):
         opened.append(model)
         name, model = next(

@@ -95,7 +95,7 @@ class NativeSteps:
         eager, optimizer = self._eager, self._optimizer
         formulas = filter(place_of_definition, [optimizer.coefficients, optimizer.update])
         self._task = Task(
-            lambda x, y: [eager.cost(x, y)],
+            lambda x, y: [eager.cost_of(eager.model(x), y)],
             [eager.X, eager.Y],
             [eager.model, eager.loss, *formulas],
             list(optimizer.params),

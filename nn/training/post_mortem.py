@@ -13,10 +13,18 @@ from ..losses import half_squared_error
 from ..optimizers import SGD
 from .batches import Schedule
 from .eager_steps import EagerSteps
-from .examples import Examples
 from .history import History, RunFinding
 from .specimens import Specimen
-from .verdict import Trend, best_constant, costs_of, share_of_a_constants_loss, trend_of
+from .verdict import (
+    HEALTHY,
+    USELESS,
+    Trend,
+    answered_alike,
+    best_constant,
+    costs_of,
+    is_stuck,
+    trend_of,
+)
 
 # Rough costs, in the time that eager training takes for one edge of one example's graph.
 _LOOK, _DIAGNOSE = 6, 30
@@ -24,7 +32,6 @@ _NATIVE_START, _NATIVE_SPEED = 800_000, 10_000
 _ALWAYS_AFFORDABLE = 10_000
 
 _LARGE, _SMALL = 30, 1e-3  # scales that a plain rate cannot bear
-_HEALTHY, _USELESS = 0.4, 0.98  # shares of a constant model's loss
 _RANGES = {sigmoid: (0, 1), tanh: (-1, 1), relu: (0, np.inf)}
 
 
@@ -37,20 +44,20 @@ def examine(
     if trend is None:
         return []
     baseline = best_constant(eager)
-    if baseline and trend.end < _HEALTHY * baseline:
+    if baseline and trend.end < HEALTHY * baseline:
         return []
     causes = [*_backwards(eager, trend), *_off_centre(eager, trend, history.steps)]
     affordable = _affordable(eager, history, history.steps * schedule.largest_batch)
     if trend.is_under_way:  # all is well, unless the model has stopped telling rows apart
-        if baseline and trend.end < _USELESS * baseline:
+        if baseline and trend.cautious_end < USELESS * baseline:
             return causes
-        if not _answered_alike(_sample(eager, history, min(affordable // _LOOK, 4)), eager.Y):
+        if not answered_alike(_sample(eager, history, min(affordable // _LOOK, 4)), eager.Y):
             return causes
 
     sample = _sample(eager, history, affordable // _LOOK)
-    alike = _answered_alike(sample, eager.Y)
+    alike = answered_alike(sample, eager.Y)
     causes += _out_of_reach(eager, trend, sample)
-    if not _is_stuck(eager, history, trend, baseline, sample, alike):
+    if not is_stuck(eager, history, trend, baseline, sample, alike):
         return causes
     advice = "" if causes else _advice(history, trend, baseline, sample)
     return [
@@ -59,34 +66,6 @@ def examine(
         *_diagnosed(sample[: max(4, affordable // _DIAGNOSE)] if affordable >= _DIAGNOSE else []),
         *(causes or scale_findings(eager, sample)),
     ]
-
-
-def _is_stuck(
-    eager: EagerSteps,
-    history: History,
-    trend: Trend,
-    baseline: float | None,
-    sample: list[Specimen],
-    alike: list[Specimen],
-) -> bool:
-    if baseline is None:
-        share = share_of_a_constants_loss(eager, sample)
-    else:
-        share = min(trend.end + 2 * trend.noise, 1.09 * trend.end) / baseline if baseline else None
-    is_constant = len(alike) == len(sample) > 1
-    if is_constant and _ignores_its_input(sample):  # it was built to, as when a mean is fitted
-        return trend.grew or (not trend.fell and (share or 0) > 1.2)
-    # An optimiser that carries on, or one of ours, is flat only when there is nothing left to gain.
-    is_new = not history.chosen and history.steps == eager.optimizer.step_count
-    is_flat = is_new and not (trend.fell or trend.is_under_way) and trend.end > 1e-3
-    is_confused = _are_confused(alike, sample, eager.Y)
-    if share is None:  # with nothing to hold it against, only the loss itself can tell
-        return trend.grew or is_flat or (is_constant and is_confused)
-    if is_constant and share > (0.8 if baseline else _HEALTHY):  # a sample's share errs low
-        return True
-    if trend.is_under_way:
-        return bool(alike) and share > _USELESS
-    return share > (_HEALTHY if is_confused else 0.75 if is_flat else _USELESS)
 
 
 def _affordable(eager: EagerSteps, history: History, examples: int) -> int:
@@ -115,34 +94,6 @@ def _sample(eager: EagerSteps, history: History, count: int) -> list[Specimen]:
             for old in kept[:: -(-len(kept) // count)] if kept else []:
                 sample[repr(eager.X.example(old.row))] = old.at(eager.parameters)
     return list(sample.values())
-
-
-def _answered_alike(sample: list[Specimen], Y: Examples) -> list[Specimen]:
-    """The rows that share their outputs, to 0.001 of the targets' spread, if half of them do."""
-    if len(sample) < 2 or not all(each.outputs for each in sample):
-        return []
-    width = min(len(each.outputs) for each in sample)
-    outputs = np.array([[output.data for output in each.outputs[:width]] for each in sample])
-    others = range(0, len(Y), 1 + len(Y) // 64) if Y.whole is not None else ()
-    targets = Y.numbers([*(each.row for each in sample), *others])
-    same = abs(outputs[:, None] - outputs).max(axis=2) <= 1e-3 * min(targets.std(), 1e3)
-    alike = [each for each, is_in in zip(sample, max(same, key=sum), strict=True) if is_in]
-    return alike if len(alike) >= max(2, len(sample) / 2) else []
-
-
-def _ignores_its_input(sample: list[Specimen]) -> bool:
-    """Whether the outputs of different rows were computed from the very same numbers."""
-    first, *others = (
-        [record_of(node)[2:] for node in nodes_under(each.outputs)] for each in sample[:4]
-    )
-    return all(other == first for other in others)
-
-
-def _are_confused(alike: list[Specimen], sample: list[Specimen], Y: Examples) -> bool:
-    """Whether most rows share an answer that cannot suit them all, and the loss comes from that."""
-    of_alike, of_all = (sum(abs(each.cost.data) for each in rows) for rows in (alike, sample))
-    targets = {repr(Y.example(each.row)) for each in alike}
-    return len(targets) > 1 and of_alike > 0.9 * of_all > 1e-3
 
 
 def _about_the_outputs(alike: list[Specimen], sample: list[Specimen]) -> Iterator[RunFinding]:
@@ -184,7 +135,7 @@ def _backwards(eager: EagerSteps, trend: Trend) -> Iterator[RunFinding]:
     """A right loss may be below 0, but it curves upwards, or favours outputs that follow Y."""
     if trend.end >= 0 or eager.Y.whole is None or eager.Y.row_shape:
         return
-    ends = [eager.Y.example(row) for row in (eager.Y.whole.argmin(), eager.Y.whole.argmax())]
+    ends = [eager.Y.example(int(row)) for row in (eager.Y.whole.argmin(), eager.Y.whole.argmax())]
     tried = [costs_of(eager, [output], ends) for output in np.linspace(ends[0], ends[1], 5)[1:4]]
     if all(tried):
         low, middle, high = np.array(tried)

@@ -13,7 +13,7 @@ from chalkgrad import nn
 from chalkgrad.engine import Value, log, sigmoid, softmax, sqrt, total
 from chalkgrad.engine.graph.view import has_gradient
 from chalkgrad.nn import MLP, SGD, Module, TrainingWarning, cross_entropy, fit
-from chalkgrad.nn.training import native_steps
+from chalkgrad.nn.training import loop
 
 pytestmark = pytest.mark.filterwarnings("error::chalkgrad.nn.TrainingWarning")
 both_paths = pytest.mark.parametrize("native", [False, True], ids=["eager", "native"])
@@ -217,9 +217,10 @@ def test_a_loss_below_0(loss, is_backwards):
     assert history.loss[-1] < 0 and ("backwards" in messages(history)) == is_backwards
 
 
-def test_a_saturated_net_is_not_excused_by_a_loss_that_still_creeps_down():
-    outcome = training_runs.run(20008, True, 6000)
-    assert outcome.is_stuck and "saturated" in [finding.kind for finding in outcome.findings]
+@pytest.mark.parametrize("seed, kind", [(20008, "saturated"), (21153, "dead")])
+def test_a_stuck_net_is_not_excused_by_a_loss_that_still_creeps_down(seed, kind):
+    outcome = training_runs.run(seed, True, 6000)
+    assert outcome.is_stuck and kind in [finding.kind for finding in outcome.findings]
 
 
 def test_one_long_epoch_is_enough_to_tell():
@@ -434,7 +435,7 @@ def test_ctrl_c_before_the_first_step(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(native_steps, "choose_steps", interrupt)
+    monkeypatch.setattr(loop, "choose_steps", interrupt)
     with pytest.raises(KeyboardInterrupt, match="weights were kept") as caught:
         fit(small_net(), X, Y, epochs=5)
     assert caught.value.history.steps == 0 and len(caught.traceback) <= 2
