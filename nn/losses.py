@@ -124,8 +124,8 @@ _IS_CLASS = Op(
 
 
 def _listed(numbers: Any, role: str) -> list[Number]:
-    if type(numbers) in (Value, float):  # the usual case, at once
-        return [numbers]
+    if type(numbers) in (Value, float, int):  # the usual case, at once
+        return [as_float(numbers, role) if type(numbers) is int else numbers]
     if hasattr(numbers, "keys") and getattr(numbers, "ndim", 0) != 1:  # it would yield its labels
         raise TypeError(
             f"a loss takes the {role}s of one example in order, as a list, not a "
