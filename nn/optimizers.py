@@ -271,7 +271,8 @@ class Rprop(Optimizer):
         # that. One whose gradient was always small, like a bias beside large inputs, is let be.
         share = abs(gradient) / yardstick
         top_share = where(share > top_share, share, top_share)
-        longest = where(share < 1e-4 * top_share, 0.005, 1.0) * (1 + abs(w))
+        is_minor = share < where(top_share > 0.01, 1e-4, 0.01 * top_share)
+        longest = where(is_minor, 0.005, 1.0) * (1 + abs(w))
         agreement = sign * last_sign
         stride = where(stride == 0, 1.0, stride)
         growth = where(lr * stride > longest, 0.8, where(agreement > 0, 1.2, 1.0))
