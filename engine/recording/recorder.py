@@ -5,7 +5,7 @@ from typing import Any
 
 from ..compat.closure import Closure
 from ..graph.view import inputs_of, nodes_under, op_of, record_of
-from ..ops.table_lookup import LOOKUP
+from ..ops.table_lookup import LOOKUP, noting_lookups
 from ..stand_ins.reals import as_float
 from ..value import Value
 from .agreement import disagreement
@@ -31,7 +31,8 @@ def record(
     inputs = [leaf(float(number)) for number in example]
     lines_seen = len(watch.snapshot.lines) if not watch.refusal else 0
     try:
-        results = watch.rehearse_as(eagerly, lambda: program(list(inputs)))
+        with noting_lookups() as lookups:
+            results = watch.rehearse_as(eagerly, lambda: program(list(inputs)))
         outputs = [
             r if isinstance(r, Value) else Value(as_float(r, "each result")) for r in results
         ]
@@ -42,7 +43,7 @@ def record(
 
     # The Values that the snapshot reached were there before the call. Other leaves are constants.
     others = dict.fromkeys(watch.snapshot.values)
-    order = nodes_under(outputs, {*inputs, *parameters, *others})
+    order = nodes_under([*outputs, *lookups], {*inputs, *parameters, *others})
     for parameter in parameters:
         others.pop(parameter, None)
     used = set(outputs).union(*map(inputs_of, order)) if others else set()

@@ -72,6 +72,9 @@ def failure(doing: str, error: Exception, *culprits: Any) -> RecordingError:
     place = _first_of_users(frames) or place_of_definition(*culprits)
     if _AS_AN_INDEX.search(str(error)):
         return RecordingError(INDEXES, place, LOOK_UP)
+    if "a Value has no // or %" in cause:
+        advice = "for native speed work it out beforehand, as a column of X"
+        return RecordingError("the code uses // or % on an input", place, advice)
     if "does not turn into a float" in cause:
         advice = "for native speed leave out float() and dtype=float, and write sin for math.sin"
         return RecordingError("the code uses an input as a plain float", place, advice)
