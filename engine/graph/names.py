@@ -63,7 +63,7 @@ class Names:
 
     def home(self, node: Value) -> str:
         """Where the user keeps a node, such as `W1[2][0]`, even if it goes by a label."""
-        return self._among.get(node) or self._alone.get(node) or traced_name(node)
+        return self._among.get(node) or traced_name(node) or self._alone.get(node, "")
 
     @cached_property
     def firings(self) -> list[Firing]:
@@ -103,9 +103,8 @@ class Names:
             if isinstance(node.label, Symbol) and node.label.name in ("z", "a", "w", "b")
         }
         if any(name.name == "z" and not is_leaf(node) for node, name in units.items()):
-            for (
-                firing
-            ) in self.firings:  # a layer's labels are the same at each step of a recurrence
+            # A layer's labels are the same at each step of a recurrence.
+            for firing in self.firings:
                 for node in (firing.z, *firing.activation[-1:]) if firing.step else ():
                     if label := units.get(node):
                         layer = "" if label.sup is None else f"{label.sup}, "

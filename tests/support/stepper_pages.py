@@ -1,6 +1,7 @@
 """Opening a stepper's page, and reading what it shows."""
 
 import itertools
+import json
 import re
 from xml.etree import ElementTree
 
@@ -16,9 +17,10 @@ def saved(visit, tmp_path):
 
     def open_stepper(root, size=(1280, 720), **options):
         address = step_through(root, **options).save_as(tmp_path / f"{next(numbers)}.html").as_uri()
-        page = visit(address, allowed=address)
+        page = visit("about:blank", allowed=address)  # so that it is laid out once, at its size
         page.emulate_media(reduced_motion="reduce")  # painting the arrows would slow every test
         page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+        page.goto(address)
         page.locator(".node").first.wait_for()
         page.evaluate(SETTLED)
         return page
@@ -43,8 +45,14 @@ def go_to(page, step):
     page.get_by_role("slider", name="Step", exact=True).fill(str(step))
 
 
-# Plays every step, by the slider, and with `deep` does the same inside every box.
-READ_EVERYTHING = """(deep) => {
+def read_everything(page, deep=False):
+    """Plays every step, by the slider, and with `deep` does the same inside every box."""
+    return json.loads(page.evaluate(_READ_EVERYTHING, deep))
+
+
+# Laying out each step, and Playwright's way of sending objects, would each cost more than the rest.
+_READ_EVERYTHING = """(deep) => {
+  document.body.style.display = "none";
   const all = (selector, parent = document) => [...parent.querySelectorAll(selector)];
   const maths = (parent) => all("math", parent).map((each) => each.innerHTML);
   const shown = [];
@@ -70,7 +78,8 @@ READ_EVERYTHING = """(deep) => {
       document.getElementById("close").click();
     }
   })(0);
-  return shown;
+  document.body.style.display = "";
+  return JSON.stringify(shown);
 }"""
 
 _FUNCTIONS = {

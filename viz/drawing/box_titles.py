@@ -12,6 +12,7 @@ from .folding import ShownGraph
 from .line_folding import times_run
 
 _NOUNS = {"+": "sum", "-": "difference", "*": "product", "/": "quotient", "**": "power"}
+_WORDS = {**_NOUNS, "softmax_top": "max", "softmax_rest": "sum of exps − 1"}
 
 
 class Titles:
@@ -71,8 +72,8 @@ class Titles:
 
 
 def op_word(name: str) -> str:
-    """An op on its own, where a bare sign would be a riddle."""
-    return _NOUNS.get(name) or shorten(name, 20) or "op"
+    """An op on its own, where a bare sign or a name of the engine's would be a riddle."""
+    return _WORDS.get(name) or shorten(name, 20) or "op"
 
 
 def _of_neurons(firings: list[Firing]) -> list[str]:

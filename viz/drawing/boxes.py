@@ -80,7 +80,7 @@ class Diagram:
             raise ValueError(
                 f'level is "op", "line", "neuron", "layer" or "example", not {level!r}'
             )
-        self.names = self.name_of = names
+        self.names = names
         self.graph, self.root = names.graph, names.graph.nodes[-1]
         self.level, self.focus = level, focus
         self.shown = folding.ShownGraph(names)
@@ -91,9 +91,6 @@ class Diagram:
         for start, term in names.same_as.items():
             self._starts[term].append(start)
         self._gather(self._fold())
-
-    def at_level(self, level: str) -> "Diagram":
-        return Diagram(self.names, level)
 
     def require(self, node: object, role: str) -> None:
         if not isinstance(node, Value):

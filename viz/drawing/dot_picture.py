@@ -11,6 +11,7 @@ from chalkgrad.engine import Op, Value
 from chalkgrad.engine.graph.neurons import is_sum
 from chalkgrad.engine.graph.view import inputs_of, op_of, record_of
 
+from ..maths.formula_trees import WIDEST
 from ..maths.op_formulas import Formula, forward_formula, name_formula
 from ..style import number, palette, spread, spread_text
 from . import dot_labels as dot
@@ -181,13 +182,15 @@ class Picture:
         return dot.text(" … ", 10, self.colours["muted"]).join(numbers)
 
     def _formula(self, node: Value) -> Formula:
-        """The op applied to its inputs, or the op alone where that would be long or nameless."""
-        diagram, op = self.diagram, op_of(node)
-        boxes = [(diagram.box_of[x], x) for x in inputs_of(node) if x is not None]
-        if all(box.name or x in diagram.names.known for box, x in boxes):
-            formula = forward_formula(node, diagram.names)
+        """The op applied to its inputs, or less of that where it would be long or nameless."""
+        diagram, op, operands = self.diagram, op_of(node), inputs_of(node)
+        inputs = [x for x in operands if x is not None]
+        if all(diagram.box_of[x].name or x in diagram.names.known for x in inputs):
+            formula = forward_formula(node, diagram.names, self.digits)
             if _length(formula) <= _LONGEST_FORMULA:
                 return formula
+        if len(inputs) == 1 < len(operands) <= WIDEST:  # a plain number shows nowhere else
+            return forward_formula(node, lambda _: "□", self.digits)
         return name_formula(op.notation if "Σ" in op.notation else op_word(op.name))
 
 

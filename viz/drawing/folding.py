@@ -50,8 +50,8 @@ class ShownGraph(NumberedGraph):
         return self.users[node][0] if len(self.users[node]) == 1 else None
 
 
-def is_readable(graph: ShownGraph, keys: Keys, most_boxes: int = READABLE_BOXES) -> bool:
-    if len(graph) - len(keys) + len(set(keys.values())) > most_boxes:
+def is_readable(graph: ShownGraph, keys: Keys) -> bool:
+    if len(graph) - len(keys) + len(set(keys.values())) > READABLE_BOXES:
         return False
     links = {
         (keys.get(source, source), keys.get(node, node))

@@ -32,6 +32,7 @@ class Applied(NamedTuple):
 class Rule(NamedTuple):
     """A node's partials, and the comparisons that chose them where the op has several pieces."""
 
+    op: Op
     partials: Sequence[Any]  # None for one that cannot be read
     conditions: Sequence[Sequence[Applied]]
 
@@ -133,4 +134,5 @@ def traced_rule(
             partials += read([position])
             conditions.append(tuple(dict.fromkeys(noted)))
             noted.clear()
-    return Rule([0.0 if shut else p for p, shut in zip(partials, closed, strict=True)], conditions)
+    partials = [0.0 if shut else partial for partial, shut in zip(partials, closed, strict=True)]
+    return Rule(op, partials, conditions)

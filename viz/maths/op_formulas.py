@@ -151,8 +151,11 @@ def piece_of(rule: Rule, position: int, operand: Filler) -> tuple[Tree, list[Tre
     """One partial of a rule and its conditions, if it can be said briefly."""
     if rule.partials[position] is None or len(rule.conditions[position]) > 2:
         return None
-    conditions = [_filled(each, operand) for each in rule.conditions[position]]
-    return _filled(rule.partials[position], operand), _worth_saying(conditions)
+    partial = _filled(rule.partials[position], operand)
+    if rule.op in (SOFTMAX_SHARE, LOG_SOFTMAX):  # their thresholds are no part of the mathematics
+        is_top = Applied("=", (operand(0), operand(1)))
+        return partial, [is_top, ts.words("so they cancel")] if partial == 0 else []
+    return partial, _worth_saying([_filled(each, operand) for each in rule.conditions[position]])
 
 
 def _worth_saying(conditions: list[Applied]) -> list[Applied]:

@@ -27,11 +27,6 @@ class Formula:
     latex: str
     binding: int = ATOM
 
-    @property
-    def mathml(self) -> str:
-        """A whole `<math>` element. To join formulas, use `row` or `equation`."""
-        return f"<math>{self.element}</math>"
-
     def __str__(self) -> str:
         return self.text
 

@@ -20,27 +20,23 @@ from .moves import Move, Passes, box_words
 from .step_text import backward_numbers, value_digits
 
 _ROWS_ON_A_PAGE = 28
-_LONGEST_FORMULA = 36  # characters, past which a table would run off the page
+_LONGEST_FORMULA = 36  # characters, past which a table would be too small to read
 _LONGEST_CAPTION = 90
 _MOST_FRAMES = 1_000
+# Only TeX knows the widths, so it is TeX that shrinks a table which is wider than the line.
+_FITTED = r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 _BLANK = ts.sign("", r"\underline{\hspace{3em}}")
 
 
 def steps_as_latex(passes: Passes, blanks: bool) -> str:
-    """The forward pass and then the backward pass, as `tabular`s. They need `amsmath`."""
+    """The forward pass and then the backward pass, as `tabular`s."""
     boxes = sorted(passes.diagram.boxes, key=lambda box: not box.is_given)
     forward = [_forward_cells(box, passes) for box in boxes]
     backward = [_backward_cells(move, passes, blanks) for move in passes.moves]
     headings = ["edge", "local derivative", "upstream", "local", "share", "total"]
     tables = [*_tables("llr", ["name", "formula", "value"], forward)]
     tables += _tables("llrrrr", headings, backward)
-    size = r"\footnotesize" * any(box.folded for box in boxes)
-    return (
-        rf"{{{size}\renewcommand{{\arraystretch}}{{1.3}}"
-        + "\n"
-        + "\n\n\\medskip\n".join(tables)
-        + "\\par}"
-    )
+    return "\n\n\\medskip\n".join(tables)
 
 
 def _tables(columns: str, headings: list[str], rows: list[list[Formula]]) -> Iterator[str]:
@@ -50,8 +46,9 @@ def _tables(columns: str, headings: list[str], rows: list[list[Formula]]) -> Ite
             " & ".join(f"${{{cell.latex}}}$" for cell in row) + r" \\"
             for row in rows[start : start + _ROWS_ON_A_PAGE]
         ]
-        head = [rf"\noindent\begin{{tabular}}{{{columns}}}", " & ".join(headings) + r" \\ \hline"]
-        yield "\n".join([*head, *lines, r"\end{tabular}"])
+        head = [rf"\begin{{tabular}}{{{columns}}}", " & ".join(headings) + r" \\ \hline"]
+        table = "\n".join([*head, *lines, r"\end{tabular}"])
+        yield _FITTED + r"{\renewcommand{\arraystretch}{1.3}" + table + "}"
 
 
 def _forward_cells(box: Box, passes: Passes) -> list[Formula]:
@@ -65,9 +62,7 @@ def _forward_cells(box: Box, passes: Passes) -> list[Formula]:
 
 def _backward_cells(move: Move, passes: Passes, blanks: bool) -> list[Formula]:
     slope, rule = passes.rule_of(move.step, passes.digits)
-    giver, taker = (
-        name_formula(passes.diagram.names(x)) for x in (move.step.node, move.step.input)
-    )
+    giver, taker = _ends_of(move, passes)
     edge = ts.row(giver, ts.sign("→", r"\to "), taker)
     if move.edges > 1:
         edge = ts.row(edge, ts.words(f", largest of {move.edges:,}"))
@@ -76,6 +71,10 @@ def _backward_cells(move: Move, passes: Passes, blanks: bool) -> list[Formula]:
     local = rule if len(rule.text) <= _LONGEST_FORMULA else slope
     numbers = [_BLANK] * 4 if blanks else map(_figure, backward_numbers(move, passes.digits))
     return [edge, local, *numbers]
+
+
+def _ends_of(move: Move, passes: Passes) -> list[Formula]:
+    return [name_formula(passes.diagram.names(x)) for x in (move.step.node, move.step.input)]
 
 
 def _figure(text: str) -> Formula:
@@ -142,7 +141,7 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
     for move in passes.moves:
         so_far = so_far | {move.taker: move.gradient}
         upstream, local, share, _ = backward_numbers(move, digits)
-        giver, taker = (name_formula(diagram.names(x)) for x in (move.step.node, move.step.input))
+        giver, taker = _ends_of(move, passes)
         is_open = move.step.reached and not move.step.closed
         what = f"{upstream} × {local} = {share}" if is_open else "nothing"
         among = f", the largest of {move.edges:,} shares" * (move.edges > 1)

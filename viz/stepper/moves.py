@@ -50,7 +50,7 @@ class Passes:
     def over(cls, diagram: Diagram, digits: int = 4) -> "Passes":
         graph = diagram.graph
         values = {node: record_of(node).result for node in graph.nodes}
-        findings = Examination(graph, diagram.name_of).findings()
+        findings = Examination(graph, diagram.names).findings()
         slopes: list[Slopes] = list(map(graph.slopes, range(len(graph))))
         return cls(diagram, graph, values | changed_leaves(graph.nodes), slopes, findings, digits)
 
@@ -104,18 +104,17 @@ class Passes:
 
     def _shown_as(self, node: Value) -> Value:
         """The `0 + x` with which Python's `sum` starts is shown as x."""
-        same_as: dict[Value, Value] = self.diagram.names.same_as
-        return same_as.get(node, node)
+        return self.diagram.names.same_as.get(node, node)
 
     def rule_of(self, step: Step, digits: int = 4) -> tuple[Formula, Formula]:
         """The two sides of "∂node/∂input = ..."."""
-        name_of = self.diagram.name_of
+        name_of = self.diagram.names
         slope = derivative_formula(name_of(step.node), name_of(step.input))
         return slope, local_formula(step.node, step.position, name_of, digits)
 
     def gradient_of(self, node: Value) -> Formula:
         """∂root/∂node, in symbols."""
-        name_of = self.diagram.name_of
+        name_of = self.diagram.names
         return derivative_formula(name_of(self.graph.nodes[-1]), name_of(node))
 
     def value_of(self, box: Box) -> str:

@@ -88,7 +88,7 @@ class PageData:
                 for k, x in zip(kinds, self.nodes, strict=True)
             ],
             "value": [_number(values[node]) for node in self.nodes],
-            "name": [_name(self.diagram.name_of(node)) for node in self.nodes],
+            "name": [_name(self.diagram.names(node)) for node in self.nodes],
             "mark": [self._mark(source_of(node)) for node in self.nodes],
             "from": sources,
             "read": reads,

@@ -44,7 +44,7 @@ def _forward_rows(passes: Passes, digits: int) -> list[list[str]]:
         elif box.is_given:
             given.append([name, f"= {value}"])
         else:
-            formula = forward_formula(node, passes.diagram.name_of, shown)
+            formula = forward_formula(node, passes.diagram.names, shown)
             computed.append([name, f"= {formula}", f"= {value}"])
     return given + computed
 

@@ -65,7 +65,7 @@ class Stepper:
 
     @property
     def latex(self) -> str:
-        """Both passes as `tabular`s, which need `amsmath`. A quiz has blanks for the gradients."""
+        """Both passes as `tabular`s, which need `amsmath` and `graphicx`. A quiz has blanks."""
         from .for_slides import steps_as_latex
 
         return steps_as_latex(self.passes, blanks=self.quiz)
@@ -89,7 +89,7 @@ class Stepper:
         passes, diagram = self.passes, self.passes.diagram
         fits = len(passes.values) <= folding.MOST_BOXES and len(passes.steps) <= folding.MOST_LINKS
         if fits and diagram.level is None and any(box.folded for box in diagram.boxes):
-            passes = replace(passes, diagram=diagram.at_level("op"))
+            passes = replace(passes, diagram=Diagram(diagram.names, "op"))
         return passes_as_text(passes, self.digits, blanks=self.quiz)
 
     def _repr_html_(self) -> str:

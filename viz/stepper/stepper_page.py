@@ -30,7 +30,7 @@ def stepper_page(
     fields = data.as_json() | {"quiz": quiz, "direction": direction}
     calculators = ",".join(_one_op(op, arity) for op, arity in data.formulas.ops)
     return sandbox.document(
-        title=f"The gradient of {name_formula(passes.diagram.name_of(passes.diagram.root))}",
+        title=f"The gradient of {name_formula(passes.diagram.names(passes.diagram.root))}",
         style=_asset("stepper.css"),
         body=Template(_asset("stepper.html")).substitute(text=html.escape(text, quote=False)),
         script=f"{RUNTIME}const OPS=[{calculators}],WHOLE_GRAPH={_for_nudging(data)};\n"

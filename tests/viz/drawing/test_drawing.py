@@ -62,6 +62,13 @@ def test_constants_get_no_box_and_a_square_gets_two_arrows():
     assert len(groups(draw(a * a), "edge")) == 2
 
 
+def test_a_constant_is_shown_however_long_its_inputs_name_and_with_the_digits_asked_for():
+    temperature_in_kelvin = Value(300)
+    assert "□ − 273.15" in " ".join(boxes(draw(temperature_in_kelvin - 273.15, digits=5))[-1])
+    x = Value(1)
+    assert "x·0.1234567" in " ".join(boxes(draw(x * 0.1234567, digits=7))[-1])
+
+
 def test_a_closed_edge_is_dashed():
     assert "dashed" in draw(Value(-1).relu()).source
     assert "dashed" not in draw(Value(1).relu()).source

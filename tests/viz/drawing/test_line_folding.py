@@ -197,3 +197,14 @@ def test_weights_of_several_layers_are_named_by_their_keys():
             x = sum(w + x for w in state[f"layer{i}.v"])
     titles = [box.title for box in Diagram.of(x).boxes if box.is_given]
     assert titles == ["state['layer0.u'] and 1 more", "state['layer0.v'] and 1 more"]
+
+
+def test_a_weight_that_a_variable_also_holds_stays_in_its_matrixs_box():
+    def program():
+        W = [[Value(i + j) for i in range(3)] for j in range(2)]
+        with trace():
+            y = sum(w * 2 for row in W for w in row)
+        return y, W[0][1]
+
+    y, chosen = program()  # noqa: RUF059
+    assert ["W", "6 values"] in [box[:2] for box in boxes(draw(y, level="line"))]

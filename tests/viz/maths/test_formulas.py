@@ -57,14 +57,14 @@ def test_every_op_has_a_rule_of_its_own(op):
     for position in range(len(node._prev)):
         formula = local_formula(node, position, name_of)
         assert "∂" not in formula.text and formula.text != f"{op.notation}′(x_0)"
-        assert ElementTree.fromstring(formula.mathml).tag == "math"
+        assert ElementTree.fromstring(formula.element).tag.startswith("m")
 
 
 def test_the_three_scripts():
     formula = derivative_formula("C", Symbol("w", 4, 2))
     assert formula.text == "∂C/∂w_4^(2)"
     assert formula.latex == r"\frac{\partial C}{\partial w_{4}^{(2)}}"
-    weight = ElementTree.fromstring(formula.mathml).find("mfrac/mrow/msubsup")
+    weight = ElementTree.fromstring(formula.element).find("mrow/msubsup")
     assert ["".join(part.itertext()) for part in weight] == ["w", "4", "(2)"]
 
 
@@ -124,7 +124,7 @@ def test_any_label_stays_text_in_a_formula(label):
     formula = name_formula(label)
     if label.isprintable():
         assert formula.text == (label if len(label) <= 32 else label[:31] + "…")
-    (element,) = ElementTree.fromstring(formula.mathml)
+    element = ElementTree.fromstring(formula.element)
     assert (element.text or "", len(element)) == (formula.text, 0)
     assert html.unescape(re.sub("^<i>(.)</i>$", r"\1", formula.html)) == formula.text
     assert not re.search("<(?!/?i>)", formula.html)

@@ -35,6 +35,12 @@ def test_each_row_of_the_table_holds_and_each_table_fits_a_page(make):
     assert backward and max(len(rows(table)) for table in latex.split("medskip")) <= 30
 
 
+def test_each_table_is_told_to_shrink_to_the_line():
+    latex = step_through(lecture_loss()).latex
+    fitted = re.findall(r"\\resizebox\{\\ifdim\\width>\\linewidth.*?tabular\}\}", latex, re.S)
+    assert len(fitted) == latex.count(r"\begin{tabular}") > 2
+
+
 def test_a_label_cannot_break_the_table():
     latex = step_through(Value(1, label=r"50% & $\end{tabular}").exp()).latex
     assert latex.count(r"\end{tabular}") == 2

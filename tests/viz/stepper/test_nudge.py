@@ -1,12 +1,13 @@
 """Nudge, in Chromium."""
 
 import math
+import re
 
 import pytest
 from browser import press
 from drawn_graphs import lecture_loss
 from playwright.sync_api import expect
-from stepper_pages import READ_EVERYTHING, box, go_to, sentence
+from stepper_pages import box, go_to, read_everything, sentence
 
 from chalkgrad.engine import Op, Value, maximum, softmax, weighted_sum
 from chalkgrad.nn import cross_entropy
@@ -41,13 +42,13 @@ def made(function, numbers):
 def test_a_nudged_stepper_equals_a_fresh_one_number_for_number(saved, function):
     first = {"a": 0.5, "b": -1.25, "c": 2}
     page = saved(made(function, first))
-    before = page.evaluate(READ_EVERYTHING, False)
+    before = read_everything(page)
     for numbers in ({"a": -0.7, "b": 3.1, "c": -0.2}, {"a": 0, "b": 0, "c": 12.5}):
         nudge(page, **numbers)
-        fresh = saved(made(function, numbers)).evaluate(READ_EVERYTHING, False)
-        assert page.evaluate(READ_EVERYTHING, False) == fresh != before
+        fresh = read_everything(saved(made(function, numbers)))
+        assert read_everything(page) == fresh != before
     press(page, "Restore")
-    assert page.evaluate(READ_EVERYTHING, False) == before
+    assert read_everything(page) == before
 
 
 def test_it_stays_at_its_step_and_shows_the_change_predicted_and_the_change_that_happened(saved):
@@ -61,6 +62,17 @@ def test_it_stays_at_its_step_and_shows_the_change_predicted_and_the_change_that
     expect(box(page, "x = 3.51")).to_be_visible()
     expect(page.locator("#place")).to_have_text("Backward 2 of 3")
     expect(page.locator("#nudging")).to_contain_text("keeps the branches that Python took")
+
+
+def test_a_long_softmaxs_rule_follows_a_nudge_and_names_no_threshold(saved):
+    x = Value(5)
+    p = softmax([x, *map(Value, range(4))])[0]
+    page = saved(p, names={p: "p"})
+    box(page, "x = 5").click()
+    rule = page.locator("[data-term=local] .symbols")
+    expect(rule).to_have_text("∂p∂x=p")
+    nudge(page, x=40)
+    expect(rule).to_have_text(re.compile(r"∂p∂x=0\s\(as\sx=v1,so\sthey\scancel\)"))
 
 
 def test_a_number_outside_a_domain_says_so_and_changes_nothing(saved):

@@ -6,8 +6,8 @@ import pytest
 from browser import press
 from drawn_graphs import by_operators, lecture_loss, moons_loss
 from playwright.sync_api import expect
-from stepper_pages import READ_EVERYTHING, box, sentence
-from textbook_programs import transformer
+from stepper_pages import box, read_everything, sentence
+from textbook_programs import lstm, transformer
 
 from chalkgrad.engine import Value, steps, topological_order
 from chalkgrad.nn import MLP
@@ -85,7 +85,7 @@ def test_past_the_limit_the_page_holds_less_and_names_the_call_for_the_rest(save
     weight = net.layers[1].neurons[0].w[0]
 
     def told(page):
-        frames = page.evaluate(READ_EVERYTHING, False)[:-1]
+        frames = read_everything(page)[:-1]
         return [(frame["sentence"], frame["terms"]) for frame in frames]
 
     whole = told(saved(loss))
@@ -102,6 +102,16 @@ def test_past_the_limit_the_page_holds_less_and_names_the_call_for_the_rest(save
 
 def test_the_page_and_the_text_take_the_same_moves(saved):
     loss = moons_loss(points=12)
-    frames = [frame for frame in saved(loss).evaluate(READ_EVERYTHING, False) if frame["terms"]]
+    frames = [frame for frame in read_everything(saved(loss)) if frame["terms"]]
     counts = [re.match(r"(?:([\d,]+) shares)?", frame["sentence"])[1] or "1" for frame in frames]
     assert counts == [f"{move.edges:,}" for move in step_through(loss).passes.moves]
+
+
+def test_on_a_phone_the_trail_keeps_the_name_of_the_open_box(saved):
+    page = saved(lstm(), (390, 720))
+    for _ in range(2):
+        page.locator(".node[aria-expanded]").nth(-2).dispatch_event("click")
+    here = page.locator("#trail [aria-current]")
+    expect(here).to_have_text(re.compile(r"(call|run) \d"))
+    assert here.evaluate("x => x.scrollWidth <= x.clientWidth")
+    expect(page.get_by_role("button", name="Close")).to_be_in_viewport(ratio=1)

@@ -35,12 +35,12 @@ def test_it_asks_checks_and_keeps_the_score(saved):
     expect(page.locator("#score")).to_have_text("1 of 3 right")
 
 
-@pytest.mark.parametrize("enters", [1, 2])
-def test_it_can_be_done_with_the_keyboard_alone(saved, enters):
+@pytest.mark.parametrize(("way_in", "enters"), [(["ArrowRight"] * 7, 1), (["Enter"], 2)])
+def test_it_can_be_done_with_the_keyboard_alone(saved, way_in, enters):
     root = lecture_neuron()
     page = saved(root, quiz=True)
-    for _ in range(7):
-        page.keyboard.press("ArrowRight")
+    for key in way_in:
+        page.keyboard.press(key)
     for step in steps(root):
         expect(page.get_by_label("Your answer")).to_be_focused()
         page.keyboard.type(f"{step.share:.3g}")

@@ -7,7 +7,7 @@ from drawn_graphs import lecture_loss, lecture_neuron, moons_loss
 from hypothesis import given, settings
 
 from chalkgrad import nn
-from chalkgrad.engine import Op, Value, softmax, steps, topological_order, weighted_sum
+from chalkgrad.engine import Op, Value, log_softmax, softmax, steps, topological_order, weighted_sum
 from chalkgrad.engine.check import expressions
 from chalkgrad.viz import draw, step_through
 
@@ -118,6 +118,17 @@ def test_a_long_softmax_is_spelled_out():
     assert "v_1 = max(a, b, …, e) = 4" in text
     assert "v_2 = exp(a − max) + … + exp(e − max) − 1 = 0.571317" in text
     assert "share = exp(b − v_1)/(1 + v_2)" in text
+    assert "∂share/∂b = share\n" in text and "∂share/∂v_1 = −share\n" in text
+
+
+@pytest.mark.parametrize("function", [softmax, log_softmax])
+def test_a_long_softmaxs_rules_name_no_threshold(function):
+    a, b, c, d, e = map(Value, [0, 1, 2, 3, 40])
+    low, *_, top = function([a, b, c, d, e])
+    text = str(step_through(low + top))
+    assert re.findall(r"(\S+) = (\S+) \(as (.*)\)", text) == [
+        (f"∂top/∂{name}", "0", "e = v_1, so they cancel") for name in ("e", "v_1")
+    ]
 
 
 def test_a_factor_taken_three_times_is_not_squared_twice():

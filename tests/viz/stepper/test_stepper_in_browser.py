@@ -1,5 +1,6 @@
 """The saved page, in Chromium."""
 
+import html
 import time
 
 import pytest
@@ -225,6 +226,15 @@ def test_a_page_that_begins_out_of_sight_is_laid_out_when_it_appears(visit, tmp_
     assert frame.locator(".node").evaluate_all(
         "all => all.every((x) => x.scrollWidth <= x.clientWidth)"
     )
+
+
+def test_in_a_frame_of_the_notebooks_as_in_marimo_it_is_not_cut_off(visit, tmp_path):
+    path = tmp_path / "notebook.html"
+    output = html.escape(step_through(mazur_cost())._repr_html_())
+    path.write_text(f'<meta charset=utf-8><iframe width=800 srcdoc="{output}"></iframe>', "utf-8")
+    page = visit(path.as_uri(), allowed=path.as_uri())
+    frame = page.locator("iframe").content_frame.locator("iframe").content_frame
+    expect(frame.locator("#working .aside")).to_be_in_viewport(ratio=1)
 
 
 def test_on_a_slide_it_fits_follows_the_page_and_passes_on_page_down(visit, tmp_path):

@@ -10,7 +10,7 @@ import re
 from collections import Counter
 
 import pytest
-from stepper_pages import READ_EVERYTHING, worked_out
+from stepper_pages import read_everything, worked_out
 
 from chalkgrad.engine import Value, maximum, topological_order, trace, weighted_sum
 from chalkgrad.engine.ops import add
@@ -64,7 +64,7 @@ def test_every_equation_holds_and_every_total_is_the_gradient(saved, level, seed
         root = random_graph(random.Random(f"{level} {seed}"))
     named = {f"node{place}": node for place, node in enumerate(topological_order(root))}
     names = {node: name for name, node in named.items()}
-    frames = saved(root, level=level, names=names).evaluate(READ_EVERYTHING, True)
+    frames = read_everything(saved(root, level=level, names=names), deep=True)
     root.backward()
     values = {name: node.data for name, node in named.items()}
     checked = Counter()

@@ -148,6 +148,7 @@ function onKey(event) {
   const target = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: Infinity }[event.key];
   if (event.key === "Escape" && trail.length > 1) closeTo(trail.length - 2);
   else if (target !== undefined && !isTyping) go(target);
+  else if (event.key === "Enter" && quiz.isOn() && !event.target.matches("button, input[type=number]")) quiz.goToQuestion();
   else return;
   event.preventDefault();
 }

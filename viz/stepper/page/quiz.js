@@ -14,6 +14,8 @@ const quiz = {
     $("guess").value = $("verdict").textContent = "";
   },
 
+  goToQuestion: () => go(trail[0].scene.frames.findIndex((_, at) => quiz.isOpen(at))),
+
   ask: (move) => [`${leadIn(move)}What share does ${nameHtml(move.edge.node)} pass back to ${nameHtml(move.edge.source)}?`, moveWorking(move, true)],
 
   paint(at) {

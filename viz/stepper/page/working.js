@@ -28,8 +28,8 @@ function describe(frame, scene) {
   }
   const name = nameHtml(root);
   if (frame.isTurn) return [`The backward pass starts at ${name}, which changes exactly as fast as itself.`, gradientLine(root)];
-  const opens = !quiz.isOn() && scene.boxes.some((box) => box.part.parts);
-  const advice = aside(`Press Next or →, or click a box to ${opens ? "open it" : "go to its steps"}. ${escaped(data.hint ?? "")}`);
+  const click = `click a box to ${scene.boxes.some((box) => box.part.parts) ? "open it" : "go to its steps"}`;
+  const advice = aside(`Press Next or →, or ${quiz.isOn() ? "Enter to skip to the questions" : click}. ${escaped(data.hint ?? "")}`);
   if (scene.opened) return [`Inside ${titleHtml(scene.opened)}. The dotted boxes come from outside it.`, advice];
   return [`The inputs hold their values. First compute ${name}, then find how fast it changes as each of them does.`, advice];
 }
