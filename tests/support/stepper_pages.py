@@ -28,6 +28,23 @@ def saved(visit, tmp_path):
     return open_stepper
 
 
+@pytest.fixture
+def read(visit, tmp_path):
+    """`read_everything` of a graph, in one tab that is never painted, which is far cheaper."""
+    address = (tmp_path / "read.html").as_uri()
+    page = visit("about:blank", allowed=address)
+
+    def read_stepper(root, deep=False, **options):
+        path = step_through(root, **options).save_as(tmp_path / "read.html")
+        path.write_text(path.read_text("utf-8").replace("<style>", _UNSEEN, 1), "utf-8")
+        page.goto(address)
+        page.locator(".node").first.wait_for(state="attached")
+        return read_everything(page, deep)
+
+    return read_stepper
+
+
+_UNSEEN = "<style>body{display:none!important}"
 SETTLED = """async () => {
   for (let frame = 0; frame < 3; frame++) await new Promise(requestAnimationFrame);
 }"""

@@ -39,13 +39,13 @@ def made(function, numbers):
         lambda a, b, c: sum(p * p for p in softmax([a, b, c, a * b, b * c])),
     ],
 )
-def test_a_nudged_stepper_equals_a_fresh_one_number_for_number(saved, function):
+def test_a_nudged_stepper_equals_a_fresh_one_number_for_number(saved, read, function):
     first = {"a": 0.5, "b": -1.25, "c": 2}
     page = saved(made(function, first))
     before = read_everything(page)
     for numbers in ({"a": -0.7, "b": 3.1, "c": -0.2}, {"a": 0, "b": 0, "c": 12.5}):
         nudge(page, **numbers)
-        fresh = read_everything(saved(made(function, numbers)))
+        fresh = read(made(function, numbers))
         assert read_everything(page) == fresh != before
     press(page, "Restore")
     assert read_everything(page) == before
@@ -72,7 +72,7 @@ def test_a_long_softmaxs_rule_follows_a_nudge_and_names_no_threshold(saved):
     rule = page.locator("[data-term=local] .symbols")
     expect(rule).to_have_text("∂p∂x=p")
     nudge(page, x=40)
-    expect(rule).to_have_text(re.compile(r"∂p∂x=0\s\(as\sx=v1,so\sthey\scancel\)"))
+    expect(rule).to_have_text(re.compile(r"∂p∂x=0\s\(as\sx=v5,so\sthey\scancel\)"))
 
 
 def test_a_number_outside_a_domain_says_so_and_changes_nothing(saved):

@@ -100,9 +100,9 @@ def test_past_the_limit_the_page_holds_less_and_names_the_call_for_the_rest(save
     assert len(shares(page)) == 13 and shares(page)[-1] == pytest.approx(weight.grad, rel=1e-3)
 
 
-def test_the_page_and_the_text_take_the_same_moves(saved):
+def test_the_page_and_the_text_take_the_same_moves(read):
     loss = moons_loss(points=12)
-    frames = [frame for frame in read_everything(saved(loss)) if frame["terms"]]
+    frames = [frame for frame in read(loss) if frame["terms"]]
     counts = [re.match(r"(?:([\d,]+) shares)?", frame["sentence"])[1] or "1" for frame in frames]
     assert counts == [f"{move.edges:,}" for move in step_through(loss).passes.moves]
 

@@ -10,7 +10,7 @@ import re
 from collections import Counter
 
 import pytest
-from stepper_pages import read_everything, worked_out
+from stepper_pages import worked_out
 
 from chalkgrad.engine import Value, maximum, topological_order, trace, weighted_sum
 from chalkgrad.engine.ops import add
@@ -59,12 +59,12 @@ def is_right(shown, true, digits=4):
 
 @pytest.mark.parametrize("level", [None, "op", "neuron", "layer", "example", "line"])
 @pytest.mark.parametrize("seed", range(2))
-def test_every_equation_holds_and_every_total_is_the_gradient(saved, level, seed):
+def test_every_equation_holds_and_every_total_is_the_gradient(read, level, seed):
     with trace() if level == "line" else contextlib.nullcontext():
         root = random_graph(random.Random(f"{level} {seed}"))
     named = {f"node{place}": node for place, node in enumerate(topological_order(root))}
     names = {node: name for name, node in named.items()}
-    frames = read_everything(saved(root, level=level, names=names), deep=True)
+    frames = read(root, deep=True, level=level, names=names)
     root.backward()
     values = {name: node.data for name, node in named.items()}
     checked = Counter()
