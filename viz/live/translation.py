@@ -107,7 +107,7 @@ class Expression(Arithmetic):
         )
 
     def _choose(self, if_true: Number, if_false: Number) -> "Expression":
-        return self.statements.let("{}?{}:{}", (self, if_true, if_false))
+        return self.statements.let("Real.where({},{},{})", (self, if_true, if_false))
 
     def _apply(self, op: Op, operands: Sequence[Number]) -> Number:
         let, places = self.statements.let, ",".join(["{}"] * len(operands))

@@ -18,6 +18,14 @@ const Real = {
     return Math.abs(a) === 1 && Math.abs(b) === Infinity ? 1 : a ** b;
   },
 
+  // As `c ? a : b`, but with no branch: a processor guesses a ReLU's wrongly half of the time.
+  PAIR: new Float64Array(2),
+  where(condition, a, b) {
+    Real.PAIR[0] = a;
+    Real.PAIR[1] = b;
+    return Real.PAIR[+!condition];
+  },
+
   hypot: (a, b) => Math.hypot(a, b),
 
   // The sum, rounded once however much cancels (Shewchuk's method, as in math.fsum).
