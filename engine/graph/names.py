@@ -17,6 +17,7 @@ from .neurons import Firing, find_neurons, is_leaf, unit_names
 from .traces import origins_of, source_of, traced_name
 from .view import GraphView, op_of, record_of
 
+Held = tuple[dict[Value, str], dict[Value, str]]  # as `held_in` gives them
 LONGEST_LABEL = 32
 _FRAMES_SEARCHED = 3
 _MOST_SEARCHED = 200_000  # things in one variable, besides a few for each node
@@ -34,9 +35,11 @@ class Names:
     x W[0][0] v_1 height f
     """
 
-    def __init__(self, graph: GraphView, given: Mapping[Value, Label] | None = None) -> None:
+    def __init__(
+        self, graph: GraphView, given: Mapping[Value, Label] | None = None, held: Held | None = None
+    ) -> None:
         self.graph = graph
-        self._alone, self._among = held_in(_callers_variables(), _MOST_SEARCHED + 4 * len(graph))
+        self._alone, self._among = held or held_by_caller(graph)
         self.is_traced = any(map(source_of, graph.nodes))
         self.known: dict[Value, Label] = self._from_variables()  # all but the spare names
         for node in graph.nodes:
@@ -129,6 +132,11 @@ class Names:
                 if record_of(node).operands[0] == 0:
                     starts[node] = starts.get(term, term)
         return starts
+
+
+def held_by_caller(graph: GraphView) -> Held:
+    """What the caller's variables hold now, for `Names` that may be wanted later."""
+    return held_in(_callers_variables(), _MOST_SEARCHED + 4 * len(graph))
 
 
 def _callers_variables() -> Iterator[tuple[str, Any]]:

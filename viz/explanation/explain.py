@@ -9,7 +9,7 @@ from typing import Any
 from chalkgrad.engine import Value
 from chalkgrad.engine.diagnosis.examination import Examination
 from chalkgrad.engine.diagnosis.findings import Findings
-from chalkgrad.engine.graph.names import Names
+from chalkgrad.engine.graph.names import Names, held_by_caller
 from chalkgrad.engine.graph.view import GraphView
 from chalkgrad.engine.recording.long_work import collector_paused
 
@@ -59,7 +59,7 @@ class Explanation:
     def __init__(self, root: Value, wrt: Value, top: int) -> None:
         self.root, self.wrt = root, wrt
         self._graph = GraphView(root)
-        self._names = Names(self._graph)  # now, while the caller's variables are there
+        self._held = held_by_caller(self._graph)  # now, while the caller's variables are there
         self._all_paths = Paths(self._graph, wrt)
         self.path_count = self._all_paths.count()
         self.total = self._all_paths.gradient(wrt) or 0.0
@@ -83,6 +83,10 @@ class Explanation:
     def draw(self, **options: Any) -> Drawing:
         """The graph with the listed paths marked. Takes the options of `draw`."""
         return draw(self.root, **{"highlight": self.paths, "names": self._names, **options})
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(self._graph, held=self._held)
 
     @cached_property
     def _notation(self) -> Notation:

@@ -149,7 +149,7 @@ RUNS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:this run learned little")
+@pytest.mark.filterwarnings("ignore::chalkgrad.nn.TrainingWarning")
 @pytest.mark.parametrize("name", RUNS)
 def test_after_200_steps_the_weights_are_fits(opened, name):
     make, targets, optimizer, options = RUNS[name]
