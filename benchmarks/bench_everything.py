@@ -106,7 +106,13 @@ def _(n):
 @case(" ".join(METHODS), "Values", 10)
 def _(n):
     xs = leaves(n)
-    return lambda: [op(x).backward() for op in METHODS.values() for x in xs]
+    return lambda: [op(x + (op is engine.acosh)).backward() for op in METHODS.values() for x in xs]
+
+
+@case("atan2 hypot logaddexp clip lookup", "Values", 10)
+def _(n):
+    xs, pairs = leaves(n), (engine.atan2, engine.hypot, engine.logaddexp)
+    return lambda: [op(engine.lookup(xs, 1), x.clip(0, 1)).backward() for op in pairs for x in xs]
 
 
 @case("add subtract multiply divide power negative absolute Op Symbol", "Values", 10)
@@ -117,7 +123,7 @@ def _(n):
     ]
 
 
-for name in ("total", "maximum", "minimum", "logsumexp"):
+for name in ("total", "mean", "maximum", "minimum", "logsumexp"):
 
     @case(name, "inputs", 100)
     def _(n, op=getattr(engine, name)):  # noqa: B008
@@ -131,10 +137,21 @@ def _(n):
     return lambda: engine.weighted_sum(xs, xs[::-1]).backward()
 
 
-@case("softmax", "inputs, all entries used", 10)
+for name in ("softmax", "log_softmax"):
+
+    @case(name, "inputs, all entries used", 10)
+    def _(n, op=getattr(engine, name)):  # noqa: B008
+        xs = leaves(n)
+        return lambda: engine.weighted_sum(op(xs), xs).backward()
+
+
+@case("trace", "nodes", 100)
 def _(n):
-    xs = leaves(n)
-    return lambda: engine.weighted_sum(engine.softmax(xs), xs).backward()
+    def traced():
+        with engine.trace():
+            return tangle(n)
+
+    return traced
 
 
 ON_A_GRAPH = {
@@ -182,6 +199,12 @@ def _(n):
 def _(n):
     net = net_of(n)
     return lambda: str(check.gradcheck(lambda: net([1, 2, 3]) ** 2, wrt=net.parameters()))
+
+
+@case("gradcheck(grad=)", "entries", 100)
+def _(n):
+    x = np.array(numbers(n))
+    return lambda: str(check.gradcheck(lambda x: np.sin(x).sum(), x, grad=np.cos))
 
 
 @case("assert_gradients", "examples", 5)
@@ -240,17 +263,32 @@ def _(n):
     return lambda: (sum(loss(xs, [1] * n) for loss in losses) + nn.cross_entropy(xs, 0)).backward()
 
 
-for name in ("SGD", "Adam"):
+for name in ("SGD", "Adam", "Rprop"):
 
     @case(name, "parameters", 100)
     def _(n, kind=getattr(nn, name)):  # noqa: B008
-        return kind(leaves(n), 0.01).step
+        optimizer = kind(xs := leaves(n), 0.01)
+        return lambda: (optimizer.zero_grad(), engine.total(xs).backward(), optimizer.step())
 
 
 @case("fit", "rows, 20 epochs", 30)
 def _(n):
     X, Y = data(n)
     return lambda: nn.fit(net_of(60), X, Y, epochs=20, batch_size=10, seed=0, progress=False)
+
+
+@case("Embedding pad sequence_cross_entropy", "rows", 10)
+def _(n):
+    table, rows = nn.Embedding(9, 9, seed=0), [list(range(1 + i % 8)) for i in range(n)]
+    return lambda: [
+        nn.sequence_cross_entropy(list(map(table, x)), y).backward()
+        for x, y in zip(nn.pad(rows, 0).tolist(), nn.pad(rows, nn.IGNORE).tolist(), strict=True)
+    ]
+
+
+@case("playground", "parameters", 20)
+def _(n):
+    return lambda: shown(viz.playground(net_of(n), *data(100)))
 
 
 @case("predict", "rows", 100)
@@ -352,7 +390,15 @@ def measured(names, counted, small, peer, prepare):
 
 
 if __name__ == "__main__":
-    records = {"DivergenceError", "DomainError", "Finding", "History", "Step"}
+    records = {
+        "DivergenceError",
+        "DomainError",
+        "Finding",
+        "History",
+        "IGNORE",
+        "Step",
+        "TrainingWarning",
+    }
     public = {name for package in (engine, check, nn, viz) for name in package.__all__} - records
     missing = public - {name for names, *_ in CASES for name in names.split()}
     assert not missing, f"no case times {missing}"

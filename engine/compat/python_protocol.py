@@ -96,11 +96,11 @@ class PythonProtocol(Node):
         "place of math.exp(v), chalkgrad's mean(column) in place of pandas' column.mean(), and so "
         "on, or v.data for the number alone"
     )
-    __round__ = __int__ = __trunc__ = __floor__ = __ceil__ = _refusal(
+    __round__ = __int__ = __trunc__ = __floor__ = __ceil__ = rint = _refusal(
         "a rounded Value would have no gradient: round its number, as in round(v.data, 2), "
         "int(v.data) or math.floor(v.data)"
     )
-    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _refusal(
+    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __divmod__ = _refusal(
         "a Value has no // or %: write v.data // m for the whole part, which has no gradient, and "
         "v - m * (v.data // m) for v % m"
     )

@@ -266,6 +266,8 @@ class ListOp(Op):
         if len(operands) == 1 and not (isinstance(operands[0], StandIn) or is_real(operands[0])):
             [xs] = operands
             operands = tuple(entries(xs) if is_array(xs) else xs)
+            if operands and type(operands[0]) is list:  # a matrix, as a list of rows
+                operands = tuple(entries(operands))
         if not operands and self.domain:
             raise ValueError(f"{self.name} needs {self.domain.words}, but got none")
         return self.apply(operands)

@@ -58,7 +58,7 @@ def as_float(thing: Any, role: str = "data") -> float:
     if isinstance(thing, StandIn):
         advice = "use its .data for the number alone"
     elif isinstance(thing, (str, bytes)):
-        advice = "convert it with float() first"
+        advice = "convert it with float() first, or if it names a class, number the classes from 0"
     elif hasattr(thing, "__len__"):
         advice = "a Value holds one number, so make one for each element"
     else:

@@ -28,6 +28,7 @@ def test_lists_give_lists():
     assert tanh([0, (1.0, [])]) == [0, [math.tanh(1), []]]
     assert [y.data for y in leaky_relu([Value(-2), Value(3)], slope=0.5)] == [-1, 3]
     assert hypot([3, 5], [4, 12]) == [5, 13]
+    assert mean([[1, 2], [3, 6]]) == 3
     assert clip([-2, 0.5, 2], 0, 1) == [0, 0.5, 1]
     with pytest.raises(ValueError, match=r"lengths must agree: got \[1, 2\]"):
         hypot([1], [1, 2])
@@ -78,7 +79,13 @@ def test_pandas():
 
 @pytest.mark.parametrize(
     ("use", "advice"),
-    [(round, "round"), (math.floor, "floor"), (int, "int"), (lambda v: v % 1, "v - m")],
+    [
+        (round, "round"),
+        (np.round, "round"),
+        (math.floor, "floor"),
+        (int, "int"),
+        (lambda v: v % 1, "v - m"),
+    ],
 )
 def test_rounding_says_what_to_write(use, advice):
     with pytest.raises(TypeError, match=rf"{advice}.*v\.data"):
