@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple, TypeVar, get_args
 Verdict = Literal["wrong", "kink", "ill-conditioned", "inconclusive", "right"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)  # worst first
 
+AGREES = "The gradient agrees with the function's slope"
+NOT_FINITE = "A slope can be measured only where every input is finite."
 RANDOM = (
     "f gives different results at the same point, so it has no slope to measure. "
     "If it draws random numbers, seed them inside f or draw them beforehand."
@@ -42,6 +44,13 @@ class Row(NamedTuple):
     def cells(self) -> tuple[str, ...]:
         slopes = map(figure_of_slope, (self.left, self.right))
         return (self.name, figure(self.at), figure(self.gradient), *slopes, self.verdict)
+
+    def sides_differ(self) -> str:
+        """Why a kink is one."""
+        return (
+            f"its slope in {self.name} is {figure_of_slope(self.left)} from the left and "
+            f"{figure_of_slope(self.right)} from the right, so no gradient is the right one."
+        )
 
 
 Judged = TypeVar("Judged", Row, "Report")
@@ -90,9 +99,10 @@ class Report:
             rows = [rows[index] for index in self.shown]
         elif len(rows) > _MOST_ROWS:
             rows = sorted(rows, key=lambda r: (r.left is None, VERDICTS.index(r.verdict)))
-        hidden = max(0, len(self.rows) - _MOST_ROWS)
+        rows = rows[:_MOST_ROWS]
+        hidden = len(self.rows) - len(rows)
         note = f"and {hidden} more in .rows" if hidden else ""
-        return [_HEADER, *(row.cells() for row in rows[:_MOST_ROWS])], note
+        return [_HEADER, *(row.cells() for row in rows)], note
 
     def __repr__(self) -> str:
         table, note = self._table()

@@ -7,21 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ...plumbing.progress import Progress
 from . import differences
 from . import fault_messages as blame
-from .differences import (
-    DEEP,
-    NEAR,
-    SAME,
-    SHALLOW,
-    SHARP,
-    SIDES,
-    Slope,
-    close,
-    is_kink,
-    two_sided,
-)
+from .differences import DEEP, NEAR, SAME, SHALLOW, SHARP, SIDES, Slope, close, is_kink, two_sided
 from .precise import Precise
 from .replay import Replays
-from .report import RANDOM, Report, Row, Verdict, figure, figure_of_slope, worst_of
+from .report import AGREES, NOT_FINITE, RANDOM, Report, Row, Verdict, figure, worst_of
 from .reruns import Neighbourhood, Side
 from .rules import Rules
 from .tape import Subject
@@ -29,8 +18,6 @@ from .tape import Subject
 FEW = 8  # up to this many inputs are each measured alone if there is any doubt
 _ENOUGH = 8  # once this many inputs have failed, the rest of a long list is left unmeasured
 _REPEATS = 24  # runs at the same point, before a fault is believed not to be chance
-
-_RIGHT = "The gradient agrees with the function's slope."
 
 
 class Judge:
@@ -65,7 +52,7 @@ class Judge:
         if not self.subject.repeatable:
             return RANDOM
         if not all(map(math.isfinite, self.subject.point)):
-            return "A slope can be measured only where every input is finite."
+            return NOT_FINITE
         if not math.isfinite(self.tape.numbers[-1]):
             exact = self.replays.at(SHALLOW).values[-1]
             if not abs(exact) < math.inf:
@@ -134,7 +121,7 @@ class Judge:
             if not side.slope.allows(expected, slack=1e-13 * size + 1e-25):
                 return False
         for i in group:
-            self.rows[i] = Row(*self.rows[i][:3], exact[i], exact[i], "right", _RIGHT)
+            self.rows[i] = Row(*self.rows[i][:3], exact[i], exact[i], "right", f"{AGREES}.")
         return True
 
     # One input.
@@ -162,12 +149,7 @@ class Judge:
         if is_kink(left._replace(error=left.error + doubt), right):
             shape = "jumps" if left.jumps or right.jumps else "has a kink"
             where = "" if corner is None else f", at {self.tape.describe(corner)}"
-            message = (
-                f"f {shape} here{where}: its slope in {row.name} is "
-                f"{figure_of_slope(row.left)} from the left and {figure_of_slope(row.right)} "
-                "from the right, so no gradient is the right one."
-            )
-            return "kink", message, corner
+            return "kink", f"f {shape} here{where}: {row.sides_differ()}", corner
         if math.isnan(slope.value):
             if not abs(self.replays.at(DEEP).values[-1]) < math.inf:
                 return "ill-conditioned", "Only rounding gives f a value at this point.", None
@@ -195,7 +177,7 @@ class Judge:
         if self._rounding_decides(node):
             message = f"No rule is at fault, but rounding decides the gradient for {row.name}."
             return "ill-conditioned", message, None
-        return "right", _RIGHT, None
+        return "right", f"{AGREES}.", None
 
     def _cause(
         self,

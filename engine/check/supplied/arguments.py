@@ -141,7 +141,16 @@ def like(model: Any, numbers: Array, widen: bool = False) -> Any:
     array = numbers.astype(numbers.dtype if wide else model.dtype)
     if isinstance(model, np.generic):
         return array[()]
+    if _is_pandas(model):
+        return type(model)(array, *model.axes)
+    if isinstance(model, np.matrix):  # whose * is another operation
+        return array.view(np.matrix)
     return sys.modules["jax"].numpy.asarray(array) if _is_jax(model) else array
+
+
+def _is_pandas(thing: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(thing, (pandas.Series, pandas.DataFrame))
 
 
 def _is_jax(thing: Any) -> bool:
@@ -179,4 +188,4 @@ def _widening(torch: Any) -> Any:
 def copy_of(leaf: Any) -> Any:
     if is_tensor(leaf):
         return leaf.detach().requires_grad_(leaf.requires_grad).clone()
-    return leaf.copy() if isinstance(leaf, (np.ndarray, list)) else leaf
+    return leaf.copy() if isinstance(leaf, (np.ndarray, list)) or _is_pandas(leaf) else leaf

@@ -9,6 +9,7 @@ patterns, reporting, picture   what the mistake is
 
 import math
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -17,18 +18,24 @@ from typing import Any
 import numpy as np
 
 from ...plumbing.progress import Progress
-from ..point.report import RANDOM, Report, Row, Verdict
+from ..point.report import NOT_FINITE, RANDOM, Report, Row, Verdict
 from .arguments import WrongShape, is_tensor, leaves, mapped
 from .claim import Claim
 from .reporting import report_of
 from .search import Search
+
+_UNSTEADY = (
+    "The gradient changes from one call to the next at the same point, though f does not. "
+    "Does it add to an array that is never zeroed, or draw random numbers of its own?"
+)
 
 
 def check_supplied(
     f: Callable[..., Any], point: Sequence[Any], names: Sequence[str], grad: Any, vjp: Any
 ) -> Report:
     autograd = None if grad or vjp else _Autograd(f, point)
-    with np.errstate(all="ignore"):  # NumPy warns about points that the user never asked to visit
+    # NumPy and SciPy warn about points that the user never asked to visit.
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         try:
             claim = Claim(f, point, names, grad, vjp or autograd)
         except WrongShape as misfit:
@@ -55,7 +62,7 @@ def _judge(claim: Claim) -> Report:
         return all(abs(y - claim.y).max() <= slack for y in runs)
 
     if not np.isfinite(claim.x).all():
-        return _bare("inconclusive", "A slope can be measured only where every input is finite.")
+        return _bare("inconclusive", NOT_FINITE)
     if not np.isfinite(claim.y).all():
         return _bare("inconclusive", "f is not finite here, so it has no slope.")
     if repeats(1):
@@ -64,7 +71,12 @@ def _judge(claim: Claim) -> Report:
             search.run()
             report = report_of(search)
             progress.reach(claim.x.size)
-        if report or repeats(12):  # chance can make two runs alike
+        if report:
+            return report
+        if repeats(12):  # chance can make two runs alike
+            again = claim.gradient(claim.x.copy())
+            if (abs(again - claim.claimed) > search.limits.needed * search.limits.scale).any():
+                return _bare("wrong", _UNSTEADY, report.value)
             return report
     return _bare("inconclusive", RANDOM)
 

@@ -130,7 +130,7 @@ class InFloats:
             return seen[step]
 
         expected = claimed if claimed == claimed else 0.0
-        values, errors, far = [], [], 1e3 * max(1, abs(x))
+        values, errors = [], []
         for side in (-1, 1):
             steps = richardson.ladder(x, side)
             slope = richardson.slope_of(course, steps, x, y, expected)
@@ -139,6 +139,8 @@ class InFloats:
             if math.isinf(slope.value) and slope.value != claimed:  # rounding makes tiny jumps
                 fooled |= abs(course(steps[4]) - y) < 1e-10 * max(1, y)
             if slope.value == 0 != expected:  # level, but on stairs that may climb as claimed
+                # Far off, a solver in f may never end, so go there only if nothing moves nearer.
+                far = 1e3 * max(1, abs(x)) if course(steps[-1]) == y else steps[-1]
                 fooled |= all(close((course(h) - y) / h, expected, 0.1) for h in (-far, far))
             values.append(slope.value)
             errors.append(math.inf if fooled else slope.error)

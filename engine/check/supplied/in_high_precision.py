@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...ops.definition import Op
-from ..point.differences import spread_of
+from ..point.differences import SIDES, spread_of
 from ..point.precise import Precise, Precision
 from .arguments import Array, is_tensor, leaves
-from .claim import Claim
+from .claim import Claim, scattered
 from .in_floats import Slopes, is_same_result
 from .leftovers import holders_of, undone
 
@@ -49,7 +49,25 @@ class InHighPrecision:
             found = cls(claim)
         except Exception:
             return None
-        return found if is_same_result(found.y.astype(float), claim.y, claim.epsilon) else None
+        same = is_same_result(found.y.astype(float), claim.y, claim.epsilon)
+        return found if same and not found._has_stairs() else None
+
+    def _has_stairs(self) -> bool:
+        """Whether longer steps agree, on both sides, on a slope that the shortest one misses.
+
+        A root found by bisection is level within its tolerance, but that is not the slope meant.
+        """
+        x = self.claim.x
+        entries, direction = np.arange(x.size), scattered(x.size, 5) * np.where(x, x, 1)
+
+        def on(side: int) -> bool:
+            short, long, longer = (
+                self._quotient(entries, direction, side * step) for step in (_STEP, 2**-14, 2**-12)
+            )
+            gap = np.minimum(abs(long - short), abs(long))
+            return bool((gap > 4 * abs(long - longer) + 1e-7 * abs(long)).any())
+
+        return all(map(on, SIDES))
 
     def _at(self, x: Array) -> Array:
         self.precision.limit = self.precision.ops + MOST_OPS
@@ -58,14 +76,15 @@ class InHighPrecision:
         numbers = [number for leaf in leaves(result) for number in np.ravel(leaf)]
         return np.array([self.precision(number).number for number in numbers])
 
+    def _quotient(self, entries: Array, direction: Array, step: float, unit: float = 1) -> Array:
+        x = self.x.copy()
+        x[entries] += [self.precision(move) * step for move in direction.tolist()]
+        try:
+            return (self.claim.outputs(self._at(x) - self.y) / step / unit).astype(float)
+        except Exception:  # f refuses this point, or needs floats in this branch
+            return np.full(len(self.claim.claimed), math.nan)
+
     def slopes(self, entries: Array, direction: Array, unit: float) -> Slopes:
-        sides = []
-        for step in (-_STEP, _STEP):
-            x = self.x.copy()
-            x[entries] += [self.precision(move) * step for move in direction.tolist()]
-            try:
-                sides.append((self.claim.outputs(self._at(x) - self.y) / step / unit).astype(float))
-            except Exception:  # f refuses this point, or needs floats in this branch
-                sides.append(np.full(len(self.claim.claimed), math.nan))
-        values = np.array([*sides, np.where(np.isnan(sides[0]), sides[1], sides[0])])
+        left, right = (self._quotient(entries, direction, side * _STEP, unit) for side in SIDES)
+        values = np.array([left, right, np.where(np.isnan(left), right, left)])
         return Slopes(values, np.where(np.isfinite(values), 1e-20 * abs(values), math.inf))

@@ -42,14 +42,18 @@ class Patterns:
     def _repair(self, inside: Array) -> str:
         for words, mended in self._repairs():
             if self._mends(np.where(inside, mended, self.claimed)):
-                return words if inside.all() else words.split(", as ")[0]
+                return (
+                    words
+                    if inside.all()
+                    else words.split(", as ")[0].removesuffix(" at this point")
+                )
         return ""
 
     def _repairs(self) -> Iterator[tuple[str, Array]]:
         claimed, name, slopes = self.claimed, self.part.name, self.slopes[self.wrong]
         if not claimed.any():
             return
-        yield f"should be 0, as f does not change with its argument {name}", 0 * claimed
+        yield "should be 0 at this point", 0 * claimed
         surest = np.argmax(abs(slopes))
         if 0 < abs(ratio := claimed[self.wrong][surest] / slopes[surest]) < math.inf:
             yield self._times(ratio), claimed / ratio
@@ -77,7 +81,7 @@ class Patterns:
             return words
         words = f"is too {'large' if ratio > 1 else 'small'} by a factor of {count}"
         arrays = [leaf for leaf in leaves(list(self.claim.point)) if getattr(leaf, "ndim", 0)]
-        if count > 2 or any(len(array) == count for array in arrays):
+        if arrays and not self.claim.shape and (count > 2 or count in map(len, arrays)):
             slip = "a mean" if ratio > 1 else "a sum"
             words += f". If that is the batch size, f takes {slip} and the gradient does not"
         return words
@@ -87,6 +91,7 @@ class Patterns:
         search, entries = self.search, self.entries
         slack = 10 * search.limits.needed * (abs(self.claimed - mended) + 1e-3 * abs(mended))
         slack += search.limits.same * abs(mended) + search.limits.rounding[:, entries]
+        slack += np.where(self.wrong, search.errors[2][:, entries], 0)
         if not (abs(mended - self.slopes) <= slack)[self.wrong].all():
             return False
         verdicts = search.verdicts[:, entries]
@@ -111,11 +116,6 @@ class Patterns:
         """Where the wrong entries lie, if all the others are right."""
         name, shape, wrong = self.part.name, self.part.shape, self.wrong.any(axis=0)
         index = np.indices(shape).reshape(len(shape), self.x.size)
-        for axis in (0, -1) if len(shape) > 1 else ():
-            found = self._lines(index[axis], wrong)
-            if found and len(found) <= shape[axis] / 2 and wrong.sum() > len(found):
-                kind = ("row" if axis == 0 else "column") + "s" * (len(found) > 1)
-                return f"in {kind} {listed(list(map(str, found)))}", np.isin(index[axis], found)
         signs = {"0": self.x == 0, "negative": self.x < 0, "positive": self.x > 0}
         places = {f"where {name} is {sign}": inside for sign, inside in signs.items()}
         places |= {"on the diagonal": index[0] == index[1]} if len(shape) == 2 else {}
@@ -123,6 +123,11 @@ class Patterns:
             likely = inside.mean() ** wrong.sum() < 0.02 or (inside == wrong).all()  # not by chance
             if inside[wrong].all() and likely and not inside.all() and self._clear(~inside):
                 return words, inside
+        for axis in (0, -1) if len(shape) > 1 else ():
+            found = self._lines(index[axis], wrong)
+            if found and len(found) <= shape[axis] / 2 and wrong.sum() > len(found):
+                kind = ("row" if axis == 0 else "column") + "s" * (len(found) > 1)
+                return f"in {kind} {listed(list(map(str, found)))}", np.isin(index[axis], found)
         return "", wrong
 
     def _lines(self, line_of: Array, wrong: Array) -> list[int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..point.report import VERDICTS, Report, Row, figure, figure_of_slope
+from ..point.report import AGREES, VERDICTS, Report, Row, figure
 from .arguments import COARSE, Part
 from .patterns import Patterns, listed
 from .picture import picture
@@ -22,7 +22,8 @@ class Rows(Sequence[Row]):
     def __init__(self, search: Search) -> None:
         self._parts, self._result = list(search.claim.parts.values()), search.claim.shape
         self._x, self._claimed = search.claim.x, search.claim.claimed
-        self._verdicts, self._sides, self._measured = search.verdicts, search.sides, search.measured
+        self._verdicts, self._measured = search.verdicts, search.measured
+        self._sides, self._errors = search.sides, search.errors
 
     def __len__(self) -> int:
         return self._claimed.size
@@ -34,25 +35,28 @@ class Rows(Sequence[Row]):
         part = self._parts[bisect.bisect(self._parts, entry, key=lambda part: part.start) - 1]
         name = part.name_of(entry)
         if len(self._claimed) > 1:
-            name = f"{Part('f', self._result, 0).name_of(output)}, {name}"
+            name = f"d{Part('f', self._result, 0).name_of(output)}/d{name}"
         gradient, verdict = float(self._claimed[at]), self._verdicts[at]
-        sides = [gradient if verdict == RIGHT else None] * 2  # as its group confirmed it
-        if self._measured[at]:
-            sides = self._sides[:2, output, entry].tolist()
-        row = Row(name, float(self._x[entry]), gradient, sides[0], sides[1], VERDICTS[verdict])
-        return row._replace(message=_sentence(row, float(self._sides[2][at])))
+        *found, slope = map(_known, self._sides[:, output, entry], self._errors[:, output, entry])
+        confirmed = [gradient if verdict == RIGHT else None] * 2  # by its group
+        left, right = found if self._measured[at] else confirmed
+        row = Row(name, float(self._x[entry]), gradient, left, right, VERDICTS[verdict])
+        return row._replace(message=_sentence(row, slope))
+
+
+def _known(slope: float, error: float) -> float:
+    """Without the digits that were not measured."""
+    if not 0 < error < math.inf:
+        return float(slope)
+    return round(float(slope), -math.floor(math.log10(error)))
 
 
 def _sentence(row: Row, slope: float) -> str:
     verdict = VERDICTS.index(row.verdict)
     if verdict == RIGHT:
-        return "The gradient agrees with the function's slope."
+        return f"{AGREES}."
     if verdict == KINK:
-        return (
-            f"f has a kink or a jump here: its slope in {row.name} is {figure_of_slope(row.left)} "
-            f"from the left and {figure_of_slope(row.right)} from the right, so no gradient is "
-            "the right one."
-        )
+        return f"f has a kink or a jump here: {row.sides_differ()}"
     start = f"The gradient for {row.name} is {figure(row.gradient)}"
     if verdict == WRONG:
         return f"{start}, but the slope is {figure(slope, 8)}."
@@ -82,14 +86,21 @@ def report_of(search: Search) -> Report:
     # What was measured comes first, and of that the worst.
     order = np.argsort((search.verdicts + 5 * ~search.measured).ravel(), kind="stable")
     first = int(np.argmin((2 * search.verdicts + ~search.measured).ravel()))
+    telling = [int(i) for i in order[:20] if verdict == RIGHT or search.verdicts.flat[i] != RIGHT]
+    shown = list(dict.fromkeys([first, *telling]))
     if verdict not in (WRONG, RIGHT):
         sentences.append(rows[first].message)
 
     good = [part for part in parts if worst[part] == RIGHT]
     off = max((search.off[:, part.entries].max() for part in good), default=None)
     digits = None if off is None else int(-math.log10(max(off, search.limits.epsilon)))
+    resolution = 10.0 ** (1 - (digits or 0))
     if verdict == RIGHT:
-        sentences.append(f"The gradient agrees with the function's slope, to {digits} digits.")
+        sentences.append(f"{AGREES}, to {digits} digits.")
+        unseen = (claim.claimed != 0) & (abs(claim.claimed) < resolution * search.limits.scale)
+        if unseen.any() and not unseen.all():  # all are, at a minimum
+            name = rows[int(unseen.argmax())].name
+            sentences.append(f"Those digits do not reach its smallest entries, such as {name}.")
     elif good:
         names = listed([part.name for part in good])
         sentences.append(f"The gradient is right for {names}, to {digits} digits.")
@@ -114,9 +125,7 @@ def report_of(search: Search) -> Report:
         digits=digits,
         reference=reference,
         picture=picture(grids) if verdict != RIGHT and len(rows) > len(parts) else "",
-        shown=[first, *(int(i) for i in order[:20] if i != first)]
-        if len(rows) > 20 or (faulty and len(rows) > 8)
-        else None,
+        shown=shown if len(rows) > 8 else None,
     )
 
 

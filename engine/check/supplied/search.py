@@ -50,6 +50,7 @@ class Search:
         shape = claim.claimed.shape
         self.verdicts, self.off = np.full(shape, UNSURE), np.zeros(shape)
         self.sides, self.measured = np.full((3, *shape), math.nan), np.zeros(shape, bool)
+        self.errors = np.zeros_like(self.sides)
         self.references: set[bool] = set()
         self._alone: dict[Part, list[int]] = defaultdict(list)
         self._waiting: dict[Part, list[Any]] = defaultdict(list)
@@ -98,8 +99,13 @@ class Search:
         if group.size == 1:
             self._alone[part].append(look.verdict)
             self.verdicts[:, group] = look.verdicts[:, None]
-            self.sides[:, :, group] = look.slopes.values[:, :, None]
-            known: Any = (look.slopes.errors[:2] < math.inf) | np.isnan(look.slopes.values[:2])
+            values, errors = look.slopes
+            # At a minimum, all that the two sides show is the length of the step.
+            least = 1e-25 * self.limits.scale[:, group[0]]
+            level = (values[0] * values[1] < 0) & (abs(values) < least)
+            self.sides[:, :, group] = np.where(level, 0, values)[:, :, None]
+            self.errors[:, :, group] = errors[:, :, None]
+            known: Any = (errors[:2] < math.inf) | np.isnan(values[:2])
             self.measured[:, group] = known.all(axis=0, keepdims=True).T
         else:
             # A group that is off by very little passes, unless halving finds an entry to blame.

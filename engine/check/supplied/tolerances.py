@@ -52,6 +52,11 @@ class Tolerances:
         """
         here = np.nan_to_num(self.claim.claimed, posinf=0, neginf=0)
         near = self._gradient_at(self.claim.x + 0.01 * self.moves)
+        for share in (1e-4, 1e-6, 1e-8):  # up a wall or a steep exponential is not a little way
+            nearer = self._gradient_at(self.claim.x + share * self.moves)
+            if abs(near - here).max() <= 2e6 * abs(nearer - here).max():
+                break
+            near = nearer
         self.nearby = np.maximum(abs(here), abs(near))
         scale = self._by_part(self.nearby)
         effect = (scale * self.sizes).max(axis=1, keepdims=True)

@@ -154,7 +154,7 @@ def test_one_wrong_entry_among_100_000():
     x = np.random.default_rng(1).uniform(-1, 1, 100_000)
     report = gradcheck(lambda x: np.sin(x).sum(), x, grad=lambda x: wrong(1, x))
     assert (report.verdict, report.worst.name) == ("wrong", "x[77777]")
-    assert "and 99980 more" in str(report)
+    assert "and 99999 more" in str(report)
 
 
 def test_dicts_labels_and_settings():
@@ -177,7 +177,7 @@ def test_jacobians():
         "transposed" in gradcheck(lambda x: SQUARE @ x, VECTOR[:4], grad=lambda x: SQUARE.T).message
     )
     wrong = slipped(lambda up, x: [rosen_hess(x)], 1.001, 0, 2 * 50 + 3)
-    assert gradcheck(rosen_der, LARGE[0], grad=lambda x: wrong(1, x)).worst.name == "f[2], x[3]"
+    assert gradcheck(rosen_der, LARGE[0], grad=lambda x: wrong(1, x)).worst.name == "df[2]/dx[3]"
 
 
 @pytest.mark.parametrize(
@@ -286,6 +286,92 @@ def test_units_do_not_matter(way):
         slope = factor * math.cos(1) / 1e6
         report = gradcheck(way(f), [1e-6, 1e6], grad=lambda x, s=slope: [2e12 * x[0], s])
         assert report.verdict == verdict
+
+
+def bisected_root(a, tolerance=1e-12):
+    low, high = 0.0, 5.0
+    while high - low > tolerance:
+        middle = (low + high) / 2
+        low, high = (middle, high) if middle * middle < a else (low, middle)
+    return middle
+
+
+def newtons_root(a):
+    if a < 0:
+        pytest.fail("the loop would never end here")
+    x = 1.0
+    while abs(x * x - a) > 1e-12:
+        x = (x + a / x) / 2
+    return x
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "slope"),
+    [
+        (bisected_root, 4.0, 0.25),
+        (lambda a: a * bisected_root(a), 4.0, 3),
+        (newtons_root, 1.0, 0.5),
+        (lambda x: 1.0 if abs(x) < 1e-12 else np.expm1(x) / x, 0.0, 0.5),
+    ],
+)
+def test_a_solvers_tolerance_is_not_taken_for_the_slope(f, x, slope):
+    assert gradcheck(f, x, grad=lambda x: slope)
+    assert gradcheck(f, x, grad=lambda x: 1.1 * slope).verdict == "wrong"
+    assert not gradcheck(f, x, grad=lambda x: -slope)
+
+
+def test_a_loose_tolerance_leaves_too_few_digits():
+    report = gradcheck(lambda a: bisected_root(a, 1e-8), 4.0, grad=lambda a: 0.25)
+    assert report.verdict == "inconclusive"
+
+
+def test_a_root_that_is_held_constant_is_a_mistake():
+    assert gradcheck(lambda a: a * bisected_root(a), 4.0, grad=bisected_root).verdict == "wrong"
+
+
+@both_ways
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "right"), (1.0001, "wrong"), (-1, "wrong")])
+def test_a_steep_rise_close_by_excuses_nothing(way, factor, verdict):
+    f = way(lambda x: np.exp(1e4 * (x - 1)) + 2 * np.exp(-1e4 * (x - 1)))
+
+    def g(x):
+        return factor * 1e4 * (np.exp(1e4 * (x - 1)) - 2 * np.exp(-1e4 * (x - 1)))
+
+    assert gradcheck(f, 1.0, grad=g).verdict == verdict
+
+
+def test_a_gradient_that_changes_from_call_to_call():
+    total, mask = np.zeros(6), VECTOR > 0
+    for report in (
+        gradcheck(squares, VECTOR, grad=lambda x: np.add(total, 2 * x, out=total)),
+        gradcheck(lambda x: x * mask, VECTOR, vjp=lambda up, x: up * RNG.random(6)),
+    ):
+        assert report.verdict == "wrong" and "from one call to the next" in report.message
+
+
+def test_matrices_and_series_arrive_as_they_are():
+    ones = np.ones((4, 4))
+    assert gradcheck(squares, SQUARE.view(np.matrix), grad=lambda x: ones * x.T + x.T * ones)
+    point = pytest.importorskip("pandas").Series({"a": 1.0, "b": 2.0})
+    assert gradcheck(lambda s: s["a"] * s["b"], point, grad=lambda s: [s["b"], s["a"]])
+    assert not gradcheck(lambda s: s["a"] * s["b"], point, grad=lambda s: s)
+
+
+def test_messages_say_only_what_is_so():
+    at_the_minimum = gradcheck(rosen, np.ones(4), grad=lambda x: rosen_der(x) + 1e-3)
+    assert "should be 0 at this point" in at_the_minimum.message
+    assert at_the_minimum.slopes == (0, 0)
+    assert "batch" not in gradcheck(np.sin, 1.0, grad=lambda x: np.cos(x) / 100).message
+    rough = gradcheck(lambda x: 1e9 + math.sin(x), 1.0, grad=math.sin)
+    assert all(len(str(slope)) < 9 and abs(slope - math.cos(1)) < 1e-3 for slope in rough.slopes)
+    x = np.array([[1.0, 2], [-1, -2], [3, 4], [5, 6]])
+    assert "x is negative" in gradcheck(squares, x, grad=lambda x: 2 * abs(x)).message
+
+
+def test_entries_below_the_digits_confirmed_are_owned_up_to():
+    f = on_floats(lambda x: np.exp(x).sum())
+    assert "smallest entries, such as x[1]" in gradcheck(f, [40, 1], grad=np.exp).message
+    assert "smallest" not in gradcheck(f, [4, 1], grad=np.exp).message
 
 
 def test_what_has_no_slope():
