@@ -22,9 +22,9 @@ from .value import Value as Value
 
 # Loaded on first use, so that a program that only calls backward() starts quickly.
 _HOMES = {
-    "Finding": "diagnosis.examination",
+    "Finding": "diagnosis.diagnose",
     "derivative": "calculus.derivatives",
-    "diagnose": "diagnosis.examination",
+    "diagnose": "diagnosis.diagnose",
     "grad": "calculus.derivatives",
     "hessian": "calculus.derivatives",
     "jacobian": "calculus.derivatives",
@@ -41,8 +41,8 @@ if TYPE_CHECKING:
     from .calculus.derivatives import hessian as hessian
     from .calculus.derivatives import jacobian as jacobian
     from .calculus.derivatives import jvp as jvp
-    from .diagnosis.examination import Finding as Finding
-    from .diagnosis.examination import diagnose as diagnose
+    from .diagnosis.diagnose import Finding as Finding
+    from .diagnosis.diagnose import diagnose as diagnose
     from .graph.traces import trace as trace
     from .native.run.jit_function import jit as jit
     from .stepping import Step as Step

@@ -23,10 +23,10 @@ def call_in_words(
     for node, number in zip(inputs[:_MOST_SHOWN], numbers, strict=False):
         label = None if node is None else name_of(node)
         shown.append(f"{label} = {figure(number)}" if label else figure(number))
-    return call_text(name or "node", shown + ["…"] * (len(inputs) > _MOST_SHOWN))
+    return _call_text(name or "node", shown + ["…"] * (len(inputs) > _MOST_SHOWN))
 
 
-def call_text(name: str, operands: Sequence[str]) -> str:
+def _call_text(name: str, operands: Sequence[str]) -> str:
     if len(operands) == 2 and not name[:1].isalpha():
         return f" {name} ".join(f"({x})" if x[0] == "-" or " " in x else x for x in operands)
     return f"{name}({', '.join(operands)})"

@@ -17,7 +17,7 @@ from ..optimizers import DivergenceError, Optimizer
 from . import mistakes
 from .batches import Batches
 from .examples import Examples, name_the_row
-from .specimens import Specimens
+from .sample_graphs import Specimens
 
 
 @dataclass

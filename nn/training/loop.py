@@ -19,7 +19,7 @@ from .eager_steps import EagerSteps
 from .examples import Floats
 from .history import History
 from .native_steps import NativeSteps, choose_steps
-from .specimens import Specimens
+from .sample_graphs import Specimens
 
 _FEW_EPOCHS = 20
 

@@ -14,7 +14,7 @@ from ..optimizers import SGD
 from .batches import Schedule
 from .eager_steps import EagerSteps
 from .history import History, RunFinding
-from .specimens import Specimen
+from .sample_graphs import Specimen
 from .verdict import (
     HEALTHY,
     USELESS,

@@ -18,7 +18,7 @@ from .. import losses
 from .eager_steps import EagerSteps
 from .examples import Examples
 from .history import History
-from .specimens import Specimen
+from .sample_graphs import Specimen
 
 HEALTHY, USELESS = 0.4, 0.98  # shares of a constant model's loss
 

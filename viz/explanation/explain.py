@@ -7,7 +7,7 @@ from html import escape
 from typing import Any
 
 from chalkgrad.engine import Value
-from chalkgrad.engine.diagnosis.examination import Examination
+from chalkgrad.engine.diagnosis.diagnose import Examination
 from chalkgrad.engine.diagnosis.findings import Findings
 from chalkgrad.engine.graph.names import Names, held_by_caller
 from chalkgrad.engine.graph.view import GraphView

@@ -12,7 +12,7 @@ from chalkgrad.engine.ops.definition import Op
 from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM
 
 from ..pages.sandbox import asset
-from .translation import Expression, Statements, TranslationError, literal, text_of, translating
+from .to_javascript import Expression, Statements, TranslationError, literal, text_of, translating
 
 RUNTIME = asset(__package__, "page/reals.js", "page/graph.js")
 _PIECE = 8  # weights in one function

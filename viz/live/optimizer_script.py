@@ -9,7 +9,7 @@ import numpy as np
 from chalkgrad.engine import Value
 from chalkgrad.nn.optimizers import Optimizer
 
-from .translation import Statements, TranslationError, text_of, translating
+from .to_javascript import Statements, TranslationError, text_of, translating
 
 # Settings that cannot be sent as a formula are sent as a table, which must end somewhere.
 _STEPS_AHEAD = 50_000

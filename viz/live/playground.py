@@ -23,7 +23,7 @@ from ..style import check_looks
 from .playground_page import Page
 from .recorded_model import RecordedModel
 from .task import column_names
-from .translation import TranslationError
+from .to_javascript import TranslationError
 
 MOST_PARAMETERS = 10_000
 MOST_NUMBERS = 250_000  # in the data

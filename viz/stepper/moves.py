@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from chalkgrad.engine import Finding, Step, Value
-from chalkgrad.engine.diagnosis.examination import Examination
+from chalkgrad.engine.diagnosis.diagnose import Examination
 from chalkgrad.engine.graph.neurons import is_sum
 from chalkgrad.engine.graph.view import GraphView, Slopes, changed_leaves, record_of
 from chalkgrad.engine.stepping import take_steps

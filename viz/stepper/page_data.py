@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from chalkgrad.engine import Symbol, Value
-from chalkgrad.engine.diagnosis.examination import FLAT
+from chalkgrad.engine.diagnosis.diagnose import FLAT
 from chalkgrad.engine.graph.names import shorten
 from chalkgrad.engine.graph.neurons import is_sum
 from chalkgrad.engine.graph.source_lines import Source

@@ -10,7 +10,7 @@ from chalkgrad.engine.graph.view import record_of
 from ..drawing.dot_picture import Picture
 from ..drawing.graphviz_output import image_tag
 from ..live.graph_script import RUNTIME, graph_script
-from ..live.translation import TranslationError
+from ..live.to_javascript import TranslationError
 from ..maths.op_formulas import name_formula
 from ..pages import sandbox
 from .moves import Passes

@@ -10,7 +10,7 @@ Read on in this order:
     trials          one small program, run on the class beside the right answer
     trial_sequence  the stages for one op. A new kind of bug in an op gets its program here,
     whole_graphs    and a new kind of bug in `backward` gets its program here
-    causes          a guess at the mistake, from the wrong numbers or the error
+    op_causes       a guess at the mistake, from the wrong numbers or the error
     blame           one fault for each bug, however many ops it spoils
     fair_limits     what a teaching engine may fairly fail at
     engine_report   the result, and its wording

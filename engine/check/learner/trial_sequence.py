@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 from .blame import Failure
-from .causes import (
+from .op_causes import (
     SAMPLE,
     absent_method,
     error_cause,

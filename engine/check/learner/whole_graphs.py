@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from .blame import Failure
-from .causes import error_cause
+from .op_causes import error_cause
 from .operations import Operation
 from .trials import Bench, Case
 

@@ -15,7 +15,7 @@ from ..point.precise import Precise, Precision
 from .arguments import Array, is_tensor, leaves
 from .claim import Claim, scattered
 from .in_floats import Slopes, is_same_result
-from .leftovers import holders_of, undone
+from .restoring_state import holders_of, undone
 
 MOST_ENTRIES, MOST_OPS = 1000, 5000
 _STEP = 2.0**-120

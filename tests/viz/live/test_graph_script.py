@@ -13,7 +13,7 @@ from chalkgrad.engine.ops import long_softmax
 from chalkgrad.engine.ops.catalogue import OPS
 from chalkgrad.engine.ops.table_lookup import LOOKUP
 from chalkgrad.viz.live.graph_script import RUNTIME, graph_script
-from chalkgrad.viz.live.translation import TranslationError
+from chalkgrad.viz.live.to_javascript import TranslationError
 
 pytestmark = pytest.mark.browser
 
