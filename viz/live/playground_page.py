@@ -124,7 +124,7 @@ class Page:
             ],
             "classes": classes and classes._asdict(),
             "curves": model.add_chances() if is_chance else model.outputs,
-            "ranges": [*map(span, self.table.T[: self.axes]), span(heights, 0.2)],
+            "ranges": [*map(span, self.table.T[: self.axes]), span(heights)],
             "across": shape[-1] if len(shape) > 1 else math.ceil(math.sqrt(inputs)),
             "colours": COLOURS,
             "titles": self._axis_titles(),

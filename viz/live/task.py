@@ -63,8 +63,8 @@ def scale_advice(inputs: Floats, targets: Floats) -> str:
     return ""
 
 
-def span(numbers: Any, margin: float = 0.12) -> tuple[float, float]:
-    """The ends of an axis that holds these numbers."""
+def span(numbers: Any) -> tuple[float, float]:
+    """The ends of an axis that holds these numbers, with room for the labels inside the plot."""
     low, high = float(np.min(numbers)), float(np.max(numbers))
-    spare = margin * (high - low) or max(1.0, abs(low) / 10)
+    spare = 0.2 * (high - low) or max(1.0, abs(low) / 10)
     return low - spare, high + spare
