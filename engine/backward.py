@@ -68,12 +68,9 @@ def sort(root: N, seen: set[Any]) -> list[N]:
     way_back: list[Any] = [None]
     node: Any = root
     while node is not None:
-        if node._left not in seen:
+        if (source := node._left) not in seen or (source := node._right) not in seen:
             way_back.append(node)
-            node = node._left
-        elif node._right not in seen:
-            way_back.append(node)
-            node = node._right
+            node = source
         elif node._list is not None and not seen.issuperset(node._list[0]):
             way_back += node, *[source for source in node._list[0][::-1] if source not in seen]
             node = way_back.pop()
