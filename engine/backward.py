@@ -66,20 +66,21 @@ def sort(root: N, seen: set[Any]) -> list[N]:
     """
     order: list[N] = []
     way_back: list[Any] = [None]
-    node: Any = root
+    node: Any = None if root in seen else root
+    seen_before = len(seen)
     while node is not None:
         if (source := node._left) not in seen or (source := node._right) not in seen:
             way_back.append(node)
             node = source
-        elif node._list is not None and not seen.issuperset(node._list[0]):
-            way_back += node, *[source for source in node._list[0][::-1] if source not in seen]
+        elif node._list is None or seen.issuperset(node._list[0]):
+            seen.add(node)
+            order.append(node)
             node = way_back.pop()
         else:
-            if node not in seen:  # a list may hold the same node twice
-                seen.add(node)
-                order.append(node)
+            way_back += node, *[source for source in node._list[0][::-1] if source not in seen]
             node = way_back.pop()
-    return order
+    # An input in a list may have been done by the time its turn came, and so be in the order twice.
+    return order if len(order) == len(seen) - seen_before else list(dict.fromkeys(order))
 
 
 def topological_order(root: N) -> list[N]:

@@ -4,7 +4,7 @@ from functools import cache
 
 from ..graph.names import Names
 from ..graph.view import GraphView
-from ..recording.long_work import collector_paused
+from ..plumbing.long_work import collector_paused
 from ..symbol import Label
 from ..value import Value
 from .copied_units import copies

@@ -25,12 +25,7 @@ class Progress:
             if self._advice:
                 tell(self._advice)
             self._bar = tqdm(
-                total=self._total,
-                initial=done,
-                unit=self._unit,
-                mininterval=0.25,
-                miniters=0,
-                bar_format=None if self._total else "{unit} [{elapsed}]",
+                total=self._total, initial=done, unit=self._unit, mininterval=0.25, miniters=0
             )
         if loss is not None:
             self._bar.set_postfix_str(f"loss={loss:.4g}", refresh=False)

@@ -5,8 +5,8 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
+from ..plumbing.long_work import collector_paused
 from .contents import are_same
-from .long_work import collector_paused
 from .recorded_graph import Graph
 from .snapshot import Snapshot
 

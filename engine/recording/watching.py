@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from ..backward import backward
 from ..graph.view import numbers_of, set_gradients, set_numbers
+from ..plumbing.long_work import collector_paused
 from .bytecode import Line, lines_of
-from .long_work import collector_paused
 from .purity import is_pure
 from .refusal import (
     NotPureError,

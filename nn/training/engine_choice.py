@@ -12,8 +12,8 @@ from chalkgrad.engine.graph.view import inputs_of, nodes_under, op_of
 from chalkgrad.engine.native import RecordingError
 from chalkgrad.engine.native.availability import HOW_TO_INSTALL, is_installed, tell
 from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM, total
+from chalkgrad.engine.plumbing.long_work import at_work
 from chalkgrad.engine.recording import reuse
-from chalkgrad.engine.recording.long_work import at_work
 from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.engine.recording.recorder import record
 from chalkgrad.engine.recording.snapshot import Snapshot

@@ -12,9 +12,9 @@ import numpy as np
 from chalkgrad.engine import Value
 from chalkgrad.engine.graph.view import gradients_of
 from chalkgrad.engine.native import RecordingError
+from chalkgrad.engine.plumbing.long_work import collector_paused
 from chalkgrad.engine.recording import reuse
 from chalkgrad.engine.recording.agreement import agree, disagreement
-from chalkgrad.engine.recording.long_work import collector_paused
 from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.engine.recording.refusal import place_of_definition
 from chalkgrad.engine.recording.watching import Watch

@@ -12,13 +12,13 @@ from chalkgrad.engine.graph.neurons import is_leaf
 from chalkgrad.engine.graph.source_lines import Source
 from chalkgrad.engine.graph.traces import origins_of, source_of
 from chalkgrad.engine.graph.view import GraphView
+from chalkgrad.engine.plumbing.long_work import at_work
 from chalkgrad.engine.symbol import Label
 
 from . import folding
 from .box_titles import Titles
 from .line_folding import Known, by_line, holders_of, leaves_by_holder
 from .unfolding import Part, Unfolder
-from .waiting import showing_time
 
 _LONGEST_TITLE = 100
 _HINT = "Run the forward pass inside `with trace():` to fold this by your own calls and lines."
@@ -70,7 +70,7 @@ class Diagram:
         focus: Value | None = None,
         names: Names | Mapping[Value, Label] | None = None,
     ) -> "Diagram":
-        with showing_time("folding"):
+        with at_work("folding"):
             if not isinstance(names, Names):
                 names = Names(GraphView(root), names)
             return cls(names, level, focus)

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,11 @@ from typing import Any
 import graphviz
 
 from chalkgrad.engine.plumbing.files import write_file
+from chalkgrad.engine.plumbing.long_work import at_work
 
 from ..style import palette
 from .dot_labels import SANS
 from .svg_for_browsers import finish
-from .waiting import showing_time
 
 FORMATS = ("svg", "png", "pdf", "dot")
 _PNG_DOTS_PER_INCH = 144
@@ -166,7 +167,7 @@ def _run_graphviz(source: str, kind: str, engine: str) -> bytes:
     reasons = []
     for command in commands:
         try:
-            with showing_time("laying out"):
+            with at_work("laying out", now=time.monotonic):
                 done = subprocess.run(command, input=source.encode(), capture_output=True)
             if done.returncode == 0:
                 return done.stdout

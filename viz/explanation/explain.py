@@ -11,7 +11,7 @@ from chalkgrad.engine.diagnosis.diagnose import Examination
 from chalkgrad.engine.diagnosis.findings import Findings
 from chalkgrad.engine.graph.names import Names, held_by_caller
 from chalkgrad.engine.graph.view import GraphView
-from chalkgrad.engine.recording.long_work import collector_paused
+from chalkgrad.engine.plumbing.long_work import collector_paused
 
 from ..drawing.graph_drawing import draw
 from ..drawing.graphviz_output import Drawing, image_tag

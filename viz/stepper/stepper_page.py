@@ -6,6 +6,7 @@ from string import Template
 from typing import Any
 
 from chalkgrad.engine.graph.view import record_of
+from chalkgrad.engine.plumbing.long_work import at_work
 
 from ..drawing.dot_picture import Picture
 from ..drawing.graphviz_output import image_tag
@@ -26,8 +27,9 @@ def stepper_page(
     passes: Passes, text: str, quiz: bool, direction: str | None, theme: str | None
 ) -> str:
     """`text` is for a reader whose browser runs no scripts."""
-    data = PageData(passes)
-    fields = data.as_json() | {"quiz": quiz, "direction": direction}
+    with at_work("writing the page"):
+        data = PageData(passes)
+        fields = data.as_json() | {"quiz": quiz, "direction": direction}
     calculators = ",".join(_one_op(op, arity) for op, arity in data.formulas.ops)
     return sandbox.document(
         title=f"The gradient of {name_formula(passes.diagram.names(passes.diagram.root))}",

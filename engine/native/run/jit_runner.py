@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from chalkgrad.engine.graph.view import gradients_of
+from chalkgrad.engine.plumbing.long_work import at_work
 from chalkgrad.engine.recording.agreement import agree, disagreement
-from chalkgrad.engine.recording.long_work import at_work
 from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.engine.recording.recorder import record
 from chalkgrad.engine.recording.refusal import NotPureError, RecordingError, failure

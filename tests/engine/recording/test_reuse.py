@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from chalkgrad.engine import Value
-from chalkgrad.engine.recording import contents, long_work
+from chalkgrad.engine.plumbing import long_work
+from chalkgrad.engine.recording import contents
 from chalkgrad.nn import MLP, SGD, Adam, Module, fit
 from chalkgrad.nn.training import engine_choice
 from chalkgrad.nn.training.prediction import predict

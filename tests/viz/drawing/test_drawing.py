@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import sys
-import threading
+import time
 from html.parser import HTMLParser
 from inspect import signature
 from pathlib import Path
@@ -22,11 +22,11 @@ from textbook_programs import pendulum
 from chalkgrad.engine import Op, Symbol, Value, topological_order
 from chalkgrad.engine.graph.names import shorten
 from chalkgrad.engine.ops.catalogue import OPS
-from chalkgrad.engine.plumbing.progress import Progress
+from chalkgrad.engine.plumbing import long_work
 from chalkgrad.nn import MLP
 from chalkgrad.viz import draw, draw_network, explain, step_through
+from chalkgrad.viz.drawing.boxes import Diagram
 from chalkgrad.viz.drawing.graphviz_output import Drawing
-from chalkgrad.viz.drawing.waiting import showing_time
 
 
 def test_one_box_for_each_value_with_its_name_formula_data_and_gradient():
@@ -248,11 +248,20 @@ def test_pipe_and_render_take_the_arguments_of_graphviz(no_graphviz):
         pinned.render(outfile="a.svg", raise_if_result_exists=True)
 
 
-def test_long_work_shows_its_progress(monkeypatch):
-    seen = threading.Event()
-    monkeypatch.setattr(Progress, "reach", lambda self, done: seen.set())
-    with showing_time("layout"):
-        assert seen.wait(60)
+def test_slow_folding_shows_a_clock(monkeypatch, capsys):
+    fold, shown = Diagram.__init__, [""]
+
+    def slow(*arguments):
+        for _ in range(6000):
+            if "chalkgrad: folding" not in shown[0]:
+                time.sleep(0.01)
+                shown[0] += capsys.readouterr().err
+        fold(*arguments)
+
+    monkeypatch.setattr(long_work, "_LONG", 1e-3)
+    monkeypatch.setattr(Diagram, "__init__", slow)
+    draw(Value(1) * 2)
+    assert "chalkgrad: folding" in shown[0]
 
 
 def outline(drawing):

@@ -22,13 +22,18 @@ def collector_paused() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def at_work(doing: str, show: bool | None = None) -> Iterator[Callable[[str], None]]:
-    """For work that cannot count its steps. Call what it yields to name the next stage."""
+def at_work(
+    doing: str, show: bool | None = None, now: Callable[[], float] = time.process_time
+) -> Iterator[Callable[[str], None]]:
+    """For work that cannot count its steps. Call what it yields to name the next stage.
+
+    It is long once `now` has moved by a second: by default the time that this process has worked.
+    """
     stages, done = [doing], threading.Event()
-    started, due = time.monotonic(), time.process_time() + _LONG
+    started, due = time.monotonic(), now() + _LONG
 
     def tick() -> None:
-        while time.process_time() < due:
+        while now() < due:
             if done.wait(_LONG / 5):
                 return
         from tqdm import tqdm  # here, as importing it takes longer than a short run
