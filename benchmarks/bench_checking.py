@@ -40,18 +40,22 @@ def peer_library(arrays, homes, skew, **others):
         return isinstance(x, (int, float))
 
     names = "exp expm1 log log1p sqrt sin cos tan atan tanh sigmoid relu leaky_relu silu erf erfc"
+    names += " sinh cosh asin acos asinh acosh atanh log2 log10"
     found = {
         name: next(getattr(home, name) for home in homes if hasattr(home, name))
         for name in [*names.split(), "softplus", "logsumexp", "softmax"]
     }
     lists = {
         "total": lambda xs: stack(xs).sum(),
+        "mean": lambda xs: stack(xs).mean(),
         "maximum": lambda xs: arrays.amax(stack(xs)),
         "minimum": lambda xs: arrays.amin(stack(xs)),
         "logsumexp": lambda xs: found["logsumexp"](stack(xs), 0),
         "softmax": lambda xs: found["softmax"](stack(xs), 0),
         "weighted_sum": lambda weights, inputs, bias: stack(weights) @ stack(inputs) + bias,
     }
+    for name in ("atan2", "hypot", "logaddexp", "clip"):  # torch wants a tensor for every input
+        found[name] = lambda *xs, f=getattr(arrays, name): f(*stack(xs))
     return SimpleNamespace(**found | lists | others, skew=skew)
 
 
