@@ -55,7 +55,7 @@ def peer_library(arrays, homes, skew, **others):
         "weighted_sum": lambda weights, inputs, bias: stack(weights) @ stack(inputs) + bias,
     }
     for name in ("atan2", "hypot", "logaddexp", "clip"):  # torch wants a tensor for every input
-        found[name] = lambda *xs, f=getattr(arrays, name): f(*stack(xs))
+        found[name] = lambda *xs, name=name: getattr(arrays, name)(*stack(xs))
     return SimpleNamespace(**found | lists | others, skew=skew)
 
 
