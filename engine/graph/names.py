@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from .. import ops
-from ..recording.refusal import is_users
+from ..plumbing.users_code import is_users
 from ..symbol import Label, Symbol
 from ..value import Value
 from .holders import held_in

@@ -16,7 +16,7 @@ from typing import Any
 
 from .. import value
 from ..ops import errors
-from ..recording.refusal import is_users
+from ..plumbing.users_code import is_users
 from ..value import Value
 from .holders import PLAIN, as_typed, held_in, values_in
 from .source_lines import Site, Source, site_at

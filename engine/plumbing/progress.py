@@ -1,11 +1,14 @@
 """A progress bar that appears only once a run has turned out to be long."""
 
+import sys
 import time
 from typing import Any
 
-from ..native.availability import tell
-
 _LONG = 1.0  # seconds
+
+
+def tell(line: str) -> None:
+    print(f"chalkgrad: {line}", file=sys.stderr)
 
 
 class Progress:

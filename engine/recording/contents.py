@@ -13,10 +13,10 @@ from itertools import compress
 from typing import Any
 
 from ..ops.definition import Op
+from ..plumbing.users_code import is_users
 from ..symbol import Symbol
 from ..value import Value
 from .purity import is_in_python, is_pure, is_users_class
-from .refusal import is_users
 
 ABSENT = enum.Enum("Missing", "ABSENT").ABSENT  # type: ignore[attr-defined]
 SIMPLEST = {Value, float, int, bool, str, bytes, Symbol, type(None), types.CodeType, type(ABSENT)}

@@ -6,7 +6,8 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from .refusal import NotPureError, is_users
+from ..plumbing.users_code import is_users
+from .refusal import NotPureError
 
 _PURE = re.compile(
     r"(chalkgrad|numpy|builtins|math|cmath|_?operator|itertools|_?functools|_?collections|_?bisect"

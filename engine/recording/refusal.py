@@ -1,14 +1,14 @@
 """Why a program cannot be turned into machine code, and at which of the user's lines."""
 
 import re
-import sys
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import dropwhile, takewhile
 from types import FrameType
 from typing import Any
 
-_LIBRARIES = {"chalkgrad", "numpy", *sys.stdlib_module_names}
+from ..plumbing.users_code import is_users
+
 INDEXES = "the code uses an input as an index, a key or a whole number"
 LOOK_UP = "for native speed write lookup(table, x) in place of table[x]"
 # How Python, NumPy and Value object to a Value that stands in for a whole number.
@@ -26,13 +26,6 @@ class RecordingError(TypeError):
 
 class NotPureError(RecordingError):
     """The program may keep state or have side effects, so each call of it must really be made."""
-
-
-def is_users(space: Mapping[str, Any]) -> bool:
-    """Whether code with these globals is the user's, and so must be watched line by line."""
-    name = str(getattr(space.get("__spec__"), "name", None) or space.get("__name__"))
-    module = sys.modules.get(name) if name.partition(".")[0] in _LIBRARIES else None
-    return getattr(module, "__dict__", None) is not space
 
 
 def _first_of_users(frames: Iterable[tuple[FrameType, int]]) -> str:

@@ -16,12 +16,13 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from ..ops.definition import Op
+from ..plumbing.users_code import is_users
 from ..value import Value
 from . import contents
 from .bytecode import ANY, Line
 from .contents import ABSENT, CONTAINERS, SIMPLEST, are_same, in_cell, is_array, items_of, put
 from .purity import is_in_python, is_pure, is_users_class, why_not_plain
-from .refusal import NotPureError, is_users
+from .refusal import NotPureError
 from .type_questions import Space, is_a_question
 
 

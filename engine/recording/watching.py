@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 from ..backward import backward
 from ..graph.view import numbers_of, set_gradients, set_numbers
 from ..plumbing.long_work import collector_paused
+from ..plumbing.users_code import is_users
 from .bytecode import Line, lines_of
 from .purity import is_pure
 from .refusal import (
     NotPureError,
     RecordingError,
     failure,
-    is_users,
     place_of_call,
     place_of_definition,
 )

@@ -10,9 +10,10 @@ import numpy as np
 from chalkgrad.engine import Value
 from chalkgrad.engine.graph.view import inputs_of, nodes_under, op_of
 from chalkgrad.engine.native import RecordingError
-from chalkgrad.engine.native.availability import HOW_TO_INSTALL, is_installed, tell
+from chalkgrad.engine.native.availability import HOW_TO_INSTALL, is_installed
 from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM, total
 from chalkgrad.engine.plumbing.long_work import at_work
+from chalkgrad.engine.plumbing.progress import tell
 from chalkgrad.engine.recording import reuse
 from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.engine.recording.recorder import record

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
-from ...recording.refusal import is_users
+from ...plumbing.users_code import is_users
 
 _MOST_THINGS = 50_000
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from chalkgrad.engine.graph.view import gradients_of
 from chalkgrad.engine.plumbing.long_work import at_work
+from chalkgrad.engine.plumbing.progress import tell
 from chalkgrad.engine.recording.agreement import agree, disagreement
 from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.engine.recording.recorder import record
@@ -16,7 +17,7 @@ from chalkgrad.engine.recording.watching import Watch
 from chalkgrad.engine.stand_ins.reals import is_real
 from chalkgrad.engine.value import Value
 
-from ..availability import HOW_TO_INSTALL, is_installed, tell
+from ..availability import HOW_TO_INSTALL, is_installed
 
 Answer = tuple[float, list[float]]
 
