@@ -1,23 +1,23 @@
 """Reading a typed formula. It is parsed and never given to `eval`, so it can only do arithmetic."""
 
 import ast
-import functools
+import builtins
 import itertools
 import math
 import re
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import chalkgrad.engine as engine
 from chalkgrad.engine import Op, Value
 from chalkgrad.engine.ops.catalogue import OPS
-from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM
 from chalkgrad.engine.stand_ins.ieee import NUMPY_NAMES
-from chalkgrad.engine.stand_ins.reals import Number
 
-from .handwriting import NAME, Mended, visible
-from .pasted import plain
+from . import array_arithmetic as arrays
+from .array_arithmetic import Quantity
+from .pasted import NAME, corrected, plain, visible
 
 MAX_LENGTH = 10_000
 MAX_NESTING = 100  # of brackets
@@ -37,6 +37,10 @@ _MODULES = ("math", "np", "numpy", "torch", "F")  # in front of a name, these me
 _CONSTANTS = {"pi": math.pi, "π": math.pi}
 _DEFINITION = rf"(?m)(^|; ?)({NAME})\(([\w, ]*)\) ?=(?!=)"  # f(x) =
 _LONGEST_QUOTE = 100
+_TOO_DEEP = (
+    f"a formula has at most {MAX_OPERATORS:,} operators, nested {MAX_NESTING} deep: "
+    "use Python for more"
+)
 
 
 class FormulaError(ValueError):
@@ -57,8 +61,12 @@ def _function(name: str) -> Op | None:
 
 
 class _Apply(NamedTuple):
-    function: Callable[..., Number]
+    function: Callable[..., Quantity]
     inputs: int
+
+    @classmethod
+    def of(cls, op: Op, inputs: int) -> "_Apply":
+        return cls(partial(arrays.applied, op), inputs)
 
 
 # In postfix order: push a number, push what a name holds, or apply a function to the last few.
@@ -73,8 +81,8 @@ class Statement(NamedTuple):
     def reads(self) -> list[str]:
         return [step for step in self.code if isinstance(step, str)]
 
-    def run(self, known: Mapping[str, Number]) -> Number:
-        stack: list[Number] = []
+    def run(self, known: Mapping[str, Quantity]) -> Quantity:
+        stack: list[Quantity] = []
         for step in self.code:
             if isinstance(step, _Apply):
                 stack[-step.inputs :] = [step.function(*stack[-step.inputs :])]
@@ -84,7 +92,7 @@ class Statement(NamedTuple):
 
 
 class Script:
-    """Statements, and a number for each variable in them.
+    """Statements, and a number or an array for each variable in them.
 
     >>> formula = Script("z = w·x; z²", "w=3 x=−1/2")
     >>> formula.point, formula.run(formula.point)[0]
@@ -118,24 +126,25 @@ class Script:
             raise FormulaError(f"no value was given for {names}: {advice}")
         self.unused = [name for name in self.point if name not in read]
 
-    def run(self, values: Mapping[str, Number]) -> tuple[Number, dict[str, Number]]:
+    def run(self, values: Mapping[str, Quantity]) -> tuple[Quantity, dict[str, Quantity]]:
         """The result, and what each name holds at the end. New nodes are labelled by name."""
         known = {**_CONSTANTS, **values}
         for statement in self.statements:
             result = known[statement.name] = statement.run(known)
+            name = statement.name or ("" if "f" in known else "f")
             if isinstance(result, Value) and not result.label:
-                result.label = statement.name or ("" if "f" in known else "f")
+                result.label = name
         return result, known
 
 
-def _read_values(text: str) -> dict[str, float]:
+def _read_values(text: str) -> dict[str, Quantity]:
     before, *pieces = re.split(rf"(?<![\w.])({NAME})\s*[=＝]", visible(text))
     if before.strip():
         raise FormulaError(
             f"{_quote(before)} is not a value such as x=2: "
             "if it is part of the formula, put the whole formula in quotes"
         )
-    point: dict[str, float] = {}
+    point: dict[str, Quantity] = {}
     for name, piece in zip(map(plain, pieces[::2]), pieces[1::2], strict=True):
         if name in point:
             raise FormulaError(f"{name} is given two values: keep one")
@@ -143,43 +152,50 @@ def _read_values(text: str) -> dict[str, float]:
     return point
 
 
-def _read_number(name: str, text: str) -> float:
+def _read_number(name: str, text: str) -> Quantity:
     given = _quote(f"{name}={text}")
     if re.fullmatch(r"[-+]?(inf|infinity|∞|nan)", plain(text), re.IGNORECASE):
         return float(plain(text).replace("∞", "inf"))
-    if re.search(r"\d,\d", text) and "(" not in text:
+    if re.search(r"\d,\d", text) and not re.search(r"[(\[]", text):
         raise FormulaError(f"{given} has a comma: write decimals with a point, and no separators")
     try:
         (statement,) = _parse(text, {})
-        return float(statement.run({**_CONSTANTS, "e": math.e}))
-    except engine.DomainError as error:
+        return statement.run({**_CONSTANTS, "e": math.e})
+    except (KeyError, FormulaError):
+        examples = f"{name}=1.5, {name}=pi/2 or {name}=[[1,2],[3,4]]"
+        raise FormulaError(f"{given} needs a number or an array, such as {examples}") from None
+    except ValueError as error:
         raise FormulaError(f"in {given}, {error}") from None
-    except (KeyError, ValueError):
-        raise FormulaError(f"{given} needs a number, such as {name}=1.5 or {name}=pi/2") from None
 
 
-def _parse(typed: str, point: Mapping[str, float]) -> list[Statement]:
+def _parse(typed: str, point: Mapping[str, Quantity]) -> list[Statement]:
     if len(typed) > MAX_LENGTH:
         raise FormulaError(f"a formula has at most {MAX_LENGTH:,} characters: use Python for more")
     typed = re.sub("#.*", "", visible(typed)).strip()
     text = plain(typed)
-    too_deep = FormulaError(
-        f"a formula has at most {MAX_OPERATORS:,} operators, nested {MAX_NESTING} deep: "
-        "use Python for more"
-    )
     depths = itertools.accumulate((c in "([") - (c in ")]") for c in text)
     if (
         max(depths, default=0) > MAX_NESTING
-        or len(re.findall(r"\*\*|[-+*/√]", text)) > MAX_OPERATORS
+        or len(re.findall(r"\*\*|[-+*/@%~]", text)) > MAX_OPERATORS
     ):
-        raise too_deep
+        raise FormulaError(_TOO_DEEP)
     if layer := re.search(r"\w⁽\w+⁾", typed):
         raise FormulaError(
             f"{layer[0]} may be a layer or a power: write a name such as w2, or w**2"
         )
     given = {*point, *re.findall(rf"({NAME}) ?=", text)}
     _refuse_own_functions(typed, text)
-    text = re.sub(_DEFINITION, r"\1\2 =", plain(_written_out(typed, given)))
+    try:
+        return _statements(typed, re.sub(_DEFINITION, r"\1\2 =", text), given)
+    except FormulaError as error:
+        raise _with_correction(typed, given) or error from None
+
+
+def _statements(typed: str, text: str, given: set[str]) -> list[Statement]:
+    if borrowed := re.search("[~%]", typed):  # which stand for √ and · from here on
+        raise FormulaError(
+            f"cannot read {_quote(typed)}: {borrowed[0]!r} has no meaning in a formula"
+        )
     text = re.sub(r"(?<![\w.])0+(?=\d)", "", text)  # Python refuses 05
     # A wide "l" hides the keyword from the parser, which then gives the name back as `lambda`.
     source = re.sub(r"\blambda\b", "ｌambda", text)
@@ -187,27 +203,25 @@ def _parse(typed: str, point: Mapping[str, float]) -> list[Statement]:
         with warnings.catch_warnings(action="ignore"):
             body = ast.parse(source).body
     except (RecursionError, MemoryError):
-        raise too_deep from None
+        raise FormulaError(_TOO_DEEP) from None
     except (SyntaxError, ValueError):
-        raise FormulaError(f"cannot read {_quote(typed)}: {_syntax_advice(typed, text)}") from None
+        raise FormulaError(f"cannot read {_quote(typed)}: {_syntax_advice(typed)}") from None
     if not body:
         raise FormulaError('the formula is empty: try chalkgrad "x * y" x=2 y=3')
     compiler = _Compiler(typed, source, given)
     return [compiler.statement(node, node is body[-1]) for node in body]
 
 
-def _written_out(typed: str, given: set[str]) -> str:
-    """With the brackets and signs that Python needs, unless they would have to be guessed."""
-    is_function = functools.cache(lambda name: _function(name) is not None)
-    mended = Mended(typed, {*given, *_CONSTANTS}, is_function)
-    if not mended.complaints:
-        return mended.text
+def _with_correction(typed: str, given: set[str]) -> FormulaError | None:
+    mended, complaints = corrected(typed, {*given, *_CONSTANTS}, lambda x: bool(_function(x)))
+    if not complaints:
+        return None
     # In a long formula, show the part where the two begin to differ.
-    pairs = itertools.zip_longest(typed, mended.text)
+    pairs = itertools.zip_longest(typed, mended)
     same = next((place for place, (a, b) in enumerate(pairs) if a != b), 0)
-    start = max(0, same - 20) if len(mended.text) > _LONGEST_QUOTE else 0
-    wrong, right = (_quote("..." * bool(start) + each[start:]) for each in (typed, mended.text))
-    raise FormulaError(f"in {wrong}, {mended.complaints[0]}: write {right}")
+    start = max(0, same - 20) if len(mended) > _LONGEST_QUOTE else 0
+    wrong, right = (_quote("..." * bool(start) + each[start:]) for each in (typed, mended))
+    return FormulaError(f"in {wrong}, {complaints[0]}: write {right}")
 
 
 def _refuse_own_functions(typed: str, text: str) -> None:
@@ -224,16 +238,11 @@ def _refuse_own_functions(typed: str, text: str) -> None:
             raise FormulaError(f"in {_quote(typed)}, {name} cannot be called: {advice}")
 
 
-def _syntax_advice(typed: str, text: str) -> str:
-    if odd := re.search(r"[^\w\s.,;=+\-*/()\[\]]", text):
-        if odd[0] == "|":
-            mended = re.sub(r"\|([^|]+)\|", r"abs(\1)", typed)
-            return f"write {_quote(mended)}" if typed.count("|") == 2 else "write abs(x) for |x|"
-        if odd[0] == "√":
-            return "√ needs brackets round its input, as in √(-x)"
+def _syntax_advice(typed: str) -> str:
+    if odd := re.search(r"[^\w\s.,;=+\-*/@%~()\[\]]", plain(typed)):
         if odd[0] in "\\{}$":
             return "LaTeX is not read, so write it as in Python, such as (a - y)**2 / 2"
-        return f"{odd[0]!r} has no meaning in a formula, so use + - * / ** and round brackets"
+        return f"{odd[0]!r} has no meaning in a formula, so use + - * / ** @ and round brackets"
     if typed.count("(") != typed.count(")"):
         return f"it opens {typed.count('(')} bracket(s) and closes {typed.count(')')}"
     return "write it as in Python, with ; between statements"
@@ -282,27 +291,42 @@ class _Compiler:
                 return name, []
             case ast.Attribute(ast.Name(module), "pi" | "e" as name) if module in _MODULES:
                 return getattr(math, name), []
+            case ast.Attribute(owner, "T"):
+                return _Apply(arrays.transposed, 1), [owner]
+            case ast.Subscript(base, ast.Tuple([ast.Constant(builtins.Ellipsis), raised])):
+                if isinstance(raised, ast.Name) and raised.id == "T":
+                    return _Apply(arrays.transposed, 1), [base]
+                power, inputs = self._read(ast.BinOp(base, ast.Pow(), raised))
+                return (_Apply(arrays.raised, 2) if inputs[1:] else power), inputs
             case ast.BinOp(ast.Name("e"), ast.Pow(), exponent) if "e" not in self.given:
-                return _Apply(OPS["exp"], 1), [exponent]
+                return _Apply.of(OPS["exp"], 1), [exponent]
+            case ast.BinOp(left, ast.MatMult(), right):
+                return _Apply(arrays.matrix_product, 2), [left, right]
+            case ast.BinOp(left, ast.Mod(), right):
+                return _Apply(arrays.dotted, 2), [left, right]
             case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                return _Apply(OPS[_OPERATORS[type(op)]], 2), [left, right]
+                return _Apply.of(OPS[_OPERATORS[type(op)]], 2), [left, right]
             case ast.UnaryOp(ast.USub(), operand):
-                return _Apply(OPS["neg"], 1), [operand]
+                return _Apply.of(OPS["neg"], 1), [operand]
             case ast.UnaryOp(ast.UAdd(), operand):
                 return _Apply(lambda x: x, 1), [operand]
-            case ast.Subscript(
-                ast.Call(ast.Name("softmax" | "log_softmax" as name), [ast.List(xs)], []),
-                ast.Constant(int(entry)),
-            ) if entry < len(xs):
-                return _Apply(lambda *scores: getattr(engine, name)(scores)[entry], len(xs)), xs
-            case ast.Call(ast.Name("weighted_sum"), [ast.List(ws), ast.List(xs), *bias], []) if (
-                len(ws) == len(xs) > 0 and len(bias) < 2
-            ):
-                return _Apply(WEIGHTED_SUM, 2 * len(xs) + 1), ws + xs + (bias or [ast.Constant(0)])
-            case ast.Call(ast.Name(name)) | ast.Subscript(ast.Call(ast.Name(name))) if (
-                name in LIST_CALLS
-            ):
-                raise self._error(node, f"should have the form {LIST_CALLS[name]}")
+            case ast.UnaryOp(ast.Invert(), operand):
+                if self._is_bare_power(operand, node):
+                    raise self._error(node, "needs brackets to say what the root covers")
+                return _Apply.of(OPS["sqrt"], 1), [operand]
+            case ast.List([_, *_] as rows):
+                return _Apply(arrays.stacked, len(rows)), rows
+            case ast.Subscript(owner, index):
+                text = ast.unparse(index)
+                if not re.fullmatch(r"\(?\d+(, \d+)*\)?", text):
+                    raise self._error(
+                        node, "needs whole numbers from 0 for its index, as in W[0, 1]"
+                    )
+                place = tuple(map(int, re.findall(r"\d+", text)))
+                return _Apply(partial(arrays.entry, place), 1), [owner]
+            case ast.Call(ast.Name(name), [_, *_] as inputs, []) if name in LIST_CALLS:
+                function = partial(arrays.of_lists, getattr(engine, name), LIST_CALLS[name])
+                return _Apply(function, len(inputs)), inputs
             case ast.Call(ast.Name(name)):
                 return self._call(node, name, node.args)
             case ast.Call(ast.Attribute(owner, name)):  # np.exp(x), or x.exp()
@@ -310,15 +334,25 @@ class _Compiler:
                 return self._call(node, name, node.args if in_module else [owner, *node.args])
             case ast.Tuple():
                 raise self._error(node, "has a comma: write decimals with a point, and ; for more")
-            case ast.List() | ast.Subscript():
-                raise self._error(node, "has square brackets: use round ones, and names such as w1")
-        raise self._error(node, "is not allowed: use numbers, names, + - * / ** and functions")
+        raise self._error(node, "is not allowed: use numbers, names, + - * / ** @ and functions")
 
-    def _call(self, node: ast.Call, name: str, inputs: list[Any]) -> tuple[_Apply, list[ast.expr]]:
+    def _is_bare_power(self, operand: ast.expr, root: ast.expr) -> bool:
+        """√x² is read as it is typeset, but √x**2 and √(x + 1)² could be read two ways."""
+        is_raised = (
+            isinstance(operand, ast.Subscript) and operand.col_offset < operand.value.col_offset
+        )
+        before = (ast.get_source_segment(self.source, root) or "").removesuffix(
+            ast.get_source_segment(self.source, operand) or ""
+        )
+        return (is_raised or isinstance(operand, ast.BinOp)) and before.strip() == "~"
+
+    def _call(
+        self, node: ast.Call, name: str, inputs: list[ast.expr]
+    ) -> tuple[_Apply, list[ast.expr]]:
         op = _function(name)
         if op is None:
             raise FormulaError(f"there is no function {_quote(name)}: use {', '.join(functions())}")
-        if op.arity is None and len(inputs) == 1 and isinstance(inputs[0], ast.List | ast.Tuple):
+        if op.arity is None and len(inputs) == 1 and isinstance(inputs[0], ast.Tuple):
             inputs = inputs[0].elts
         named = [keyword.arg for keyword in node.keywords]
         if named and named != list(op.defaults):
@@ -327,7 +361,7 @@ class _Compiler:
         fewest = (op.arity or 1) - len(op.defaults)
         if not fewest <= len(inputs) <= (op.arity or len(inputs)):
             raise self._error(node, f"has {len(inputs)} input(s), but {name} takes {fewest}")
-        return _Apply(op, len(inputs)), inputs
+        return _Apply.of(op, len(inputs)), inputs
 
     def _error(self, node: ast.AST, complaint: str) -> FormulaError:
         part = plain(ast.get_source_segment(self.source, node) or "")

@@ -1,0 +1,99 @@
+"""What a formula does with vectors and matrices. It follows NumPy, which it loads only for them."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
+
+from chalkgrad.engine import Op, Value
+from chalkgrad.engine.ops.catalogue import OPS
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Entries: TypeAlias = "NDArray[np.object_]"
+Quantity: TypeAlias = "Value | float | Entries"
+
+
+def is_array(x: Quantity) -> TypeGuard[Entries]:
+    return bool(getattr(x, "shape", ()))
+
+
+def shape_words(x: Quantity) -> str:
+    if not is_array(x):
+        return "a number"
+    return f"a vector of {len(x)}" if x.ndim == 1 else f"a {' × '.join(map(str, x.shape))} matrix"
+
+
+def stacked(*rows: Quantity) -> Entries:
+    import numpy as np
+
+    if len(shapes := dict.fromkeys(map(shape_words, rows))) > 1:
+        raise ValueError(f"a list has {' and '.join(shapes)} in it: make its rows alike")
+    return np.array(rows, dtype=object)
+
+
+def applied(op: Op, *inputs: Quantity) -> Quantity:
+    """Entry by entry, except that an op on a list, such as sum, takes a lone array as that list."""
+    if not any(map(is_array, inputs)):
+        return op(*inputs)
+    if op.arity is None and len(inputs) == 1 and is_array(inputs[0]):
+        return op(*inputs[0].flat)
+    import numpy as np
+
+    try:
+        np.broadcast_shapes(*map(np.shape, inputs))
+    except ValueError:
+        shapes = " and ".join(map(shape_words, inputs))
+        hint = ", or write @ for a matrix product" * (op.name == "*")
+        raise ValueError(
+            f"{op.name} cannot pair the entries of {shapes}: match them{hint}"
+        ) from None
+    with np.errstate(all="ignore"):  # the op itself reports what is outside its domain
+        return np.frompyfunc(op, len(inputs), 1)(*inputs)
+
+
+def dotted(left: Quantity, right: Quantity) -> Quantity:
+    if is_array(left) and is_array(right):
+        raise ValueError("· or × between arrays has two meanings: write @, or * for entry by entry")
+    return applied(OPS["*"], left, right)
+
+
+def raised(base: Quantity, superscript: Quantity) -> Quantity:
+    if is_array(base) and base.ndim == 2 and base.shape[0] == base.shape[1] > 1:
+        raise ValueError("a square matrix's power has two meanings: write @, or ** for each entry")
+    return applied(OPS["**"], base, superscript)
+
+
+def matrix_product(left: Quantity, right: Quantity) -> Quantity:
+    if not (is_array(left) and is_array(right)):
+        raise ValueError("@ needs a vector or matrix on each side: write * to multiply by a number")
+    if left.shape[-1] != right.shape[-2:][0]:
+        raise ValueError(
+            f"@ cannot multiply {shape_words(left)} by {shape_words(right)}: the inner sizes "
+            "differ, so transpose one with .T, or swap them"
+        )
+    return left @ right
+
+
+def transposed(x: Quantity) -> Quantity:
+    return x.T if is_array(x) else x
+
+
+def entry(place: tuple[int, ...], x: Quantity) -> Quantity:
+    if not is_array(x) or len(place) > x.ndim or any(map(int.__ge__, place, x.shape)):
+        raise ValueError(f"{shape_words(x)} has no entry {list(place)}: entries count from 0")
+    return x[place]
+
+
+def of_lists(function: Callable[..., object], form: str, *inputs: Quantity) -> Quantity:
+    """A function such as softmax, which takes whole lists."""
+    try:
+        result = function(*(x.tolist() if is_array(x) else x for x in inputs))
+    except (TypeError, ValueError):
+        shapes = " and ".join(map(shape_words, inputs))
+        raise ValueError(f"a call with {shapes} should have the form {form}") from None
+    if isinstance(result, Value | float):
+        return result
+    import numpy as np
+
+    return np.array(result, dtype=object)
