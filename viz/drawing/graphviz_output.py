@@ -75,67 +75,25 @@ class Drawing(graphviz.Digraph):  # type: ignore[misc]
         """Compact SVG. Unless a theme was chosen, it turns dark where its surroundings are."""
         return finish(self.pipe("svg"), self.graph_attr.get("class") == "any-theme")
 
-    def pipe(
-        self,
-        format: str | None = None,
-        renderer: str | None = None,
-        formatter: str | None = None,
-        neato_no_op: int | None = None,
-        quiet: bool = True,
-        *,
-        engine: str | None = None,
-        encoding: str | None = None,
-    ) -> Any:
-        """The picture in any of Graphviz's formats: bytes, or text if `encoding` is given."""
-        parts = (format or self.format, renderer or self.renderer, formatter or self.formatter)
-        kind = ":".join(filter(None, parts)).lower()
-        if kind.split(":")[0] not in graphviz.FORMATS:
-            raise ValueError(f"Graphviz has no format {kind!r}: try svg, png or pdf")
-        engine = engine or self.engine
-        if neato_no_op and engine == "neato":  # Graphviz's own names for neato -n1 and -n2
-            engine = f"nop{neato_no_op:d}"
-        picture = _run_graphviz(self.source, kind, engine)
-        return picture.decode(encoding) if encoding else picture
+    # graphviz's `pipe` and `render` check their arguments, and then call these three to run `dot`.
 
-    def render(
-        self,
-        filename: Any = None,
-        directory: Any = None,
-        view: bool = False,
-        cleanup: bool = False,
-        format: str | None = None,
-        renderer: str | None = None,
-        formatter: str | None = None,
-        neato_no_op: int | None = None,
-        quiet: bool = True,
-        quiet_view: bool = False,
-        *,
-        outfile: Any = None,
-        engine: str | None = None,
-        raise_if_result_exists: bool = False,
-        overwrite_source: bool = False,
-    ) -> str:
-        """As in `graphviz`: save the source, then the picture beside it, and return its path."""
-        if raise_if_result_exists and overwrite_source:
-            raise ValueError("overwrite_source cannot be combined with raise_if_result_exists")
-        if outfile is not None:
-            format = format or Path(outfile).suffix[1:]
-            filename = filename or Path(outfile).with_suffix(".gv")
-            outfile = Path(self.directory, outfile) if directory is None else outfile
-        picture = self.pipe(format, renderer, formatter, neato_no_op, engine=engine)
-        source = self.save(filename, directory=directory)
-        endings = (formatter or self.formatter, renderer or self.renderer, format or self.format)
-        target = Path(outfile or ".".join(filter(None, (source, *endings))))
-        if raise_if_result_exists and target.exists():
+    def _pipe_lines(self, engine: str, format: str, lines: Iterable[str], **options: Any) -> bytes:
+        kind = ":".join(filter(None, (format, options["renderer"], options["formatter"])))
+        if options["neato_no_op"] and engine == "neato":  # Graphviz's own names for -n1 and -n2
+            engine = f"nop{options['neato_no_op']:d}"
+        return _run_graphviz("".join(lines), kind, engine)
+
+    def _pipe_lines_string(self, *arguments: Any, encoding: str, **options: Any) -> str:
+        return self._pipe_lines(*arguments, **options).decode(encoding)
+
+    def _render(self, engine: str, format: str, source: str, **options: Any) -> str:
+        endings = filter(None, (options["formatter"], options["renderer"], format))
+        target = Path(options["outfile"] or ".".join([source, *endings]))
+        if options["raise_if_result_exists"] and target.exists():
             raise graphviz.FileExistsError(f"output file exists: {os.fspath(target)!r}")
-        if target.resolve() == Path(source).resolve() and not overwrite_source:
+        if target.resolve() == Path(source).resolve() and not options["overwrite_filepath"]:
             raise ValueError(f"outfile {target.name!r} is the source: pass overwrite_source=True")
-        write_file(target, picture)
-        if cleanup:
-            os.remove(source)
-        if view or quiet_view:
-            graphviz.view(target, quiet=quiet_view)
-        return os.fspath(target)
+        return os.fspath(write_file(target, self._pipe_lines(engine, format, self, **options)))
 
     def _repr_mimebundle_(
         self, include: Iterable[str] | None = None, exclude: Iterable[str] | None = None, **_: Any

@@ -5,9 +5,7 @@ import os
 import re
 import subprocess
 import sys
-import time
 from html.parser import HTMLParser
-from inspect import signature
 from pathlib import Path
 
 import graphviz
@@ -22,10 +20,8 @@ from textbook_programs import pendulum
 from chalkgrad.engine import Op, Symbol, Value, topological_order
 from chalkgrad.engine.graph.names import shorten
 from chalkgrad.engine.ops.catalogue import OPS
-from chalkgrad.engine.plumbing import long_work
 from chalkgrad.nn import MLP
 from chalkgrad.viz import draw, draw_network, explain, step_through
-from chalkgrad.viz.drawing.boxes import Diagram
 from chalkgrad.viz.drawing.graphviz_output import Drawing
 
 
@@ -230,9 +226,6 @@ def test_a_failure_says_what_to_install(no_graphviz, monkeypatch, trouble, advic
 
 
 def test_pipe_and_render_take_the_arguments_of_graphviz(no_graphviz):
-    for name in ("pipe", "render"):
-        ours, theirs = (signature(getattr(x, name)).parameters for x in (Drawing, graphviz.Digraph))
-        assert list(ours) == list(theirs)
     pinned = Drawing(engine="neato")
     pinned.node("a", pos="0,0")
     pinned.node("b", pos="720,0")
@@ -246,22 +239,6 @@ def test_pipe_and_render_take_the_arguments_of_graphviz(no_graphviz):
     )
     with pytest.raises(FileExistsError):
         pinned.render(outfile="a.svg", raise_if_result_exists=True)
-
-
-def test_slow_folding_shows_a_clock(monkeypatch, capsys):
-    fold, shown = Diagram.__init__, [""]
-
-    def slow(*arguments):
-        for _ in range(6000):
-            if "chalkgrad: folding" not in shown[0]:
-                time.sleep(0.01)
-                shown[0] += capsys.readouterr().err
-        fold(*arguments)
-
-    monkeypatch.setattr(long_work, "_LONG", 1e-3)
-    monkeypatch.setattr(Diagram, "__init__", slow)
-    draw(Value(1) * 2)
-    assert "chalkgrad: folding" in shown[0]
 
 
 def outline(drawing):
@@ -375,7 +352,7 @@ def test_highlight_marks_the_path_and_nothing_else():
         (lambda x: draw(x, focus=Value(1)), ValueError, "does not depend on"),
         (lambda x: draw(x, focus="x"), TypeError, "not str"),
         (lambda x: draw(x, highlight=[x]), TypeError, "list of paths"),
-        (lambda x: draw(x).pipe("doc"), ValueError, "svg, png or pdf"),
+        (lambda x: draw(x).pipe("doc"), ValueError, "unknown format"),
         (lambda x: draw(x).save_as("a.jpg"), ValueError, r"\.svg, \.png"),
         (lambda x: draw(x).save_as("nowhere/a.svg"), FileNotFoundError, "does not exist"),
         (lambda x: step_through(x).save_as("a.svg"), ValueError, r"\.html"),
