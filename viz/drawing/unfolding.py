@@ -73,12 +73,21 @@ class Unfolder:
             if len(below) < len(nodes):  # some are the line's own work, and some its calls'
                 own = Part([node for node in nodes if len(origins[node]) <= depth])
                 yield "", sorted([*self._lines(below, depth), own], key=lambda x: x.nodes[-1])
+            yield from self._by_call_site(nodes, depth - 1) if depth else ()
             for noun, place in (("call", 2), ("", 0), ("run", 1)):
                 if noun and len({each[depth][place] for each in kinds}) > 1:
                     groups = _grouped(nodes, lambda node: origins[node][depth][place], True)
                     yield noun, [Part(x, f"{noun} {count}") for count, x in enumerate(groups, 1)]
                 elif not noun and len({each[depth][0].statement for each in kinds}) > 1:
                     yield "", self._lines(nodes, depth)
+
+    def _by_call_site(self, nodes: list[int], depth: int) -> Iterator[tuple[str, list[Part]]]:
+        """In `[f(g(x)) for x in xs]`, the calls of f and those of g are counted apart."""
+        sites = _grouped(nodes, lambda node: self.origins[node][depth][0])
+        if all(len({self.origins[x][depth + 1][2] for x in site}) > 1 for site in sites):
+            sources = [self.origins[site[0]][depth][0] for site in sites]
+            titles = [x.text[slice(*x.span)] if x.span else "" for x in sources]
+            yield "", list(map(Part, sites, titles))
 
     def _lines(self, nodes: list[int], depth: int) -> list[Part]:
         lines = _grouped(nodes, lambda node: self.origins[node][depth][0].statement)

@@ -208,3 +208,17 @@ def test_a_weight_that_a_variable_also_holds_stays_in_its_matrixs_box():
 
     y, chosen = program()  # noqa: RUF059
     assert ["W", "6 values"] in [box[:2] for box in boxes(draw(y, level="line"))]
+
+
+def test_calls_are_counted_apart_for_each_place_in_a_line():
+    def unit(w, x):
+        return (w * x).tanh()
+
+    u, v = Value(1), Value(2)
+    with trace():
+        ys = [unit(v, unit(u, x)) for x in (1, 2, 3)]
+        loss = sum(ys)
+    diagram = Diagram.of(loss, level="line")
+    sites = diagram.inside(diagram.box_of[ys[0]])
+    assert [site.title for site in sites] == ["unit(u, x)", "unit(v, unit(u, x))"]
+    assert [call.title for call in diagram.inside(sites[1])] == ["call 1", "call 2", "call 3"]
