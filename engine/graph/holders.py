@@ -30,16 +30,17 @@ def as_typed(variable: object) -> str:
 
 
 def held_in(
-    variables: Iterable[tuple[object, Any]], most: int
+    variables: Iterable[tuple[object, Any]], most: int, opened: dict[int, object] | None = None
 ) -> tuple[dict[Value, str], dict[Value, str]]:
     """The names of the Values that are variables themselves, and of those that are inside one.
 
     Of two places the less crowded is the name, so `W[2][0]` and not `parameters[32]`.
+    What is in `opened`, by its id, has been searched already.
     """
     alone: dict[Value, str] = {}
     among: dict[Value, str] = {}
     crowds: dict[Value, int] = {}
-    opened: dict[int, Any] = {}
+    opened = {} if opened is None else opened
     for variable, thing in variables:
         if not (name := as_typed(variable)):
             continue
@@ -66,7 +67,7 @@ def values_in(
         name, thing, depth = waiting.popleft()
         if id(thing) in opened:
             continue
-        pattern, keys, things = _contents(thing)
+        pattern, keys, things = contents_of(thing)
         if len(things) > most:
             continue
         most -= len(things)
@@ -81,7 +82,7 @@ def values_in(
                 waiting.append((name + pattern.format(key), part, depth + 1))
 
 
-def _contents(thing: Any) -> tuple[str, Iterable[Any], Any]:
+def contents_of(thing: Any) -> tuple[str, Iterable[Any], Any]:
     """How to write a key, the keys, and what each holds. None of the user's code is run."""
     kind = type(thing)
     if issubclass(kind, tuple) and hasattr(kind, "_fields"):

@@ -6,20 +6,20 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from types import FrameType
 
 from .. import ops
 from ..plumbing.users_code import is_users
 from ..symbol import Label, Symbol
 from ..value import Value
 from .holders import held_in
-from .neurons import Firing, find_neurons, is_leaf, unit_names
+from .neurons import Firing, find_neurons, is_leaf, is_network, unit_names
 from .traces import origins_of, source_of, traced_name
 from .view import GraphView, op_of, record_of
 
 Held = tuple[dict[Value, str], dict[Value, str]]  # as `held_in` gives them
 LONGEST_LABEL = 32
-_FRAMES_SEARCHED = 3
+_FRAMES_SEARCHED = 8
 _MOST_SEARCHED = 200_000  # things in one variable, besides a few for each node
 _PATH = r"\w+(\.\w+|\[[^\]]*\])+"
 # Controls, lone surrogates, and the marks that break a line or turn the text around.
@@ -79,25 +79,31 @@ class Names:
         return dict(zip(nameless, self._spares, strict=False))
 
     def _from_variables(self) -> dict[Value, Label]:
-        """A variable that held several nodes counts them: h^(1), h^(2), and h for its last."""
-        holders: defaultdict[str, list[Value]] = defaultdict(list)
-        for node in self.graph.nodes:
-            if (
-                name := self._alone.get(node)
-                or (source_of(node) and traced_name(node))
-                or self.home(node)
-            ):
-                holders[name].append(node)
+        """A variable that a trace saw assigned several times counts its runs: h^(1), h^(2).
+
+        A starting value is h^(0), and what the variable holds at the end is plain h.
+        """
         names: dict[Value, Label] = {}
-        for name, nodes in holders.items():
-            if len(nodes) == 1:
-                names[nodes[0]] = name
-                continue
-            nodes.sort(key=lambda node: [origin[1] for origin in origins_of(node)])
-            for count, node in enumerate(nodes, 1):
-                names[node] = self._among.get(node) or Symbol(name, None, count)
-        now = {name: node for node, name in reversed(self._alone.items()) if node in names}
-        return names | {node: name for name, node in now.items()}
+        runs: defaultdict[str, dict[int, list[Value]]] = defaultdict(dict)
+        for node in self.graph.nodes:
+            traced = traced_name(node)
+            # Of a weight made before the trace, params[0] is only where it was kept.
+            is_named = traced.isidentifier() or source_of(node)
+            if name := (is_named and traced) or self._alone.get(node) or self.home(node):
+                names[node] = name
+            if name and name == traced:
+                runs[name.partition("[")[0]].setdefault(named_at(node), []).append(node)
+        held = {self._alone.get(x) or self._among.get(x) for x in names}
+        for by_time in runs.values():
+            each = [by_time[time] for time in sorted(by_time)]
+            has_start = all(map(is_leaf, each[0])) and not all(map(is_leaf, each[-1]))
+            for count, run in enumerate(each, 0 if has_start else 1):
+                for node in run:
+                    name = traced_name(node)
+                    is_kept = name in (self._alone.get(node), self._among.get(node))
+                    if not is_kept and (each[1:] or name in held):
+                        names[node] = self._among.get(node) or Symbol(name, None, count)
+        return names
 
     def _in_network_notation(self) -> dict[Value, Symbol]:
         units = {
@@ -113,7 +119,7 @@ class Names:
                         layer = "" if label.sup is None else f"{label.sup}, "
                         units[node] = label._replace(sup=f"{layer}t={firing.step}")
             return units
-        if self.is_traced or not any(f.depth > 1 or f.example for f in self.firings):
+        if self.is_traced or not is_network(self.firings):
             return {}
         # A net written operator by operator gets the names that it would have in chalkgrad.nn.
         used = set(map(str, set(self.known.values())))
@@ -135,22 +141,48 @@ class Names:
 
 
 def held_by_caller(graph: GraphView) -> Held:
-    """What the caller's variables hold now, for `Names` that may be wanted later."""
-    return held_in(_callers_variables(), _MOST_SEARCHED + 4 * len(graph))
+    """What the caller's variables hold now, for `Names` that may be wanted later.
+
+    The outermost call names a node. A helper's parameter only passes on what has a name already.
+    """
+    alone: dict[Value, str] = {}
+    among: dict[Value, str] = {}
+    opened: dict[int, object] = {}
+    for variables, parameters in _callers_scopes():
+        found = held_in(list(variables.items()), _MOST_SEARCHED + 4 * len(graph), opened)
+        for node, name in found[0].items():
+            if name not in parameters or not (node in among or traced_name(node)):
+                alone.setdefault(node, name)
+        among = found[1] | among
+    return alone, among
 
 
-def _callers_variables() -> Iterator[tuple[str, Any]]:
-    """The variables of the nearest frames that are the user's, and then their globals."""
-    frames: list[Any] = []
-    frame: Any = sys._getframe()
+def named_at(node: Value) -> int:
+    return origins[-1][1] if (origins := origins_of(node)) else -1
+
+
+def callers_variables() -> Iterator[tuple[str, object]]:
+    """The variables of the user's calls, outermost first."""
+    for variables, _ in _callers_scopes():
+        yield from list(variables.items())
+
+
+def _callers_scopes() -> Iterator[tuple[Mapping[str, object], tuple[str, ...]]]:
+    """The variables of the user's calls, outermost first, and which of them are parameters."""
+    frames: list[FrameType] = []
+    frame: FrameType | None = sys._getframe()
     while frame and len(frames) < _FRAMES_SEARCHED:
         if is_users(frame.f_globals):
             frames.append(frame)
             if frame.f_code.co_name == "<module>":  # beyond a cell or a script is its runner
                 break
         frame = frame.f_back
-    for scope in [frame.f_locals for frame in frames] + [frame.f_globals for frame in frames[:1]]:
-        yield from list(scope.items())
+    if frames:
+        yield frames[-1].f_globals, ()
+    for frame in reversed(frames):
+        code = frame.f_code
+        yield frame.f_locals, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        yield frame.f_globals if frame.f_globals is not frames[-1].f_globals else {}, ()
 
 
 def shorten(text: object, longest: int = LONGEST_LABEL) -> str:

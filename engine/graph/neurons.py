@@ -243,6 +243,21 @@ def _place(firings: list[Firing], graph: GraphView) -> None:
                 firing.example = example if len(by_depth[depth]) > 1 else None
 
 
+def is_network(firings: list[Firing]) -> bool:
+    """Whether neurons are wired as in a network, and are not terms of a formula that look alike.
+
+    In a network each weight has one job, and a layer reads neurons or inputs, but not some of each.
+    """
+    jobs = Counter(leaf for neuron in {f.parameters for f in firings} for leaf in neuron)
+    jobs.update({x for f in firings for x in f.inputs if isinstance(x, Value)})
+    outputs = {firing.output for firing in firings}
+    return (
+        any(firing.depth > 1 or firing.example for firing in firings)
+        and max(jobs.values()) == 1
+        and all(f.step or len({x in outputs for x in f.inputs}) == 1 for f in firings)
+    )
+
+
 def unit_names(firings: list[Firing]) -> dict[Value, Symbol]:
     """The names that `chalkgrad.nn` would give to each z, a, weight and bias."""
     layers: dict[int, dict[tuple[Value, ...], Firing]] = {}
