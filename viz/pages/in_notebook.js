@@ -1,43 +1,58 @@
 // Swaps this output's still picture for `page`, which sandbox.py sets along with `key`. The page
 // runs in a sandbox, so it shares no names or styles with the notebook or with another output.
+//
+// One rule sizes it everywhere. It is as wide as its output, and as tall as it asks to be. It is
+// told its `room`, the height that the reader can see at once, and fits itself into that. Only its
+// own frame is ever resized: a frame further out may hold the whole notebook, as VS Code's does.
 const output = document.currentScript?.parentElement ?? document;
 output.querySelectorAll(`.chalkgrad-page[data-key="${key}"]`).forEach(async (holder) => {
-  const NOTEBOOK_BARS = 130; // pixels of the window that menus and toolbars take
+  const BARS = 150; // pixels of a window that menus and toolbars take
+  const LEAST_ROOM = 400; // for less, scrolling is better than shrinking
   const packed = Uint8Array.from(atob(page), (letter) => letter.charCodeAt(0));
   delete holder.dataset.key;
   const frame = document.createElement("iframe");
-  const outermost = window.frameElement ? parent : window; // marimo puts an output in a frame
+  const inHost = (parent !== window && window.frameElement) || holder; // marimo frames each output
+  const host = inHost.ownerDocument;
+  const deck = holder.closest(".reveal .slides");
   frame.name = "chalkgrad";
   frame.title = holder.dataset.title;
   frame.setAttribute("sandbox", "allow-scripts");
-  frame.style.cssText = "display:block;width:100%;max-width:1400px;height:480px;border:0;margin:0";
+  frame.style.cssText = "display:block;width:100%;max-width:1400px;max-height:none;height:400px;border:0;margin:0";
 
+  // A frame's own height is no guide, as it grows with what it holds.
+  function windowHeight() {
+    try {
+      return top.innerHeight;
+    } catch {
+      return outerHeight; // the top window is of another origin
+    }
+  }
+  function room() {
+    const slide = deck && holder.closest("section");
+    if (slide) return Math.max(LEAST_ROOM, deck.offsetHeight - (slide.scrollHeight - frame.offsetHeight));
+    return Math.max(Math.min(LEAST_ROOM, windowHeight()), windowHeight() - BARS);
+  }
   function tellPage() {
     // Every notebook program names its themes differently, but in all of them dark has light text.
-    const [red, green, blue] = getComputedStyle(window.frameElement ?? holder).color.match(/[\d.]+/g) ?? [];
-    const scale = frame.getBoundingClientRect().width / frame.offsetWidth || 1; // slides are scaled
-    const room = Math.max(480, (outermost.innerHeight - NOTEBOOK_BARS) / scale);
-    frame.contentWindow?.postMessage({ dark: +red + +green + +blue > 384, room }, "*");
+    const [red, green, blue] = getComputedStyle(inHost).color.match(/[\d.]+/g) ?? [];
+    frame.contentWindow?.postMessage({ dark: +red + +green + +blue > 384, room: room() }, "*");
   }
   const watcher = new MutationObserver(tellPage);
-  for (const element of [outermost.document.documentElement, outermost.document.body]) {
-    watcher.observe(element, { attributes: true });
-  }
+  for (const element of [host.documentElement, host.body]) watcher.observe(element, { attributes: true });
   frame.addEventListener("load", tellPage);
-  outermost.addEventListener("resize", tellPage);
+  host.defaultView.addEventListener("resize", tellPage);
   new IntersectionObserver(tellPage).observe(frame);
 
   addEventListener("message", ({ source, data }) => {
     if (!source || source !== frame.contentWindow) return;
     if (data.height) {
       frame.style.height = `${Number(data.height)}px`;
-      window.frameElement?.style.setProperty("height", `${document.documentElement.offsetHeight}px`);
+      if (deck) dispatchEvent(new Event("resize")); // on which a deck centres its slide again
     }
     if (data.press && document.activeElement === frame) {
-      const target = window.frameElement?.parentElement ?? holder;
-      target.tabIndex = -1;
-      target.focus({ preventScroll: true }); // a notebook's shortcuts go by what has the focus
-      target.dispatchEvent(new KeyboardEvent("keydown", { ...data.press, bubbles: true, cancelable: true }));
+      holder.tabIndex = -1;
+      holder.focus({ preventScroll: true }); // a notebook's shortcuts go by what has the focus
+      inHost.dispatchEvent(new KeyboardEvent("keydown", { ...data.press, bubbles: true, cancelable: true }));
       if (data.saves) frame.focus({ preventScroll: true });
     }
   });

@@ -14,16 +14,23 @@ const pageData = (async () => {
     root.dataset.theme = root.dataset.chosenTheme || (dark ? "dark" : "light");
     dispatchEvent(new Event("themechange"));
   };
+  const setRoom = (height) => {
+    root.style.setProperty("--room", `${height}px`);
+    root.classList.toggle("short", height < 480); // a media query would measure the page's own frame
+  };
   // On its own the page follows the system's theme. In a notebook it is told the notebook's.
   const system = matchMedia("(prefers-color-scheme: dark)");
   const alone = name !== "chalkgrad";
   document.body.classList.toggle("alone", alone);
   setTheme(alone && system.matches);
-  if (alone) system.onchange = () => setTheme(system.matches);
-  else {
+  if (alone) {
+    system.onchange = () => setTheme(system.matches);
+    setRoom(innerHeight);
+    addEventListener("resize", () => setRoom(innerHeight));
+  } else {
     addEventListener("message", ({ source, data }) => {
       if (source !== parent) return;
-      root.style.setProperty("--room", `${Number(data.room)}px`);
+      setRoom(Number(data.room));
       setTheme(data.dark);
     });
     new ResizeObserver(() => {
