@@ -158,7 +158,11 @@ def held_by_caller(graph: GraphView) -> Held:
 
 
 def named_at(node: Value) -> int:
-    return origins[-1][1] if (origins := origins_of(node)) else -1
+    if not (origins := origins_of(node)):
+        return -1
+    variable, is_entry, _ = traced_name(node).partition("[")
+    runs = [origin[1] for origin in origins if origin[0].text.startswith(f"{variable} =")]
+    return runs[0] if runs else -1 if is_entry else origins[-1][1]
 
 
 def callers_variables() -> Iterator[tuple[str, object]]:
