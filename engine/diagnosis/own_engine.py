@@ -1,0 +1,100 @@
+"""What there is to say about a graph that a learner's own class made."""
+
+from collections.abc import Callable
+
+from ..graph.foreign.adoption import Adoption, adoption_of
+from ..graph.foreign.comparison import WrongRule
+from ..graph.names import counted, shorten
+from ..graph.wording import describe
+from ..symbol import Label
+from ..value import Value
+from .findings import Finding, Findings
+
+NameOf = Callable[[Value], Label | None]
+
+
+def own_engine_findings(root: Value, name_of: NameOf) -> list[Finding]:
+    """Nothing for a graph of Values. For an adopted one, the finding on its gradients is first."""
+    if not (adoption := adoption_of(root)):
+        return []
+
+    def name(node: Value) -> str:
+        return shorten(name_of(node) or "")
+
+    findings = []
+    if on_gradients := _on_gradients(adoption, name):
+        kind, node, message = on_gradients
+        leaves = tuple(x for x in adoption.comparison.wrong if x.is_leaf)
+        findings.append(Finding(kind, node, adoption.spelling.of(message), (node,), leaves))
+    if unknown := adoption.unknown:
+        others = f" and {counted(len(unknown) - 1, 'other node')}" if unknown[1:] else ""
+        message = (
+            f"The op of {describe(unknown[0], name)}{others} could not be identified, "
+            "so your own slopes are used there, unchecked."
+        )
+        findings.append(Finding("unknown op", unknown[0], message, tuple(unknown)))
+    return findings
+
+
+def with_own_nodes(root: Value, findings: Findings) -> Findings:
+    """For the learner, a finding points at their own nodes, and not at those nodes' twins."""
+    if not (adoption := adoption_of(root)):
+        return findings
+
+    def own(*nodes: Value) -> tuple[Value, ...]:
+        return tuple(adoption.theirs[node].original for node in nodes)
+
+    return Findings(
+        each._replace(node=own(each.node)[0], nodes=own(*each.nodes), leaves=own(*each.leaves))
+        for each in findings
+    )
+
+
+def _on_gradients(
+    adoption: Adoption, name: Callable[[Value], str]
+) -> tuple[str, Value, str] | None:
+    root, seen = adoption.root, adoption.comparison
+    if not seen.passes:
+        message = (
+            "This graph has had no backward pass, or one that did not start by setting "
+            "the root's .grad to 1, so there are no gradients of yours to compare."
+        )
+        return "no pass", root, message
+    if not seen.wrong:
+        return None
+    first = seen.wrong_rule.input if seen.wrong_rule else next(iter(seen.wrong))
+    if first not in seen.wrong:  # its own gradient is right, but it passes nothing on
+        first = next(x for x in first.inputs if x in seen.wrong)
+    whose = name(first) or (
+        "the root" if first is root else f"the node that holds {first.data:.4g}"
+    )
+    gap = f"Your gradient for {whose} is {seen.wrong[first]:.6g}, and should be {first.grad:.6g}."
+    if rule := seen.wrong_rule:
+        mistake = _mistake(rule, name(rule.input) or f"its input {rule.input.data:.4g}")
+        return "wrong rule", rule.node, f"{describe(rule.node, name)} {mistake}. {gap}"
+    if seen.passes > 1:
+        cause = (
+            "This graph has had several backward passes, or one that repeats each rule, and the "
+            "gradients have added up. Build it again from zeroed gradients, and run one pass."
+        )
+        return "several passes", first, f"{cause} {gap}"
+    if first is root:
+        cause = "A backward pass starts by setting the root's .grad to 1."
+    elif not seen.rules_were_run:
+        cause = "Your rules could not be run one at a time, so none is blamed: try check_engine."
+    else:
+        cause = (
+            "The rules that feed it are right. So a .grad was changed, or not zeroed between "
+            "several backward passes, or your pass did not run each rule once, from the root down."
+        )
+    return "wrong gradient", first, f"{gap} {cause}"
+
+
+def _mistake(rule: WrongRule, taker: str) -> str:
+    numbers = f"{rule.got:.6g} where {rule.due:.6g} is right"
+    return {
+        "slope": f"has the wrong local derivative for {taker}: {numbers}",
+        "upstream": f"does not multiply by the upstream gradient: it passes {taker} {numbers}",
+        "overwrites": f"overwrites the gradient of {taker}: write += and not =",
+        "unlisted": f"does not list {taker} among its children, so the pass misses it",
+    }[rule.mistake]
