@@ -19,6 +19,16 @@ def number(x: float, digits: int = 4, signed: bool = False) -> str:
     return f"{x:{'+' if signed else ''}.{digits}g}"
 
 
+def digits_as_given(numbers: Collection[float], digits: int) -> int:
+    """Up to three more digits, if that shows given numbers whole: 273.15 is not 273.1.
+
+    >>> digits_as_given([273.15, 2], 4), digits_as_given([2 / 3], 4)
+    (5, 4)
+    """
+    more = range(digits, digits + 4)
+    return next((d for d in more if all(float(number(x, d)) == x for x in numbers)), digits)
+
+
 # Every colour in a drawing, by its role: (light, dark). No two roles share a light colour, so that
 # a style sheet can tell them apart and turn a light drawing into a dark one.
 _ROLES = {
@@ -55,6 +65,11 @@ def check_looks(theme: str | None, direction: str | None = None, digits: int = 4
         raise ValueError(f'theme is "light", "dark" or None (to follow the reader), not {theme!r}')
     if direction not in (None, "LR", "TB"):
         raise ValueError(f'direction is "LR" (across) or "TB" (down), not {direction!r}')
+
+
+def check_hide(hide: str | None) -> None:
+    if hide not in (None, "grad", "results", "all"):
+        raise ValueError(f'hide is "grad", "results" or "all", not {hide!r}')
 
 
 def sign_role(x: float) -> str:

@@ -4,7 +4,7 @@ import itertools
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from types import FrameType
 
@@ -36,9 +36,13 @@ class Names:
     """
 
     def __init__(
-        self, graph: GraphView, given: Mapping[Value, Label] | None = None, held: Held | None = None
+        self,
+        graph: GraphView,
+        given: Mapping[Value, Label] | None = None,
+        held: Held | None = None,
+        roots: Sequence[Value] = (),
     ) -> None:
-        self.graph = graph
+        self.graph, self.roots = graph, roots or graph.nodes[-1:]
         self._alone, self._among = held or held_by_caller(graph)
         self.is_traced = any(map(source_of, graph.nodes))
         self.known: dict[Value, Label] = self._from_variables()  # all but the spare names
@@ -53,8 +57,11 @@ class Names:
                     self.known.setdefault(x, Symbol("x", place))
         self.same_as = self._starts_of_sums()
         taken = {str(name).replace("_", "") for name in set(self.known.values())}
-        if (letter := "C" if self.units else "f") not in taken and op_of(graph.nodes[-1]):
-            self.known.setdefault(graph.nodes[-1], letter)
+        letter = "C" if self.units and not self.roots[1:] else "f"
+        for place, root in enumerate(self.roots, 1):
+            name = Symbol(letter, place) if self.roots[1:] else letter
+            if op_of(root) and str(name).replace("_", "") not in taken:
+                self.known.setdefault(root, name)
         self._spares = (Symbol("v", n) for n in itertools.count(1) if f"v{n}" not in taken)
 
     def __call__(self, node: Value) -> Label:
@@ -130,12 +137,12 @@ class Names:
 
     def _starts_of_sums(self) -> dict[Value, Value]:
         """Python's `sum` begins with 0 + x. Nobody wrote that, so it is shown as x itself."""
-        graph = self.graph
+        graph, roots = self.graph, set(self.roots)
         starts: dict[Value, Value] = {}
-        for node, op, operands in zip(graph.nodes[:-1], graph.ops, graph.operands, strict=False):
+        for node, op, operands in zip(graph.nodes, graph.ops, graph.operands, strict=True):
             if op is ops.add and operands[0] is None and node not in self.known:
                 term = graph.nodes[operands[1]]
-                if record_of(node).operands[0] == 0:
+                if record_of(node).operands[0] == 0 and node not in roots:
                     starts[node] = starts.get(term, term)
         return starts
 

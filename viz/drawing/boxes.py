@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -69,10 +69,12 @@ class Diagram:
         level: str | None = None,
         focus: Value | None = None,
         names: Names | Mapping[Value, Label] | None = None,
+        other_roots: Sequence[Value] = (),
     ) -> "Diagram":
         with at_work("folding"):
             if not isinstance(names, Names):
-                names = Names(GraphView(root), names)
+                roots = [root, *other_roots]
+                names = Names(GraphView(*roots), names, roots=roots)
             return cls(names, level, focus)
 
     def __init__(self, names: Names, level: str | None = None, focus: Value | None = None) -> None:
@@ -81,7 +83,7 @@ class Diagram:
                 f'level is "op", "line", "neuron", "layer" or "example", not {level!r}'
             )
         self.names = names
-        self.graph, self.root = names.graph, names.graph.nodes[-1]
+        self.graph, self.roots, self.root = names.graph, names.roots, names.graph.nodes[-1]
         self.level, self.focus = level, focus
         self.shown = folding.ShownGraph(names)
         self.hint = ""
@@ -91,6 +93,10 @@ class Diagram:
         for start, term in names.same_as.items():
             self._starts[term].append(start)
         self._gather(self._fold())
+
+    @cached_property
+    def is_unfolded(self) -> bool:
+        return not any(box.folded for box in self.boxes)
 
     def require(self, node: object, role: str) -> None:
         if not isinstance(node, Value):

@@ -3,7 +3,7 @@
 import html
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..maths.typesetting import Formula
@@ -12,6 +12,7 @@ from ..style import number, sign_role
 # Fonts with the same widths, so that a box fits its text wherever it is laid out and shown.
 SANS = "Arial,Liberation Sans,Helvetica,sans-serif"
 SERIF = "Times New Roman,Liberation Serif,Times,serif"
+IN_PLACE = "Arial,Liberation Sans,sans-serif"  # marks the text of a grid, which is not centred
 
 
 def text(words: str, size: float = 13, colour: str = "", *tags: str, face: str = "") -> str:
@@ -25,22 +26,41 @@ def text(words: str, size: float = 13, colour: str = "", *tags: str, face: str =
     return f'<font point-size="{size:g}"{settings}>{markup}</font>'
 
 
+def in_place(words: str, size: float, colour: str = "", *tags: str) -> str:
+    """Text that stays where Graphviz puts it, as in a grid, and is no line of its box."""
+    return text(words, size, colour, *tags, face=IN_PLACE)
+
+
 def typeset(formula: Formula, size: float = 13, colour: str = "") -> str:
     """A formula, with its letters in italics and its scripts small."""
-    runs: list[str] = []
+    return "".join(_runs(formula, size, colour))
+
+
+def wrapped(formula: Formula, size: float, colour: str, width: float) -> list[str]:
+    """A formula on lines of about this width, which end after a comma or a sign."""
+    lines, term = [""], ""
+    for run in (*_runs(formula, size, colour), ""):
+        term += run
+        if not run or run.endswith((", </font>", "+ </font>")):
+            if lines[-1] and width_of(lines[-1] + term) > width:
+                lines.append("")
+            lines[-1], term = lines[-1] + term, ""
+    return lines
+
+
+def _runs(formula: Formula, size: float, colour: str) -> Iterator[str]:
     tags: list[str] = []
-    for piece in re.split(r"(<.*?>)", formula.html):
+    for piece in filter(None, re.split(r"(<.*?>)|(?<=[,+] )", formula.html)):
         if piece.startswith("</"):
             tags.pop()
         elif piece.startswith("<"):
             tags.append(piece[1:-1])
         elif scripts := [tag for tag in tags if tag in ("sub", "sup")]:
-            runs.append(text(html.unescape(piece), size - 3, colour, scripts[0]))
+            yield text(html.unescape(piece), size - 3, colour, scripts[0])
         elif "i" in tags:
-            runs.append(text(html.unescape(piece), size + 3, colour, "i", face=SERIF))
+            yield text(html.unescape(piece), size + 3, colour, "i", face=SERIF)
         else:
-            runs.append(text(html.unescape(piece), size, colour))
-    return "".join(runs)
+            yield text(html.unescape(piece), size, colour)
 
 
 def signed(x: float, colours: dict[str, str], size: float = 12, digits: int = 4) -> str:
@@ -53,6 +73,12 @@ class Fixed(NamedTuple):
     markup: str
     width: float
     height: int = 17
+    fill: str = ""
+
+
+class Table(NamedTuple):
+    markup: str
+    width: float
 
 
 def width_of(markup: str) -> float:
@@ -69,13 +95,30 @@ def _ems(character: str) -> float:
     return 0.3 if character in " .,:'[]()iljft" else 0.7 if character.isupper() else 0.56
 
 
-def label(lines: Iterable[str | Fixed], padding: int = 1) -> str:
-    rows = "".join(f"<tr>{_cell(line)}</tr>" for line in lines)
-    return f'<<table border="0" cellspacing="0" cellpadding="{padding}">{rows}</table>>'
+Cell = str | Fixed | Table
 
 
-def _cell(line: str | Fixed) -> str:
-    if isinstance(line, str):
-        return f"<td>{line or ' '}</td>"
-    size = f'width="{line.width + 2:.0f}" height="{line.height}"'
-    return f'<td fixedsize="true" {size}>{line.markup or " "}</td>'
+def table(rows: Sequence[Sequence[Cell]], padding: int = 0) -> Table:
+    markup = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in rows)
+    widths = [[width_of(x) if isinstance(x, str) else x.width + 2 for x in row] for row in rows]
+    settings = f'border="0" cellspacing="0" cellpadding="{padding}"'
+    return Table(f"<table {settings}>{markup}</table>", max(map(sum, widths)))
+
+
+def grid(rows: Sequence[Sequence[Fixed]], fill: str) -> Table:
+    """A table that keeps its size, however wide the box around it is."""
+    width, height = sum(round(x.width + 2) for x in rows[0]), sum(row[0].height for row in rows)
+    settings = f'fixedsize="true" width="{width}" height="{height}" bgcolor="{fill}"'
+    return Table(table(rows).markup.replace("<table", f"<table {settings}", 1), width)
+
+
+def label(lines: Iterable[Cell], padding: int = 1) -> str:
+    return f"<{table([[line] for line in lines], padding).markup}>"
+
+
+def _cell(cell: Cell) -> str:
+    if isinstance(cell, Fixed):
+        fill = f' bgcolor="{cell.fill}"' * bool(cell.fill)
+        size = f'width="{cell.width + 2:.0f}" height="{cell.height}"'
+        return f'<td fixedsize="true" {size}{fill}>{cell.markup}</td>'
+    return f"<td>{cell.markup if isinstance(cell, Table) else cell or ' '}</td>"

@@ -1,7 +1,6 @@
 """A diagram with numbers in its boxes, written out for Graphviz."""
 
 import itertools
-import re
 import textwrap
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -9,23 +8,22 @@ from dataclasses import dataclass, field
 
 from chalkgrad.engine import Op, Value
 from chalkgrad.engine.graph.neurons import is_sum
-from chalkgrad.engine.graph.view import inputs_of, op_of, record_of
+from chalkgrad.engine.graph.view import inputs_of, record_of
 
-from ..maths.formula_trees import WIDEST
-from ..maths.op_formulas import Formula, forward_formula, name_formula
-from ..style import number, palette, spread, spread_text
+from ..maths.op_formulas import Formula, name_formula
+from ..style import digits_as_given, number, palette, spread, spread_text
 from . import dot_labels as dot
-from .box_titles import op_word
+from .box_formulas import box_formula, length_of
 from .boxes import Box, Diagram
 from .graphviz_output import Drawing
+from .number_grids import BLANK
 from .svg_for_browsers import OURS
 
 _LONGEST_LINE = 14  # characters in "name = formula", before the formula gets a line of its own
-_LONGEST_FORMULA = 20
+_FORMULA_WIDTH = 150  # points
 _LONGEST_CODE = 42
 _PAGE_WIDTH = 900
 _QUICK_LAYOUT_FROM = 300  # links
-_BLANK = "____"
 
 Ends = list[tuple[str, str]]  # as `spread` gives them
 
@@ -64,6 +62,9 @@ class Picture:
                 )
         boxes = [self.diagram.box_of[node] for node in path]
         self.marked.update(boxes, itertools.pairwise(boxes))
+
+    def hide_gradients(self, but: Iterable[Box]) -> None:
+        self.gradients_shown = {box: self._final(box) for box in but}
 
     def drawing(self, direction: str | None, height: float) -> Drawing:
         layout = _arrangement(self.diagram, direction, height)
@@ -151,15 +152,16 @@ class Picture:
         elif box.is_given:
             lead = name + dot.text(" = ")
         else:
-            formula = self._formula(node)
-            right = dot.typeset(formula, 12, muted)
-            if _length(name_formula(box.name)) + _length(formula) > _LONGEST_LINE:
-                yield from (name, right)
+            formula = box_formula(node, self.diagram, self.digits)
+            if length_of(name_formula(box.name)) + length_of(formula) > _LONGEST_LINE:
+                yield from (name, *dot.wrapped(formula, 12, muted, _FORMULA_WIDTH))
             else:
-                yield name + dot.text(" = ", 12, muted) + right
+                yield name + dot.text(" = ", 12, muted) + dot.typeset(formula, 12, muted)
         size, hidden = 12 if box.folded else 13, box in self.blank
-        value = dot.text(spread_text([self.values[x] for x in box.outputs], self.digits), size)
-        blank = dot.text(_BLANK, size, muted)
+        values = [self.values[x] for x in box.outputs]
+        digits = digits_as_given(values, self.digits) if lead else self.digits
+        value = dot.text(spread_text(values, digits), size)
+        blank = dot.text(BLANK, size, muted)
         lines = [_either(lead + value, lead + blank, hidden, 20 if lead else 17)]
         if changed := [self.was[each] for each in box.members if each in self.was]:
             news = "changed since" if box.folded else f"was {number(changed[0], self.digits)} in"
@@ -169,7 +171,7 @@ class Picture:
         if final := self._gradient(self._final(box)):
             word, shown = dot.text("grad ", 10, muted), self._gradient(self._shown(box))
             width = max(dot.width_of(word + final), 25 + 6.7 * self.room.get(box, 4))
-            lines.append(dot.Fixed(word + (shown or dot.text(_BLANK, 12, muted)), width, 16))
+            lines.append(dot.Fixed(word + (shown or dot.text(BLANK, 12, muted)), width, 16))
         if box.is_line:  # which is wide enough to have them side by side
             gap = dot.text("    ", 11)
             width = sum(line.width + dot.width_of(gap) for line in lines)
@@ -180,18 +182,6 @@ class Picture:
         size = 12 if len(ends) == 1 else 11
         numbers = [dot.text(shown, size, self.colours[role], "b") for shown, role in ends]
         return dot.text(" … ", 10, self.colours["muted"]).join(numbers)
-
-    def _formula(self, node: Value) -> Formula:
-        """The op applied to its inputs, or less of that where it would be long or nameless."""
-        diagram, op, operands = self.diagram, op_of(node), inputs_of(node)
-        inputs = [x for x in operands if x is not None]
-        if all(diagram.box_of[x].name or x in diagram.names.known for x in inputs):
-            formula = forward_formula(node, diagram.names, self.digits)
-            if _length(formula) <= _LONGEST_FORMULA:
-                return formula
-        if len(inputs) == 1 < len(operands) <= WIDEST:  # a plain number shows nowhere else
-            return forward_formula(node, lambda _: "□", self.digits)
-        return name_formula(op.notation if "Σ" in op.notation else op_word(op.name))
 
 
 def _wrapped(code: str) -> list[str]:
@@ -231,8 +221,3 @@ def _arrangement(diagram: Diagram, direction: str | None, height: float) -> dict
     if len(diagram.links) > _QUICK_LAYOUT_FROM:
         settings.update(nslimit="0.1", mclimit="0.1", splines="line")
     return settings
-
-
-def _length(formula: Formula) -> int:
-    """About how many characters wide it is when typeset."""
-    return len(re.sub(r"\^\(\d\)|[_^]", "", formula.text))

@@ -9,16 +9,17 @@ from chalkgrad.engine.node import UNREACHED
 from chalkgrad.engine.symbol import Label
 
 from ..explanation.paths import Path
-from ..style import check_looks
+from ..style import check_hide, check_looks
 from .boxes import Diagram
 from .dot_picture import Picture, closed_edges
 from .graphviz_output import Drawing
+from .problem_sheets import solvable
 
-HIDDEN = ("grad", "results", "all")
+Roots = Value | Iterable["Roots"]
 
 
 def draw(
-    root: Value,
+    root: Roots,
     *,
     level: str | None = None,
     focus: Value | None = None,
@@ -31,6 +32,7 @@ def draw(
 ) -> Drawing:
     """One box for each value that `root` depends on, with its gradient after a backward pass.
 
+    root       a Value, or a list or array of them
     level      "op", "neuron", "layer", "example", or for a traced graph "line"; left out, a large
                graph folds until it fits
     focus      a node whose neighbourhood stays unfolded
@@ -39,7 +41,7 @@ def draw(
     direction  "LR" (left to right) or "TB" (top to bottom); left out, whichever fits a page
     theme      "light" or "dark"; left out, SVG follows the reader and other formats are light
     hide       blanks in place of the gradients ("grad"), of all but the inputs ("results"), or of
-               every number ("all")
+               every number ("all"); the first two make a problem that holds all it needs
     digits     how many significant digits to show
 
     >>> x = Value(3)
@@ -49,17 +51,21 @@ def draw(
     (True, False)
     """
     check_looks(theme, direction, digits)
-    if hide not in (None, *HIDDEN):
-        raise ValueError(f'hide is "grad", "results" or "all", not {hide!r}')
-    diagram = Diagram.of(root, level, focus, names)
+    check_hide(hide)
+    roots = _flattened(root)
+    diagram = Diagram.of(roots[0], level, focus, names, roots[1:])
+    if hide in ("grad", "results"):
+        diagram = solvable(diagram)
     nodes = diagram.graph.nodes
-    gradients = {node: node.grad for node in _with_gradients(diagram.graph)}
-    if hide and not gradients:  # the blanks are as long as the answers will be
-        gradients = dict(zip(nodes, gradients_of(root, nodes), strict=True))
+    gradients = {node: node.grad for node in _with_gradients(diagram.graph, roots)}
+    if hide and not gradients and not roots[1:]:  # the blanks are as long as the answers will be
+        gradients = dict(zip(nodes, gradients_of(roots[0], nodes), strict=True))
     values = {node: node.data for node in nodes}
     picture = Picture(diagram, values, gradients, theme, digits, was=changed_leaves(nodes))
     if hide:
-        picture.gradients_shown = {}
+        # A gradient that arrives from beyond the picture cannot be worked out from it.
+        arrives = hide != "all" and (roots[1:] or gradients[roots[0]] != 1)
+        picture.hide_gradients(but=[diagram.box_of[x] for x in roots] if arrives else [])
     if hide in ("results", "all"):
         given = {box for box in diagram.boxes if box.is_given and hide == "results"}
         picture.blank = set(diagram.boxes) - given
@@ -68,11 +74,24 @@ def draw(
     return picture.drawing(direction, height=1500)
 
 
-def _with_gradients(graph: GraphView) -> set[Value]:
+def _flattened(roots: Roots) -> list[Value]:
+    if isinstance(roots, Value):
+        return [roots]
+    if isinstance(roots, str) or not isinstance(roots, Iterable):
+        raise TypeError(
+            f"draw takes a Value, or a list or array of them, not {type(roots).__name__}"
+        )
+    found = [root for part in roots for root in _flattened(part)]
+    if not found:
+        raise ValueError("there is nothing to draw: the list is empty")
+    return list(dict.fromkeys(found))
+
+
+def _with_gradients(graph: GraphView, roots: Sequence[Value]) -> set[Value]:
     """The nodes that a pass has dealt with, those that it had nothing to give included."""
-    if not has_gradient(graph.nodes[-1]):  # what its leaves hold belongs to another graph
-        return set()
-    known = {n for n, node in enumerate(graph.nodes) if has_gradient(node)} | {None}
+    # Under a root that has had no pass, what the leaves hold belongs to another graph.
+    passed = graph.upstream(graph.number[root] for root in roots if has_gradient(root))
+    known = {n for n in passed if has_gradient(graph.nodes[n])} | {None}
     for n in [n for n in known if n is not None and not known.issuperset(graph.operands[n])]:
         node = graph.nodes[n]
         for source, closed in zip(graph.operands[n], closed_edges(node), strict=True):

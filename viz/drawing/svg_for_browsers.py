@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from ..style import PALETTES
-from .dot_labels import SANS, SERIF
+from .dot_labels import IN_PLACE, SANS, SERIF
 
 OURS = "typeset"  # the class of the nodes to finish. Any that a user adds stay as they are.
 _SHIFTS = {"sub": 3.5, "super": -5.5, None: 0.0}
@@ -48,21 +48,44 @@ def _darkening(svg: str) -> str:
 
 
 def _finish_node(group: Element) -> None:
-    shapes = [part for part in group if part.tag != "text"]
-    runs = [part for part in group if part.tag == "text"]
+    shapes = list(itertools.takewhile(lambda part: part.tag != "text", group))
+    squares = [part for part in group[len(shapes) :] if part.tag != "text"]
+    cells = [part for part in group if part.get("font-family") == IN_PLACE]
+    runs = [part for part in group.iter("text") if part.get("font-family") != IN_PLACE]
     if not shapes:
         return
     if shapes[0].tag == "ellipse":
         centre = float(shapes[0].attrib["cx"])
     else:
-        outline = shapes[0].get("d") or shapes[0].attrib["points"]
-        numbers = [float(found) for found in re.findall(r"-?[\d.]+", outline)]
-        xs, ys = numbers[::2], numbers[1::2]
+        xs, ys = _corners(shapes[0])
         centre = (min(xs) + max(xs)) / 2
         # A folded box, which Graphviz outlines twice, becomes a pile of cards.
         shapes = [_card(shapes[0], xs, ys, 3.5 * depth) for depth in reversed(range(len(shapes)))]
     lines = itertools.groupby(runs, key=lambda run: run.attrib["y"])
-    group[:] = [*shapes, *(_line(list(line), centre, y) for y, line in lines)]
+    for cell in cells:
+        del cell.attrib["font-family"]
+    centred = [_line(list(line), centre, y) for y, line in lines]
+    group[:] = [*shapes, *_merged(squares), *centred, *cells]
+
+
+def _merged(squares: list[Element]) -> list[Element]:
+    """One path for each shade of a heat map, which is a tenth the size of its polygons."""
+    paths: dict[tuple[str, str], str] = {}
+    for square in squares:
+        xs, ys = _corners(square)
+        paint = square.attrib["fill"], square.get("fill-opacity", "1")
+        width, height = max(xs) - min(xs), max(ys) - min(ys)
+        outline = f"M{min(xs):g} {min(ys):g}h{width:g}v{height:g}h{-width:g}z"
+        paths[paint] = paths.get(paint, "") + outline
+    return [
+        Element("path", fill=fill, opacity=opacity, d=d) for (fill, opacity), d in paths.items()
+    ]
+
+
+def _corners(shape: Element) -> tuple[list[float], list[float]]:
+    outline = shape.get("d") or shape.attrib["points"]
+    numbers = [float(found) for found in re.findall(r"-?[\d.]+", outline)]
+    return numbers[::2], numbers[1::2]
 
 
 def _card(shape: Element, xs: list[float], ys: list[float], offset: float) -> Element:

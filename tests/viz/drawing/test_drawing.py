@@ -11,7 +11,7 @@ from pathlib import Path
 import graphviz
 import pytest
 from browser import browser as browser
-from drawn_graphs import SVG, boxes, groups, lecture_loss, lecture_neuron, lines, mazur_cost
+from drawn_graphs import SVG, boxes, groups, lecture_neuron, lines, mazur_cost
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -249,7 +249,7 @@ def outline(drawing):
 
 @pytest.mark.parametrize(
     ("make", "hide"),
-    [(mazur_cost, "grad"), (mazur_cost, "all"), (lecture_loss, "results"), (pendulum, "all")],
+    [(mazur_cost, "grad"), (mazur_cost, "all"), (mazur_cost, "results"), (pendulum, "all")],
 )
 def test_a_problem_is_laid_out_as_its_solution_and_holds_no_answer(make, hide):
     root = make()
@@ -276,6 +276,20 @@ def test_what_each_kind_of_problem_still_gives():
         for given, result in (("-2", "0"), ("-2", "____"), ("____", "____"))
     ]
     assert "dashed" not in draw(y, hide="grad").source
+
+
+def test_several_roots_make_one_picture():
+    x = Value(2)
+    assert boxes(draw([x * 3, x + 1])) == [["x = 2"], ["f1 = x·3", "6"], ["f2 = x + 1", "3"]]
+    assert len(boxes(draw(MLP(2, [2], seed=0)([1, 2])))) == 6 + 2
+
+
+def test_only_the_roots_that_have_had_a_pass_show_gradients():
+    x, y = Value(2), Value(5)
+    (y * 7).backward()
+    a, b = x * 3, x + y
+    a.backward()
+    assert {box[-1] for box in boxes(draw([a, b]))} == {"grad +3", "grad +1", "y = 5", "7"}
 
 
 def test_digits():
@@ -343,7 +357,9 @@ def test_highlight_marks_the_path_and_nothing_else():
 @pytest.mark.parametrize(
     ("mistake", "error", "words"),
     [
-        (lambda x: draw([x]), TypeError, "one Value"),
+        (lambda x: draw([x, 2]), TypeError, "not int"),
+        (lambda x: draw([]), ValueError, "empty"),
+        (lambda x: step_through([x]), TypeError, "one Value"),
         (lambda x: draw(x, level="unit"), ValueError, '"neuron"'),
         (lambda x: draw(x, hide="data"), ValueError, '"all"'),
         (lambda x: draw(x, digits=0), ValueError, "1 to 17"),

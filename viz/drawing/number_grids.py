@@ -1,0 +1,71 @@
+"""An array in a Graphviz label: its numbers if it is small, and a heat map if it is large."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..style import number, sign_role
+from . import dot_labels as dot
+
+Numbers = NDArray[np.float64]
+
+BLANK = "____"
+_CELL_HEIGHT = 14  # points
+_MOST_SQUARES = 16  # along each side of a heat map
+_SQUARE = 5  # points
+_SHADES = 6
+
+
+def as_rows(numbers: Numbers) -> Numbers:
+    """A vector is a column, and the matrices in a stack go one below another."""
+    return numbers.reshape(-1, numbers.shape[-1] if numbers.ndim > 1 else 1)
+
+
+def number_grid(
+    numbers: Numbers,
+    colours: dict[str, str],
+    digits: int,
+    signed: bool = False,
+    shown: Numbers | bool = True,
+) -> dot.Table:
+    """`numbers` decide the size. The cells hold those, or blanks, or the other numbers `shown`."""
+
+    def cell(x: float) -> str:
+        colour = colours[sign_role(x)] if signed else ""
+        return dot.in_place(number(x, digits, signed), 11, colour, *"b" * signed)
+
+    rows = [list(map(cell, row)) for row in as_rows(numbers).tolist()]
+    blank = dot.in_place(BLANK, 11, colours["muted"])
+    widths = [max(map(dot.width_of, [blank, *column])) + 6 for column in zip(*rows, strict=True)]
+    if shown is False:
+        rows = [[blank] * len(widths)] * len(rows)
+    elif shown is not True:
+        rows = [list(map(cell, row)) for row in as_rows(shown).tolist()]
+    cells = [
+        [dot.Fixed(words, width, _CELL_HEIGHT) for words, width in zip(row, widths, strict=True)]
+        for row in rows
+    ]
+    return dot.grid(cells, colours["paper"])
+
+
+def heat_map(numbers: Numbers, colours: dict[str, str], blank: bool = False) -> dot.Table:
+    """A square for each entry, or for the largest of a block. Colour is sign, and shade is size."""
+    rows = as_rows(numbers) if numbers.ndim > 1 else numbers[np.newaxis]
+    for axis, length in enumerate(rows.shape):
+        starts = np.linspace(0, length, min(length, _MOST_SQUARES), endpoint=False).astype(int)
+        high, low = (f.reduceat(rows, starts, axis) for f in (np.maximum, np.minimum))
+        rows = np.where(high >= -low, high, low)
+    largest = np.abs(rows[np.isfinite(rows)]).max(initial=0) or 1.0
+
+    def fill(x: float) -> str:
+        if blank or x == 0:
+            return ""
+        if not math.isfinite(x):
+            return colours["mark"]
+        shade = math.ceil(_SHADES * abs(x) / largest) / _SHADES
+        return f"{colours[sign_role(x)]}{round(255 * shade):02x}"
+
+    side = _SQUARE * (2 if max(rows.shape) <= _MOST_SQUARES // 2 else 1)
+    cells = [[dot.Fixed("", side - 2, side, fill(x)) for x in row] for row in rows.tolist()]
+    return dot.grid(cells, colours["paper"])
