@@ -4,10 +4,10 @@ import contextlib
 import re
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from types import MemberDescriptorType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeGuard
 
 from ..value import Value
 
@@ -29,13 +29,21 @@ def as_typed(variable: object) -> str:
     return "" if is_tools else name
 
 
+def _itself(thing: object) -> object:
+    return thing
+
+
 def held_in(
-    variables: Iterable[tuple[object, Any]], most: int, opened: dict[int, object] | None = None
+    variables: Iterable[tuple[object, object]],
+    most: int,
+    opened: dict[int, object] | None = None,
+    twin_of: Callable[[object], object] = _itself,
 ) -> tuple[dict[Value, str], dict[Value, str]]:
     """The names of the Values that are variables themselves, and of those that are inside one.
 
     Of two places the less crowded is the name, so `W[2][0]` and not `parameters[32]`.
-    What is in `opened`, by its id, has been searched already.
+    What is in `opened`, by its id, has been searched already. `twin_of` gives the Value that
+    stands for a node of a learner's own class.
     """
     alone: dict[Value, str] = {}
     among: dict[Value, str] = {}
@@ -44,17 +52,21 @@ def held_in(
     for variable, thing in variables:
         if not (name := as_typed(variable)):
             continue
-        if issubclass(type(thing), Value):
+        if _is_value(thing := twin_of(thing)):
             alone.setdefault(thing, name)
             continue
-        for node, path, crowd in values_in(name, thing, most, opened):
+        for node, path, crowd in values_in(name, thing, most, opened, twin_of):
             if crowd < crowds.get(node, crowd + 1):
                 among[node], crowds[node] = path, crowd
     return alone, among
 
 
 def values_in(
-    name: str, thing: Any, most: int, opened: dict[int, Any] | None = None
+    name: str,
+    thing: object,
+    most: int,
+    opened: dict[int, object] | None = None,
+    twin_of: Callable[[object], object] = _itself,
 ) -> Iterator[tuple[Value, str, int]]:
     """Each Value, its name, and how many things are beside it. At most `most` are looked at.
 
@@ -74,12 +86,15 @@ def values_in(
         opened[id(thing)] = thing  # kept, or another row of an array might be given its id
         if PLAIN.issuperset(map(type, things)):
             continue
-        for key, part in list(zip(keys, things, strict=False)):
-            # type(), as isinstance() would wake any lazy proxy.
-            if issubclass(type(part), Value):
+        for key, part in list(zip(keys, map(twin_of, things), strict=False)):
+            if _is_value(part):
                 yield part, name + pattern.format(key), len(things)
             elif depth < _DEEPEST and type(part) not in PLAIN:
                 waiting.append((name + pattern.format(key), part, depth + 1))
+
+
+def _is_value(thing: object) -> TypeGuard[Value]:
+    return issubclass(type(thing), Value)  # isinstance() would wake any lazy proxy
 
 
 def contents_of(thing: Any) -> tuple[str, Iterable[Any], Any]:

@@ -12,6 +12,7 @@ from .. import ops
 from ..plumbing.users_code import is_users
 from ..symbol import Label, Symbol
 from ..value import Value
+from .foreign.adoption import adoption_of
 from .holders import held_in
 from .neurons import Firing, find_neurons, is_leaf, is_network, unit_names
 from .traces import origins_of, source_of, traced_name
@@ -155,8 +156,10 @@ def held_by_caller(graph: GraphView) -> Held:
     alone: dict[Value, str] = {}
     among: dict[Value, str] = {}
     opened: dict[int, object] = {}
+    most, adoption = _MOST_SEARCHED + 4 * len(graph), adoption_of(graph.nodes[-1])
+    twin_of = adoption.twin_of if adoption else lambda thing: thing
     for variables, parameters in _callers_scopes():
-        found = held_in(list(variables.items()), _MOST_SEARCHED + 4 * len(graph), opened)
+        found = held_in(list(variables.items()), most, opened, twin_of)
         for node, name in found[0].items():
             if name not in parameters or not (node in among or traced_name(node)):
                 alone.setdefault(node, name)

@@ -4,22 +4,20 @@ import argparse
 import io
 import json
 import math
-import os
 import re
 import sys
 import textwrap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn, TextIO
+from typing import Any
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.plumbing.files import write_file
 
 from ..style import check_looks, number
+from .console import FOUND_WRONG, MISTAKE, Parser, say, warn
 from .formula_parser import LIST_CALLS, Script, functions
 from .pasted import plain
-
-FOUND_WRONG, MISTAKE = 1, 2  # exit statuses
 
 _EXAMPLES = """examples:
   chalkgrad "tanh(w*x + b)" w=-3 x=2 b=6.88 -o neuron.svg
@@ -28,11 +26,6 @@ _EXAMPLES = """examples:
 """
 _PICTURES, _PAGES = (".svg", ".png", ".pdf", ".dot"), (".html", ".htm", ".tex")
 _OPTION = re.compile(r"-[oh]|--[a-z][-a-z]*(=.*)?|-o.*\.(svg|png|pdf|dot|tex|html?)", re.DOTALL)
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message} (see {self.prog} --help)")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -47,26 +40,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return _check_class(words)
         return _differentiate(words)
     except (ValueError, OSError, RuntimeError) as mistake:
-        _warn(str(mistake))
+        warn(str(mistake))
         return MISTAKE
     except KeyboardInterrupt:
         return 130
 
 
-def say(text: str, stream: TextIO) -> None:
-    try:
-        print(text, file=stream, flush=True)
-    except BrokenPipeError:  # as after `| head`; Python would fail again on flushing at exit
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def _warn(sentence: str) -> None:
-    say(f"chalkgrad: {sentence}", sys.stderr)
-
-
-def _formula_options() -> _Parser:
+def _formula_options() -> Parser:
     names = ", ".join([*functions(), *LIST_CALLS.values()])
-    parser = _Parser(
+    parser = Parser(
         prog="chalkgrad",
         usage="%(prog)s FORMULA [NAME=NUMBER ...] [options]\n       %(prog)s check FILE.py[:CLASS]",
         description="Print a formula's forward pass, its backward pass, and its gradients.",
@@ -143,7 +125,7 @@ def _differentiate(words: list[str]) -> int:
         frames = _steps(root, digits=options.digits).save_frames(options.frames.strip())
 
     if formula.unused:
-        _warn(f"the formula does not use {', '.join(formula.unused)}")
+        warn(f"the formula does not use {', '.join(formula.unused)}")
     if options.json:
         say(_as_json(root, leaves, explanations, report), sys.stdout)
     else:
@@ -219,7 +201,7 @@ def _check_class(words: list[str]) -> int:
 
     from .engine_file import load_class
 
-    parser = _Parser(
+    parser = Parser(
         prog="chalkgrad check",
         description="Test your own micrograd-like class. This runs the file.",
         epilog="exit status: 0 for no faults, 1 for faults, 2 if the class could not be loaded",
@@ -232,7 +214,7 @@ def _check_class(words: list[str]) -> int:
     options = parser.parse_args(words)
     cls, warning = load_class(options.target)
     if warning:
-        _warn(warning)
+        warn(warning)
     report = check_engine(cls, **{name: getattr(options, name) for name in names})
     say(json.dumps(report.as_dict()) if options.json else str(report), sys.stdout)
     return 0 if report.ok else FOUND_WRONG

@@ -22,6 +22,7 @@ from .svg_for_browsers import OURS
 _LONGEST_LINE = 14  # characters in "name = formula", before the formula gets a line of its own
 _FORMULA_WIDTH = 150  # points
 _LONGEST_CODE = 42
+_LONGEST_NOTE = 90
 _PAGE_WIDTH = 900
 _QUICK_LAYOUT_FROM = 300  # links
 
@@ -45,6 +46,8 @@ class Picture:
     fade: bool = True  # whether what is not marked steps back
     caption: Sequence[Formula] = ()
     caption_room: int = 0  # characters
+    learners_gradients: Mapping[Value, float] = field(default_factory=dict)  # the wrong ones
+    notes: Sequence[str] = ()  # sentences to go under the graph
 
     def __post_init__(self) -> None:
         self.colours = palette(self.theme)
@@ -73,12 +76,15 @@ class Picture:
             shape="box", style="rounded,filled", margin="0.1,0.04", width="0.7", height="0.3"
         )
         ink, width = self.colours["ink"], 7.5 * self.caption_room
-        notes: list[str | dot.Fixed] = [
+        below: list[dot.Cell] = [
             dot.Fixed(dot.typeset(line, 14, ink), width, 20) for line in self.caption
+        ] or [
+            dot.text(line, 12, ink if self.notes else self.colours["muted"])
+            for note in self.notes or [self.diagram.hint]
+            for line in textwrap.wrap(note, _LONGEST_NOTE)
         ]
-        if notes or self.diagram.hint:
-            hint = dot.text(self.diagram.hint, 12, self.colours["muted"])
-            drawing.graph_attr.update(label=dot.label(["", *(notes or [hint])]), fontname=dot.SANS)
+        if below:
+            drawing.graph_attr.update(label=dot.label(["", *below]), fontname=dot.SANS)
         for box in self.diagram.boxes:
             drawing.node(f"b{box.number}", dot.label(self._lines(box)), **self._look(box))
         for tail, head in self.diagram.links:
@@ -169,9 +175,15 @@ class Picture:
                 _either(dot.text(f"{news} this pass", 11, self.colours["mark"]), "", hidden)
             )
         if final := self._gradient(self._final(box)):
-            word, shown = dot.text("grad ", 10, muted), self._gradient(self._shown(box))
+            is_wrong = any(x in self.learners_gradients for x in box.nodes)
+            word = dot.text("true grad " if is_wrong else "grad ", 10, muted)
+            shown = self._gradient(self._shown(box))
             width = max(dot.width_of(word + final), 25 + 6.7 * self.room.get(box, 4))
             lines.append(dot.Fixed(word + (shown or dot.text(BLANK, 12, muted)), width, 16))
+        if yours := [self.learners_gradients[x] for x in box.nodes if x in self.learners_gradients]:
+            one = f"yours {number(yours[0], self.digits, signed=True)}"
+            words = f"{len(yours):,} of yours wrong" if box.folded else one
+            lines.append(_either(dot.text(words, 12, self.colours["mark"], "b"), "", False))
         if box.is_line:  # which is wide enough to have them side by side
             gap = dot.text("    ", 11)
             width = sum(line.width + dot.width_of(gap) for line in lines)

@@ -3,6 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from chalkgrad.engine import Value
+from chalkgrad.engine.diagnosis.own_engine import own_engine_findings
+from chalkgrad.engine.graph.foreign.adoption import adopt, adoption_of, twins
+from chalkgrad.engine.graph.foreign.foreign_class import is_foreign
 from chalkgrad.engine.graph.names import Names
 from chalkgrad.engine.graph.view import GraphView, changed_leaves, gradients_of, has_gradient
 from chalkgrad.engine.node import UNREACHED
@@ -29,10 +32,12 @@ def draw(
     theme: str | None = None,
     hide: str | None = None,
     digits: int = 4,
+    data: str = "data",
+    grad: str = "grad",
 ) -> Drawing:
     """One box for each value that `root` depends on, with its gradient after a backward pass.
 
-    root       a Value, or a list or array of them
+    root       a Value, a list or array of them, or a node of your own class
     level      "op", "neuron", "layer", "example", or for a traced graph "line"; left out, a large
                graph folds until it fits
     focus      a node whose neighbourhood stays unfolded
@@ -43,6 +48,7 @@ def draw(
     hide       blanks in place of the gradients ("grad"), of all but the inputs ("results"), or of
                every number ("all"); the first two make a problem that holds all it needs
     digits     how many significant digits to show
+    data, grad for a node of your own class, what it calls its number and its gradient
 
     >>> x = Value(3)
     >>> y = x * x
@@ -52,7 +58,11 @@ def draw(
     """
     check_looks(theme, direction, digits)
     check_hide(hide)
-    roots = _flattened(root)
+    roots = _flattened(adopt(root, data, grad))
+    focus, paths, names = twins(roots[0], [focus, list(highlight or ()), names])
+    adoption = None if hide else adoption_of(roots[0])
+    if adoption and focus is None and (to_blame := adoption.comparison.wrong_rule):
+        focus = to_blame.node
     diagram = Diagram.of(roots[0], level, focus, names, roots[1:])
     if hide in ("grad", "results"):
         diagram = solvable(diagram)
@@ -69,7 +79,10 @@ def draw(
     if hide in ("results", "all"):
         given = {box for box in diagram.boxes if box.is_given and hide == "results"}
         picture.blank = set(diagram.boxes) - given
-    for path in highlight or ():
+    if adoption:
+        picture.learners_gradients = adoption.comparison.wrong
+        picture.notes = [each.message for each in own_engine_findings(roots[0], diagram.names)]
+    for path in paths:
         picture.mark(path.nodes if isinstance(path, Path) else path)
     return picture.drawing(direction, height=1500)
 
@@ -77,6 +90,8 @@ def draw(
 def _flattened(roots: Roots) -> list[Value]:
     if isinstance(roots, Value):
         return [roots]
+    if is_foreign(roots):
+        raise TypeError("draw takes one node of your own class at a time, and no list of them")
     if isinstance(roots, str) or not isinstance(roots, Iterable):
         raise TypeError(
             f"draw takes a Value, or a list or array of them, not {type(roots).__name__}"
