@@ -45,6 +45,7 @@ class Site(NamedTuple):
     statement: tuple[str, int, str]
     targets: tuple[tuple[str, str], ...] = ()  # the variables assigned to, and their names as typed
     counters: tuple[str, ...] = ()  # those that change when a loop comes round to it again
+    reads: tuple[str, ...] = ()  # those that it reads, or that its loops go through
 
 
 def site_at(code: CodeType, instruction: int, module_globals: dict[str, Any]) -> Site:
@@ -77,12 +78,15 @@ def site_at(code: CodeType, instruction: int, module_globals: dict[str, Any]) ->
     source = Source(code.co_filename, nest[-1].lineno, function, text, span)
     targets = _assigned(nest[-1])
     counters = [name for block in (*loops, nest[-1]) for name in _assigned(block) if loops]
+    parts = [*(loop.iter for loop in loops if isinstance(loop, ast.For)), *_heads(nest[-1])]
+    reads = [x.id for part in parts[::-1] for x in ast.walk(part) if isinstance(x, ast.Name)]
     real = {as_typed(name): name for name in code.co_names}
     return Site(
         source,
         source.statement,
         tuple((real.get(name, name), name) for name in targets if as_typed(name)),
         tuple(real.get(name, name) for name in counters),
+        tuple(real.get(name, name) for name in dict.fromkeys(reads)),
     )
 
 
@@ -119,10 +123,16 @@ def _assigned(statement: Any) -> list[str]:
     return names
 
 
+def _heads(statement: ast.AST) -> list[ast.AST]:
+    """The parts of a statement, but for its body."""
+    return [part for part in ast.iter_child_nodes(statement) if not isinstance(part, _BLOCKS)]
+
+
 def _on_one_line(statement: Any, lines: list[bytes]) -> tuple[str, dict[tuple[Any, Any], int]]:
     """Its text with no comments and no body, and where in that each (line, column) has gone."""
-    heads = [part for part in ast.iter_child_nodes(statement) if not isinstance(part, _BLOCKS)]
-    parts: list[Any] = [x for head in heads for x in ast.walk(head) if hasattr(x, "lineno")]
+    parts: list[Any] = [
+        x for head in _heads(statement) for x in ast.walk(head) if hasattr(x, "lineno")
+    ]
     last = (statement.end_lineno, statement.end_col_offset)
     if hasattr(statement, "body") or hasattr(statement, "cases"):
         last = max(((part.end_lineno, part.end_col_offset) for part in parts), default=last)

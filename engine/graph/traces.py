@@ -9,32 +9,38 @@ import itertools
 import operator
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
 
 from .. import value
 from ..ops import errors
+from ..plumbing.swapping import Swap
 from ..plumbing.users_code import is_users
 from ..value import Value
-from .holders import PLAIN, as_typed, held_in, values_in
+from .held_arrays import HeldArray, arrays_in, plain_array, without_overlaps
+from .holders import PLAIN, as_typed
 from .source_lines import Site, Source, site_at
 
 # Where a node came from: its source, when that statement's run began, when the function's call
-# began, and the origins of the calls around it, outermost first. Time is counted in nodes made.
+# began, the origins of the calls around it, outermost first, and the arrays of plain numbers that
+# the statement read. Time is counted in nodes made.
 # It is plain data, so it keeps no frame alive, and is pickled and copied with its node.
-Origin = tuple[Source, int, int, tuple[Any, ...]]
+Origin = tuple[Source, int, int, tuple["Origin", ...], tuple[HeldArray, ...]]
+# What held a node: a variable's name or an array, the node's index there, and since when.
+Holder = tuple[str | HeldArray, int, int]
 
 _GENERATOR = 0x20 | 0x80 | 0x200  # the flags of code that can be suspended
 _MOST_KEPT = 2_000
 _DEEPEST = 20  # calls that a node remembers, so that deep recursion costs no more for each
 _SEARCH = 4  # how many things to look through for names, for each node that was made
 _COLLECT_LESS = 10  # a traced node is two objects, and collecting them was most of the cost
-_thresholds: list[int] = []  # the garbage collector's, from before
+_MOST_DATA = 20_000  # plain numbers in an array of which a trace keeps a copy
+_NOT_HELD: Holder = ("", 0, -1)
+_thresholds: list[int] = []  # the garbage collector's from before, while any trace is open
 _clock = itertools.count()
-_tracers: dict[int, "_Tracer"] = {}  # by thread
-_swapping = threading.Lock()
+_opening = threading.Lock()
 
 
 @contextmanager
@@ -48,26 +54,38 @@ def trace() -> Iterator[None]:
     >>> source_of(y).text
     'y = Value(3) * 2 + 1'
     """
-    thread = threading.get_ident()
-    if thread in _tracers:  # the outer trace sees to everything
+    if threading.get_ident() in _tracers:  # the outer trace sees to everything
         yield
         return
     tracer = _Tracer(sys._getframe())
-    with _swapping:
-        if not _tracers:
-            _swap(_TRACED)
-            _thresholds[:] = gc.get_threshold()
-            gc.set_threshold(_thresholds[0] * _COLLECT_LESS)
-        _tracers[thread] = tracer
     try:
-        yield
-    finally:
-        with _swapping:
-            del _tracers[thread]
-            if not _tracers:
-                _swap(_UNTRACED)
-                gc.set_threshold(*_thresholds)
+        try:
+            _open(tracer)
+            yield
+        finally:
+            _close()
+    except KeyboardInterrupt:
+        _close()  # in case it came during the first
+        raise
+    except Exception:
         tracer.finish()
+        raise
+    tracer.finish()
+
+
+def _open(tracer: "_Tracer") -> None:
+    with _opening:
+        _SWAP.begin(tracer)
+        _thresholds[:] = _thresholds or gc.get_threshold()
+        gc.set_threshold(_thresholds[0] * _COLLECT_LESS)
+
+
+def _close() -> None:
+    with _opening:
+        _SWAP.end()
+        if _thresholds and not _tracers:
+            gc.set_threshold(*_thresholds)
+            _thresholds.clear()
 
 
 def origins_of(node: Value) -> tuple[Origin, ...]:
@@ -83,8 +101,23 @@ def source_of(node: Value) -> Source | None:
 
 
 def traced_name(node: Value) -> str:
-    """The variable that held a node during a trace, or ""."""
-    return getattr(node, "_held_as", "")
+    """The variable that held a node during a trace, as `z` or `W[2][0]`, or else ""."""
+    holder, index, _ = holder_of(node)
+    return holder if isinstance(holder, str) else holder.entry_name(index)
+
+
+def holder_of(node: Value) -> Holder:
+    return getattr(node, "_held_by", _NOT_HELD)
+
+
+def named_at(node: Value) -> int:
+    """The same for all the nodes that one assignment named, and -1 for those made before."""
+    return holder_of(node)[2]
+
+
+def made_at(node: Value) -> int:
+    """Its place in the order in which traced nodes were made, or -1."""
+    return getattr(node, "_made_at", -1)
 
 
 class _Code(dict[int, Site]):
@@ -107,21 +140,55 @@ class _Code(dict[int, Site]):
 _codes: dict[int, tuple[CodeType, _Code | None]] = {}  # by id, as code is slow to hash
 
 
+class _Data:
+    """Copies of the arrays of plain numbers that statements read, such as the X of `X @ W`."""
+
+    def __init__(self) -> None:
+        self.names: dict[tuple[str, int, str], list[str]] = {}  # by statement, from its first run
+        self.copies: dict[tuple[str, int], tuple[object, HeldArray]] = {}
+
+    def read_by(self, site: Site, frame: FrameType) -> tuple[HeldArray, ...]:
+        names = self.names.get(site.statement, site.reads)
+        if not names:
+            return ()
+        variables = frame.f_locals
+        copies = {x: self._copy(x, variables.get(x, frame.f_globals.get(x))) for x in names}
+        self.names.setdefault(site.statement, [name for name in names if copies[name]])
+        return tuple(filter(None, copies.values()))
+
+    def _copy(self, name: str, thing: object) -> HeldArray | None:
+        if known := self.copies.get((name, id(thing))):
+            return known[1]
+        if len(self.copies) > _MOST_KEPT:
+            self.copies.clear()
+        if array := plain_array(as_typed(name), thing, _MOST_DATA):
+            self.copies[name, id(thing)] = thing, array  # the thing is kept, so that its id is too
+        return array
+
+
 class _Call:
     """One of the user's functions, while it runs."""
 
-    __slots__ = ("began", "callers", "code", "counters", "first", "frame", "outer", "run_began")
+    __slots__ = (
+        *("began", "callers", "code", "counters", "data"),
+        *("first", "frame", "outer", "run_began"),
+    )
 
     def __init__(
-        self, frame: FrameType, code: _Code, site: Site, caller: Origin | None, outer: Any, now: int
+        self,
+        frame: FrameType,
+        code: _Code,
+        site: Site,
+        caller: Origin | None,
+        outer: "_Call | None",
+        now: int,
     ) -> None:
         self.frame, self.code, self.outer = frame, code, outer
         self.callers = () if caller is None else (*caller[3], caller)[:_DEEPEST]
         self.began = self.run_began = now
         self.first = site  # the first site to be reached in the statement that is running
-        self.counters: tuple[Any, ...] = site.counters and tuple(
-            map(self.variables().get, site.counters)
-        )
+        self.data: tuple[HeldArray, ...] = ()  # what that statement reads
+        self.counters = site.counters and tuple(map(self.variables().get, site.counters))
 
     def reach(self, site: Site, now: int) -> bool:
         """Whether a statement has begun since the last node. If so, the one before is finished."""
@@ -129,11 +196,11 @@ class _Call:
         if (first.statement == site.statement) if first is not site else not site.counters:
             return False
         variables = self.frame.f_globals if self.code.is_top else self.frame.f_locals
-        counters: Any = site.counters and tuple(map(variables.get, site.counters))
+        counters = site.counters and tuple(map(variables.get, site.counters))
         if first is site and all(map(operator.is_, counters, self.counters)):
             return False
         for variable, name in first.targets:
-            _name(variables.get(variable), name, now - self.run_began, self.run_began)
+            _name(variables.get(variable), name, self.run_began, now)
         self.first, self.counters, self.run_began = site, counters, now
         return True
 
@@ -141,42 +208,50 @@ class _Call:
         """A frame that is held on to keeps its variables, so they can be read after it returns."""
         variables = self.variables()
         for variable, name in self.first.targets:
-            _name(variables.get(variable), name, now - self.run_began, self.run_began)
+            _name(variables.get(variable), name, self.run_began, now)
         for variable, name, is_argument in self.code.variables:
             thing = variables.get(variable)
             if issubclass(type(thing), Value):
-                _name(thing, name, 0, now)
+                _name(thing, name, now, now)
             elif not is_argument and type(thing) not in PLAIN:
-                for node, path, _ in values_in(name, thing, _SEARCH * (now - self.began + 2)):
-                    if (origin := getattr(node, "_origin", None)) and origin[1] >= self.began:
-                        _name(node, path, 0, now)
+                for array in arrays_in([(name, thing)], _SEARCH * (now - self.began + 2)):
+                    for index, node in array.nodes():
+                        if made_at(node) >= self.began:
+                            node.__dict__.setdefault("_held_by", (array, index, self.began))
 
-    def variables(self) -> Any:
+    def variables(self) -> Mapping[str, object]:
         return self.frame.f_globals if self.code.is_top else self.frame.f_locals
 
 
-def _name(thing: Any, name: str, work: int, since: int) -> None:
+def _name(thing: Any, name: str, since: int, now: int) -> None:
     """Name the nodes that a variable holds, with a search that is no longer than the work was.
 
     Those made `since` are renamed, so that `y = f(x)` has the last word on what f returned.
     """
     if issubclass(type(thing), Value):
-        origin = getattr(thing, "_origin", None)
-        if origin and (origin[1] >= since or "_held_as" not in thing.__dict__):
-            thing.__dict__["_held_as"] = name
+        made = getattr(thing, "_made_at", -1)
+        if made >= since or (made >= 0 and "_held_by" not in thing.__dict__):
+            thing.__dict__["_held_by"] = name, 0, min(made, since)
     elif type(thing) not in PLAIN:
-        for node, path, _ in values_in(name, thing, _SEARCH * (work + 2)):
-            _name(node, path, work, since)
+        for array in arrays_in([(name, thing)], _SEARCH * (now - since + 2)):
+            for index, node in array.nodes():
+                made = getattr(node, "_made_at", -1)
+                if made >= since or (made >= 0 and "_held_by" not in node.__dict__):
+                    node.__dict__["_held_by"] = array, index, since
 
 
 class _Tracer:
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, frame: FrameType) -> None:
         self.outside: set[FrameType] = set()  # the calls that were under way already
-        while frame := frame.f_back:
-            self.outside.add(frame)
+        self.at_start: dict[str, object] = {}  # the variables of the one that opened the trace
+        while frame.f_back:
+            self.outside.add(frame := frame.f_back)
+            if not self.at_start and is_users(frame.f_globals):
+                self.at_start = dict(frame.f_locals)
         self.calls: dict[FrameType, _Call] = {}  # those since, outermost first
-        self.latest: Any = None
+        self.latest: _Call | None = None
         self.began = next(_clock)
+        self.data = _Data()
         # Most nodes come from an instruction that has made one already in this run of its line.
         self.again: dict[tuple[FrameType, int], Origin] = {}
 
@@ -201,9 +276,12 @@ class _Tracer:
                 if call is not None and not (code.can_pause and self._has_moved(call)):
                     if call is not self.latest:
                         self._return_to(call, now)
-                    if call.reach(site, now) or fresh or len(self.again) > _MOST_KEPT:
+                    if call.reach(site, now):
+                        call.data = self.data.read_by(site, frame)
                         self.again.clear()
-                    origin = site.source, call.run_began, call.began, call.callers
+                    elif fresh or len(self.again) > _MOST_KEPT:
+                        self.again.clear()
+                    origin = site.source, call.run_began, call.began, call.callers, call.data
                     if fresh:
                         return self._enter(fresh, origin, now)
                     may_loop = site is call.first and site.counters and nearest[0] is frame
@@ -229,15 +307,21 @@ class _Tracer:
         self, fresh: list[tuple[FrameType, _Code, Site]], origin: Origin | None, now: int
     ) -> Origin | None:
         for frame, code, site in reversed(fresh):
-            self.latest = self.calls[frame] = _Call(frame, code, site, origin, self.latest, now)
-            origin = site.source, now, now, self.latest.callers
+            call = self.latest = self.calls[frame] = _Call(
+                frame, code, site, origin, self.latest, now
+            )
+            call.data = self.data.read_by(site, frame)
+            origin = site.source, now, now, call.callers, call.data
         return origin
 
     def _return_to(self, call: _Call | None, now: int) -> None:
         self.again.clear()
-        while self.latest is not call:
-            self.calls.pop(self.latest.frame).finish(now)
-            self.latest = self.latest.outer
+        while (ended := self.latest) and ended is not call:
+            self.calls.pop(
+                ended.frame, None
+            )  # it may have gone, if Ctrl-C came here and was caught
+            self.latest = ended.outer
+            ended.finish(now)
 
     def finish(self) -> None:
         """Weights are made before the trace, and the picture may be drawn when these have gone."""
@@ -246,10 +330,16 @@ class _Tracer:
         if outermost is not None:
             variables, most = outermost.variables(), _SEARCH * (now - self.began + 25)
             names = outermost.code.code.co_names if outermost.code.is_top else list(variables)
-            alone, among = held_in([(x, variables.get(x)) for x in names], most)
-            for node, path in (alone | among).items():
-                if not hasattr(node, "_held_as"):
-                    _keep(node, "_held_as", path)
+            held = [
+                (as_typed(name), each.get(name))
+                for each in (variables, self.at_start)  # a starting state may have been replaced
+                for name in names
+                if as_typed(name)
+            ]
+            for array in without_overlaps(arrays_in(held, most)):
+                for index, node in array.nodes():
+                    if not hasattr(node, "_held_by"):
+                        _keep(node, _held_by=(array, index, -1 if made_at(node) < 0 else now))
 
 
 def _meet(frame: FrameType) -> tuple[CodeType, _Code | None]:
@@ -262,9 +352,9 @@ def _meet(frame: FrameType) -> tuple[CodeType, _Code | None]:
     return known
 
 
-def _keep(node: Value, key: str, thing: Any) -> None:
+def _keep(node: Value, **things: object) -> None:
     # In a dict of its own: a plain attribute would make Python leave room for it in all Values.
-    node.__dict__ = {**node.__dict__, key: thing}
+    node.__dict__ = node.__dict__ | things
 
 
 def _allocate(kind: type[Value]) -> Value:
@@ -272,14 +362,18 @@ def _allocate(kind: type[Value]) -> Value:
     if tracer := _tracers.get(threading.get_ident()):
         frame, now = sys._getframe(3), next(_clock)  # past new_node and the op that called it
         origin = tracer.again.get((frame, frame.f_lasti)) or tracer.origin(frame, now)
-        node.__dict__ = {"_origin": origin}
+        node.__dict__ = {"_origin": origin, "_made_at": now}
     return node
 
 
-def _initialise(self: Value, *arguments: Any, **named: Any) -> None:
-    _UNTRACED[1](self, *arguments, **named)
-    if tracer := _tracers.get(threading.get_ident()):
-        _keep(self, "_origin", tracer.origin(sys._getframe(1), next(_clock)))
+def _noting_leaves(initialise: Callable[..., None]) -> Callable[..., None]:
+    def initialise_and_note(self: Value, *arguments: object, **named: object) -> None:
+        initialise(self, *arguments, **named)
+        if tracer := _tracers.get(threading.get_ident()):
+            now = next(_clock)
+            _keep(self, _origin=tracer.origin(sys._getframe(1), now), _made_at=now)
+
+    return initialise_and_note
 
 
 def _line_running() -> str:
@@ -288,9 +382,11 @@ def _line_running() -> str:
     return f"\n  at {origin[0]}" if origin else ""
 
 
-_UNTRACED: tuple[Any, ...] = (value.allocate, Value.__init__, errors.line_running)
-_TRACED = (_allocate, _initialise, _line_running)
-
-
-def _swap(makers: tuple[Any, ...]) -> None:
-    value.allocate, Value.__init__, errors.line_running = makers  # type: ignore[method-assign]
+_SWAP = Swap[_Tracer](
+    {
+        (value, "allocate"): lambda _: _allocate,
+        (Value, "__init__"): _noting_leaves,
+        (errors, "line_running"): lambda _: _line_running,
+    }
+)
+_tracers = _SWAP.states  # by thread
