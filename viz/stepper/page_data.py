@@ -69,6 +69,8 @@ class PageData:
         kinds = kinds_of(records)
         examples = dict(zip(kinds, self.nodes, strict=True))
         places = {kind: place for place, kind in enumerate(examples)}
+        firings = self.diagram.names.firings if self.diagram.names.units else []
+        example_of = {node: firing.example or 0 for firing in firings for node in firing.members}
         values, sources, reads, slopes = self.passes.values, [], [], []
         for place, (node, record) in enumerate(zip(self.nodes, records, strict=True)):
             if node not in self._worked:
@@ -90,6 +92,7 @@ class PageData:
             "value": [_number(values[node]) for node in self.nodes],
             "name": [_name(self.diagram.names(node)) for node in self.nodes],
             "mark": [self._mark(source_of(node)) for node in self.nodes],
+            "example": [example_of.get(node, 0) for node in self.nodes],
             "from": sources,
             "read": reads,
             "slope": slopes,

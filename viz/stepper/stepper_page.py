@@ -19,7 +19,8 @@ from .page_data import PageData
 
 # In `page/`, each after those that it needs. `controls.js` says what each is for.
 _SCRIPTS = (
-    "numbers nodes formulas scenes working layout viewport stage source quiz find nudge controls"
+    "numbers nodes formulas scenes working layout viewport stage source "
+    "quiz find findings nudge controls"
 )
 
 

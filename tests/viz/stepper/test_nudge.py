@@ -19,9 +19,10 @@ cube = Op("cube", lambda x: x**3, lambda y, x: 3 * x**2)
 
 def nudge(page, **numbers):
     if not page.locator("#nudging").is_visible():
-        press(page, "Nudge")
+        page.locator("#nudge").click()
     for name, number in numbers.items():
         page.get_by_role("spinbutton", name=name, exact=True).fill(str(number))
+        page.keyboard.press("Enter")
 
 
 def made(function, numbers):
@@ -62,6 +63,35 @@ def test_it_stays_at_its_step_and_shows_the_change_predicted_and_the_change_that
     expect(box(page, "x = 3.51")).to_be_visible()
     expect(page.locator("#place")).to_have_text("Backward 2 of 3")
     expect(page.locator("#nudging")).to_contain_text("keeps the branches that Python took")
+
+
+def test_a_typed_number_waits_for_enter_and_the_page_says_that_it_is_nudged(saved):
+    x = Value(3)
+    page = saved(x * x)
+    press(page, "Nudge")
+    page.get_by_role("spinbutton").select_text()
+    page.keyboard.type("1e-3")
+    expect(box(page, "x = 3")).to_be_visible()
+    for key in ("Enter", "ArrowRight"):
+        page.keyboard.press(key)
+    expect(sentence(page)).to_contain_text("comes to 1e-06")
+    press(page, "Nudged")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#place")).to_have_text("Backward 1 of 3")
+    expect(page.get_by_role("button", name="Nudged")).to_be_in_viewport()
+    press(page, "Restore")
+    expect(box(page, "x = 3")).to_be_visible()
+    expect(page.locator("#nudge")).to_have_text("Nudge")
+
+
+def test_a_notch_suits_the_number_and_rounding_error_is_no_change(saved):
+    w, x = Value(0.0004), Value(0.7)
+    page = saved(w + (x + 0.1) - x)
+    nudge(page, x=0.2)
+    assert 0.0004 + (0.2 + 0.1) - 0.2 != 0.0004 + (0.7 + 0.1) - 0.7
+    expect(page.locator("#effect b")).to_have_text(["0", "0"])
+    page.get_by_role("slider", name="Slide w").press("ArrowRight")
+    expect(box(page, "w = 0.000401")).to_be_visible()
 
 
 def test_a_long_softmaxs_rule_follows_a_nudge_and_names_no_threshold(saved):

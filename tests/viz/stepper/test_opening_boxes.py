@@ -1,5 +1,6 @@
 """Opening a box and finding a value, in Chromium."""
 
+import random
 import re
 
 import pytest
@@ -7,9 +8,9 @@ from browser import press
 from drawn_graphs import by_operators, lecture_loss, moons_loss
 from playwright.sync_api import expect
 from stepper_pages import box, read_everything, sentence
-from textbook_programs import lstm, transformer
+from textbook_programs import dot, lstm, matrix, transformer
 
-from chalkgrad.engine import Value, steps, topological_order
+from chalkgrad.engine import Value, steps, topological_order, trace
 from chalkgrad.nn import MLP
 from chalkgrad.viz import step_through
 from chalkgrad.viz.stepper import page_data
@@ -57,6 +58,37 @@ def test_three_actions_lead_to_a_weights_four_shares_and_their_sum(saved, tmp_pa
     press(page, "Previous")
     expect(page.locator("#shares .lit")).to_contain_text("example 4")
     assert step_through(loss).save_as(tmp_path / "page.html").stat().st_size < 500_000
+
+
+def test_a_name_is_found_however_it_is_typed_and_repeats_are_told_apart(saved):
+    page = saved(lecture_loss(), level="op")
+    for typed in ("w₁⁽²⁾", "w_1^(2)", "w1(2)", "w1"):
+        find(page, typed)
+        expect(page.locator("#trail b sub")).to_have_text("1")
+    assert re.findall(r"example (\d)", page.locator("#shares").inner_text()) == list("1234")
+    page.get_by_label("Find a value").fill("a10")
+    expect(page.locator("#matches small")).to_have_text([f"example {k}" for k in "1234"])
+    Wq = [[Value(3 * i + j) for j in range(3)] for i in range(2)]
+    page = saved(sum(w.sin() for row in Wq for w in row))
+    find(page, "Wq[1, 2]")
+    expect(sentence(page)).to_contain_text("= 5. Its gradient")
+
+
+def test_a_traced_weights_shares_are_numbered_by_example_at_every_level(saved):
+    def neuron(w, x):
+        return dot(w, x).tanh()
+
+    def layer(W, x):
+        return [neuron(w, x) for w in W]
+
+    U, V, W = (matrix(random.Random(k), 3, 3) for k in range(3))
+    with trace():
+        ys = [layer(W, layer(V, layer(U, [k, 1, 2])))[0] for k in range(4)]
+        loss = sum(y**2 for y in ys)
+    page = saved(loss, level="line")
+    find(page, "U[1][2]")
+    places = page.locator("#shares tbody small")
+    expect(places).to_have_text([re.compile(f"› call {k} › call 2$") for k in "1234"])
 
 
 def test_a_name_that_is_not_there_is_said_not_to_be(saved):

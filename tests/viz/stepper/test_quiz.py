@@ -49,17 +49,35 @@ def test_it_can_be_done_with_the_keyboard_alone(saved, way_in, enters):
     expect(page.locator("#score")).to_have_text("9 of 9 right")
 
 
-def test_looking_ahead_counts_as_revealing(saved):
+def test_only_a_deliberate_act_gives_up_a_question(saved):
     page = saved(lecture_neuron(), quiz=True)
-    go_to(page, 7)
-    press(page, "Next")
-    press(page, "Previous")
-    expect(page.get_by_role("button", name="Check")).to_be_hidden()
+    go_to(page, 6)
+    page.get_by_role("button", name="Next").dblclick()
+    box(page, "x1 = 2").click()
+    press(page, "Play")
+    page.keyboard.press("End")
+    go_to(page, 12)
+    expect(sentence(page)).to_have_text("What share does o pass back to n?")
+    expect(page.get_by_role("status")).to_have_text("Answer first, or Reveal.")
+    expect(page.locator("#score")).to_be_empty()
+    page.get_by_role("button", name="Reveal", exact=True).dblclick()
     expect(page.locator("#score")).to_have_text("0 of 1 right")
+    press(page, "Next")
+    press(page, "Reveal all")
+    expect(page.locator("#score")).to_have_text("0 of 9 right")
     page.keyboard.press("End")
     press(page, "Start again")
     go_to(page, 7)
     expect(page.get_by_role("button", name="Check")).to_be_visible()
+
+
+@pytest.mark.parametrize(("guess", "verdict"), [("0.12", "Right."), ("0.13", "Not 0.13")])
+def test_an_answer_that_matches_the_digits_shown_is_right(saved, guess, verdict):
+    page = saved(Value(2) * 0.1234, quiz=True, digits=2)
+    page.keyboard.press("Enter")
+    page.keyboard.type(f"{guess}\n")
+    expect(page.locator("[data-term=share] .number")).to_have_text("0.12")
+    expect(page.get_by_role("status")).to_contain_text(verdict)
 
 
 def test_findings_search_and_boxes_wait_until_it_is_over(saved):
@@ -69,6 +87,7 @@ def test_findings_search_and_boxes_wait_until_it_is_over(saved):
     for part in (*giveaways, page.get_by_role("button", name="Close")):
         expect(part).to_be_hidden()
     page.keyboard.press("End")
+    press(page, "Reveal all")
     for part in giveaways:
         expect(part).to_be_visible()
 

@@ -128,12 +128,13 @@ SURVEY = """() => {
     }
     for (const part of each(".node")) if (part.scrollWidth > part.clientWidth) note(part);
     places.add(edges(document.querySelector("nav")).top);
+    if (quiz.isOpen(step)) reveal.click();
   }
   return [troubles, places.size];
 }"""
 
 
-@pytest.mark.parametrize("width", [1280, 390])
+@pytest.mark.parametrize("size", [(1280, 720), (390, 664), (844, 340)])
 @pytest.mark.parametrize(
     ("graph", "quiz"),
     [
@@ -144,10 +145,10 @@ SURVEY = """() => {
         (lstm, False),
     ],
 )
-def test_nothing_that_a_step_needs_is_off_screen(saved, graph, quiz, width):
-    troubles, layouts = saved(graph(), (width, 720), quiz=quiz).evaluate(SURVEY)
+def test_nothing_that_a_step_needs_is_off_screen(saved, graph, quiz, size):
+    troubles, layouts = saved(graph(), size, quiz=quiz).evaluate(SURVEY)
     assert troubles == []
-    assert layouts == 1 or width == 390  # where a long sentence may take a line from the graph
+    assert layouts == 1 or size[0] == 390  # where a long sentence may take a line from the graph
 
 
 def test_a_projector_shows_the_whole_network_at_a_size_that_can_be_read(saved):
@@ -156,10 +157,34 @@ def test_a_projector_shows_the_whole_network_at_a_size_that_can_be_read(saved):
     assert page.locator(".node .value").first.bounding_box()["height"] > 14
 
 
-def test_a_swipe_on_the_graph_is_left_to_scroll_the_page(saved):
-    assert "pan-y" in saved(mazur_cost(), (390, 720)).evaluate(
-        "getComputedStyle(document.getElementById('stage')).touchAction"
-    )
+def test_a_finger_pans_both_ways_unless_the_whole_graph_shows(saved):
+    page = saved(lecture_loss(), (390, 720), level="op")
+    press(page, "Zoom in", 2)
+    start, finger = page.locator("#b0").bounding_box(), page.context.new_cdp_session(page)
+    finger.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    for kind, k in [("touchStart", 0), *(("touchMove", k) for k in range(1, 7))]:
+        point = {"x": 200 - 5 * k, "y": 250 - 25 * k}
+        finger.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    finger.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    end = page.locator("#b0").bounding_box()
+    assert [start[axis] - end[axis] for axis in "xy"] == pytest.approx([30, 150], abs=2)
+    controls = page.locator("nav :is(button, input), header button:visible").all()
+    assert min(control.bounding_box()["height"] for control in controls) >= 44
+    press(page, "Fit")
+    expect(page.locator("#stage")).to_have_css("touch-action", "pan-y pinch-zoom")
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (390, 664), (844, 340)])
+def test_the_finding_that_lights_up_is_in_view(saved, size):
+    w, u, k = Value(30), Value(-1), Value(0)
+    with trace():
+        loss = (w * 2).tanh() + (u * 3).relu() + abs(k)
+    page = saved(loss, size)
+    for step, words in [(2, "has a slope of only"), (4, "passes no gradient"), (6, "at a kink")]:
+        go_to(page, step)
+        expect(page.locator("#findings .lit")).to_contain_text(words)
+        for part in ("#findings .lit", "#findings .concerned", "#working"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=0.98)
 
 
 def test_a_nan_is_lit_where_it_arises_and_where_it_spreads(saved):

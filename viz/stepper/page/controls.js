@@ -3,7 +3,7 @@
 //
 //   numbers, formulas        how things are written       nodes, scenes    what there is to show
 //   layout, viewport, stage  the graph                    working, source  the panels beside it
-//   quiz, find, nudge        one control each
+//   quiz, find, findings, nudge              one control each
 
 const $ = (id) => document.getElementById(id);
 const add = (parent, tag) => parent.appendChild(document.createElement(tag));
@@ -11,15 +11,17 @@ const hasModifier = (event) => event.altKey || event.ctrlKey || event.metaKey ||
 
 const trail = []; // the scenes from the whole graph to the one on the stage, each with its position
 const here = () => trail.at(-1);
+const lastAllowed = () => (quiz.isOn() ? quiz.firstOpen() : here().scene.frames.length - 1); // later frames show the answer
 let stage, showSource, timer;
 
 // Showing one frame.
 
 function show(position, glide = false) {
   const { scene } = here();
-  const at = (here().at = Math.max(0, Math.min(scene.frames.length - 1, position)));
+  const at = (here().at = Math.max(0, Math.min(lastAllowed(), position)));
   const [frame, isLast] = [scene.frames[at], at === scene.frames.length - 1];
-  quiz.arriveAt(at);
+  $("guess").value = "";
+  $("verdict").textContent = position > at && !isLast ? "Answer first, or Reveal." : "";
   const isAsked = quiz.isOpen(at);
 
   const phase = scene.frames.filter((each) => each.phase === frame.phase);
@@ -44,18 +46,6 @@ function shrinkToFit(panel) {
     panel.style.setProperty("--size", size);
     if (panel.scrollWidth <= panel.clientWidth && panel.scrollHeight <= panel.clientHeight + 1) break;
   }
-}
-
-// They are Python's findings, about Python's numbers, and they may hold a quiz's answers.
-function paintFindings(frame) {
-  $("findings").hidden = quiz.isOn() || nudge.isMoved;
-  data.findings.forEach((finding, place) => $("findings").children[place].classList.toggle("lit", concerns(finding, frame)));
-}
-
-function concerns(finding, { box, move }) {
-  if (finding.kind === "non-finite") return Boolean(box ? spoiltIn(box) : move && notFinite(move.edge.share));
-  const isBlamed = (each) => each.members.some((node) => finding.blamed.has(node));
-  return Boolean(box ? isBlamed(box) : move && (isBlamed(move.giver) || (move.taker.given && isBlamed(move.taker))));
 }
 
 // Moving within a scene.
@@ -83,7 +73,7 @@ function go(position) {
 // Goes on to the next frame of some sort, and says whether there is one.
 function visit(isWanted) {
   const { scene, at } = here();
-  const places = [...scene.frames.keys()].filter((place) => isWanted(scene.frames[place]));
+  const places = [...scene.frames.keys()].filter((place) => place <= lastAllowed() && isWanted(scene.frames[place]));
   if (places.length) go(places.find((place) => place > at) ?? places[0]);
   return places.length > 0;
 }
@@ -137,7 +127,6 @@ function enter(again = false) {
 function redraw() {
   for (const stop of trail) stop.scene = stop.scene.followed ? sharesScene(stop.scene.followed) : graphScene(stop.scene.opened);
   if (quiz.isOn()) trail.splice(1);
-  if (quiz.isOn()) here().at = Math.min(here().at, here().scene.frames.findIndex((frame) => frame.move));
   enter(true);
 }
 
@@ -148,9 +137,17 @@ function onKey(event) {
   const target = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: Infinity }[event.key];
   if (event.key === "Escape" && trail.length > 1) closeTo(trail.length - 2);
   else if (target !== undefined && !isTyping) go(target);
-  else if (event.key === "Enter" && quiz.isOn() && !event.target.matches("button, input[type=number]")) quiz.goToQuestion();
+  else if (event.key === "Enter" && quiz.isOn() && !event.target.matches("button, input[type=number]")) go(quiz.firstOpen());
   else return;
   event.preventDefault();
+}
+
+// Not a media query: in a notebook's frame, the height that the reader can see is --room.
+function chooseLayout() {
+  const main = document.querySelector("main");
+  const isShort = parseFloat(getComputedStyle(main).maxHeight) < 470 && innerWidth > 600;
+  main.classList.toggle("short", isShort);
+  main.classList.toggle("compact", isShort || innerWidth <= 640);
 }
 
 function start(sent) {
@@ -168,28 +165,23 @@ function start(sent) {
   $("out").onclick = () => stage.view.zoom(1 / 1.4);
   $("fit").onclick = stage.view.fit;
   document.addEventListener("keydown", onKey);
-  for (const finding of data.findings) {
-    const item = add($("findings"), "li");
-    finding.blamed = new Set(finding.nodes.map((number) => nodes[number]));
-    Object.assign(add(item, "button"), { textContent: finding.kind }).onclick = () => {
-      if (!here().scene.frames.some((frame) => concerns(finding, frame))) closeTo(0);
-      visit((frame) => concerns(finding, frame));
-    };
-    item.insertAdjacentHTML("beforeend", finding.message);
-  }
+  startFindings();
   quiz.start();
   nudge.start();
-  startFinding();
+  startSearch();
+  chooseLayout();
   enter();
 
   // In the next frame, because an observer may not resize what it watches.
-  new ResizeObserver(() => requestAnimationFrame(() => {
+  const sizes = new ResizeObserver(() => requestAnimationFrame(() => {
     const { scene, at } = here();
+    chooseLayout();
     shrinkToFit($("working"));
     if (scene.followed) return;
     stage.refit();
     stage.paint(at, quiz.isOpen(at) ? at - 1 : at);
-  })).observe($("stage"));
+  }));
+  for (const watched of [document.body, $("stage")]) sizes.observe(watched);
   new IntersectionObserver(([{ isIntersecting }]) => isIntersecting || pause()).observe(document.body);
   document.addEventListener("visibilitychange", pause);
 }

@@ -3,15 +3,18 @@
 const MOST_MATCHES = 8;
 const MOST_ROWS = 400;
 
-const squeezed = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_^(){}'"]/g, "");
+// One spelling for w₁⁽²⁾, w_1^(2) and w1(2), which is not w12; and one for W[1][2] and W[1, 2].
+function squeezed(text) {
+  const plain = text.replace(/[⁽⁰¹²³⁴-⁹]+/g, "^$&").normalize("NFKC").toLowerCase().replace(/[\s_){}'"]/g, "");
+  return plain.replace(/[\^(]+/g, "^").replaceAll("][", ",");
+}
 
 // Whole names first, then their beginnings, then any part. Leaves come before other values.
 function matchesFor(typed) {
   const [wanted, found] = [squeezed(typed), []];
   for (const node of wanted ? nodes : []) {
     const text = (node.searched ??= squeezed(nameText(node)));
-    const withoutLayer = Array.isArray(node.name) && text.startsWith(wanted) && squeezed(node.name[0] + (node.name[1] ?? ""));
-    const rank = [nameText(node) === typed.trim(), withoutLayer === wanted, text === wanted, text.startsWith(wanted), text.includes(wanted)].indexOf(true);
+    const rank = [nameText(node) === typed.trim(), text === wanted, text.startsWith(`${wanted}^`), text.startsWith(wanted), text.includes(wanted)].indexOf(true);
     if (rank >= 0) found.push([2 * rank + !node.isLeaf, node]);
   }
   return found.sort((a, b) => a[0] - b[0]).map(([, node]) => node);
@@ -20,14 +23,17 @@ function matchesFor(typed) {
 // A note such as "example 3" tells a box from its fellows, where "3 neurons" does not.
 const ordinalsOf = (part) => part.notes.filter((note) => /^[a-z]+ \d+$/.test(note));
 
-// Such as "layer 2 › example 3".
+// Such as "layer 2 › example 3". A bundle such as "examples 1–10" adds nothing to that.
 function whereHtml(node) {
-  const words = node.where.flatMap((part) => [part.title, ...ordinalsOf(part)]).filter((each) => !/^\d/.test(each));
-  const numbered = words.findLastIndex((each) => /^[a-z]+ \d+$/.test(each));
-  return [...new Set(words.slice(0, Math.max(numbered + 1, 1)))].slice(0, 3).map(escaped).join(" › ");
+  const isOrdinal = (words) => /^[a-z]+ \d+$/.test(words);
+  const path = node.where.flatMap((part) => [part.title, ...ordinalsOf(part)]).filter((each) => !/^\d|^[a-z]+ \d+–\d+$/.test(each));
+  const known = [...path.slice(0, Math.max(path.findLastIndex(isOrdinal) + 1, 1)), ...(node.example ? [`example ${node.example}`] : [])];
+  // A box repeats the example of the box around it, but a call within a call is another level.
+  const words = known.filter((each, place) => /^(call|run) /.test(each) || known.indexOf(each) === place);
+  return words.map((each) => escaped(each.length > 32 ? `${each.slice(0, 31)}…` : each)).join(" › ");
 }
 
-function startFinding() {
+function startSearch() {
   const [field, list] = [$("find"), $("matches")];
   function choose(node) {
     [field.value, list.hidden] = ["", true];
@@ -39,7 +45,9 @@ function startFinding() {
     list.hidden = !field.value;
     for (const node of matches.slice(0, MOST_MATCHES)) {
       const button = add(list, "button");
-      button.innerHTML = `<span>${nameHtml(node)} = ${numberText(node.value)}</span><small>${whereHtml(node)}</small>`;
+      const twins = matches.filter((other) => other.searched === node.searched && whereHtml(other) === whereHtml(node));
+      const which = twins.length > 1 ? ` (${twins.indexOf(node) + 1} of ${twins.length})` : "";
+      button.innerHTML = `<span>${nameHtml(node)} = ${numberText(node.value)}</span><small>${whereHtml(node)}${which}</small>`;
       button.onclick = () => choose(node);
     }
     const lacking = data.outline ? " in the part of the graph that the page holds. Pass it as focus= to step_through" : "";

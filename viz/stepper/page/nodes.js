@@ -13,7 +13,7 @@ function readGraph(sent) {
   data.kind.forEach((place, number) => {
     const kind = data.kinds[place] ?? null;
     const node = { number, kind, value: Number(data.value[number]), name: data.name[number], uses: [] };
-    node.mark = data.mark[number];
+    [node.mark, node.example] = [data.mark[number], data.example[number]];
     node.isLeaf = place >= 0 && !kind; // at -1, the page holds its value and not how it was made
     node.edges = (kind?.rules ?? []).map((_, position) => {
       const [back, read, slope] = [data.from[next], data.read[next], data.slope[next++]];

@@ -1,5 +1,10 @@
 // Nudge: change a leaf, and both passes run again on the op table's JavaScript (viz/live).
 
+// The sum of some terms, or 0 if it is no more than the rounding error in numbers like `sizes`.
+function beyondRounding(terms, sizes = terms) {
+  return Math.abs(sum(terms)) < Number.EPSILON * sum(sizes.map(Math.abs)) ? 0 : sum(terms);
+}
+
 const nudge = {
   isMoved: false,
   trouble: "",
@@ -16,35 +21,42 @@ const nudge = {
     $("nudge").onclick = () => {
       $("nudging").hidden = !$("nudging").hidden;
       $("nudge").setAttribute("aria-expanded", !$("nudging").hidden);
-      $("nudging").querySelector("input[type=number]").focus({ preventScroll: true });
     };
     $("restore").onclick = () => {
       for (const [leaf, set] of nudge.fields) set(nudge.original[leaf.number].value);
       nudge.run();
+      nudge.releaseKeys();
     };
   },
+
+  // A field or a slider that kept the focus would take the arrow keys, which should step.
+  releaseKeys: () => $("nudge").focus({ preventScroll: true }),
 
   // Gives a function that sets the row's number.
   rowFor(leaf) {
     const row = add($("leaves"), "div");
     add(row, "span").innerHTML = math(nameElement(leaf));
     const middle = Number.isFinite(leaf.value) ? leaf.value : 0;
-    const step = 10 ** Math.floor(Math.log10(Math.max(Math.abs(middle), 1)) - 2);
-    const reach = Math.ceil((2 * Math.max(Math.abs(middle), 1)) / step);
+    const size = Math.abs(middle) > 1e-300 ? Math.abs(middle) : 1;
+    const step = 10 ** Math.floor(Math.log10(size) - 2);
+    const reach = Math.ceil((3 * size) / step);
     const slider = Object.assign(add(row, "input"), { type: "range", min: -reach, max: reach, ariaLabel: `Slide ${nameText(leaf)}` });
     const field = Object.assign(add(row, "input"), { type: "number", step: "any", ariaLabel: nameText(leaf) });
-    function set(x, typed = false) {
+    function set(x) {
       leaf.wanted = x;
       slider.value = Math.round((x - middle) / step) || 0;
       slider.ariaValueText = numberText(x);
-      if (!typed) field.value = Number.isFinite(x) ? x : "";
+      field.value = Number.isFinite(x) ? x : "";
     }
     slider.oninput = () => {
       set(slider.valueAsNumber ? rounded((Math.round(middle / step) + slider.valueAsNumber) * step, 12) : leaf.original);
       nudge.run();
     };
-    field.oninput = () => Number.isFinite(field.valueAsNumber) && (set(field.valueAsNumber, true), nudge.run());
-    field.onblur = () => set(leaf.wanted);
+    slider.onpointerup = nudge.releaseKeys;
+    field.onchange = () => (Number.isFinite(field.valueAsNumber) ? (set(field.valueAsNumber), nudge.run()) : set(leaf.wanted));
+    field.onkeydown = (event) => {
+      if (event.key === "Enter" && !hasModifier(event)) event.preventDefault(), nudge.releaseKeys();
+    };
     set((leaf.original = leaf.value));
     return set;
   },
@@ -82,8 +94,13 @@ const nudge = {
     if (!nudge.graph) return;
     $("effect").classList.toggle("trouble", Boolean(nudge.trouble));
     const moved = [...nudge.fields.keys()].filter((leaf) => !Object.is(leaf.value, leaf.original));
-    const predicted = sum(moved.map((leaf) => nudge.original[leaf.number].gradient * (leaf.value - leaf.original)));
-    const happened = moved.length ? root.value - nudge.original[root.number].value : 0;
+    const predicted = beyondRounding(moved.flatMap((leaf) => [leaf.value, -leaf.original].map((x) => nudge.original[leaf.number].gradient * x)));
+    // Rounding a value moves the root by that value's gradient times the error.
+    const sizes = [...nodes, ...nudge.original].map(({ value, gradient }) => value * gradient).filter(Number.isFinite);
+    const happened = moved.length ? beyondRounding([root.value, -nudge.original[root.number].value], sizes) : 0;
+    $("restore").hidden = !nudge.isMoved && !nudge.trouble;
+    $("nudge").textContent = nudge.isMoved ? "Nudged" : "Nudge";
+    $("nudge").classList.toggle("moved", nudge.isMoved);
     const figure = (id, caption, x) => `<div><small>${caption}</small><b id="${id}" style="color:var(--${signRole(x)})">${x === undefined ? "?" : numberText(x, data.digits, true)}</b></div>`;
     const html = nudge.trouble
       ? `<p>${nudge.trouble}</p>`

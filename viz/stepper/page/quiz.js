@@ -8,13 +8,7 @@ const quiz = {
   // While it is on, whatever would give an answer away is put aside.
   isOn: () => data.quiz && quiz.results.size < trail[0].scene.moves.length,
 
-  // Any later frame shows the earlier shares, so to pass a question is to reveal it.
-  arriveAt(at) {
-    for (let earlier = 0; earlier < at; earlier++) if (quiz.isOpen(earlier)) quiz.results.set(earlier, false);
-    $("guess").value = $("verdict").textContent = "";
-  },
-
-  goToQuestion: () => go(trail[0].scene.frames.findIndex((_, at) => quiz.isOpen(at))),
+  firstOpen: () => trail[0].scene.frames.findIndex((frame, at) => frame.move && !quiz.results.has(at)),
 
   ask: (move) => [`${leadIn(move)}What share does ${nameHtml(move.edge.node)} pass back to ${nameHtml(move.edge.source)}?`, moveWorking(move, true)],
 
@@ -23,7 +17,9 @@ const quiz = {
     $("score").textContent = quiz.results.size ? `${right} of ${quiz.results.size} right` : "";
     $("guess").hidden = !quiz.isQuestion(at);
     $("guess").placeholder = quiz.isOpen(at) ? "the share" : "Enter: next";
-    $("check").hidden = $("reveal").hidden = !quiz.isOpen(at);
+    // They keep their places, so that the second half of a double click hits nothing else.
+    for (const id of ["check", "reveal", "finish"]) $(id).style.visibility = quiz.isOpen(at) ? "" : "hidden";
+    $("check").hidden = $("reveal").hidden = $("finish").hidden = !quiz.isQuestion(at);
     $("again").hidden = quiz.isOn() || quiz.isQuestion(at);
   },
 
@@ -35,10 +31,10 @@ const quiz = {
   },
 
   check() {
-    const [guess, answer] = [readNumber($("guess").value), here().scene.frames[here().at].move.edge.share];
-    const tolerance = Number.isFinite(answer) ? 0.01 * Math.abs(answer) : -1;
+    const [guess, { edge }] = [readNumber($("guess").value), here().scene.frames[here().at].move];
+    const asShown = product([edge.node.gradient, edge.slope ?? 0].map((x) => rounded(x, factorDigits(edge))));
     if (typeof guess === "string") $("verdict").textContent = guess;
-    else if (Object.is(guess, answer) || Math.abs(guess - answer) <= tolerance) quiz.settle(true, "Right.");
+    else if (agrees(guess, edge.share) || (edge.share && agrees(guess, asShown))) quiz.settle(true, "Right.");
     else quiz.settle(false, `Not ${$("guess").value.trim()}: the working is above.`);
   },
 
@@ -46,6 +42,10 @@ const quiz = {
     $("quiz").hidden = !data.quiz;
     $("check").onclick = quiz.check;
     $("reveal").onclick = () => quiz.settle(false, "");
+    $("finish").onclick = () => {
+      while (quiz.isOn()) quiz.results.set(quiz.firstOpen(), false);
+      go(here().at);
+    };
     $("again").onclick = () => {
       closeTo(0);
       quiz.results.clear();
@@ -61,12 +61,15 @@ const quiz = {
     // Typing on, once a question is settled, answers the next one.
     $("guess").oninput = () => {
       const typed = $("guess").value;
-      if (quiz.isOpen(here().at)) return;
-      go(here().at + 1);
+      if (quiz.isOpen(here().at) || !quiz.isOn()) return;
+      go(quiz.firstOpen());
       $("guess").value = typed;
     };
   },
 };
+
+// Within 1%, or the same to the digits that the page shows.
+const agrees = (guess, answer) => numberText(guess) === numberText(answer) || Math.abs(guess / answer - 1) <= 0.01;
 
 // A number as a person might type it, or else a sentence that asks again.
 function readNumber(typed) {
