@@ -3,15 +3,16 @@
 //
 //   numbers, formulas        how things are written       nodes, scenes    what there is to show
 //   layout, viewport, stage  the graph                    working, source  the panels beside it
-//   quiz, find, findings, nudge              one control each
+//   controls/                one control each             arrays/          a graph of arrays
 
 const $ = (id) => document.getElementById(id);
 const add = (parent, tag) => parent.appendChild(document.createElement(tag));
+const main = document.querySelector("main");
 const hasModifier = (event) => event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
 
 const trail = []; // the scenes from the whole graph to the one on the stage, each with its position
 const here = () => trail.at(-1);
-const lastAllowed = () => (quiz.isOn() ? quiz.firstOpen() : here().scene.frames.length - 1); // later frames show the answer
+const lastAllowed = () => (quiz.isOn() ? quiz.current().at : here().scene.frames.length - 1); // later frames show the answer
 let stage, showSource, timer;
 
 // Showing one frame.
@@ -29,7 +30,8 @@ function show(position, glide = false) {
   Object.assign($("slider"), { max: scene.frames.length - 1, value: at, ariaValueText: $("place").textContent });
   // Not `disabled`, which would take the keyboard's focus out of the page.
   [$("previous").ariaDisabled, $("next").ariaDisabled] = [at === 0, isLast];
-  [$("sentence").innerHTML, $("working").innerHTML] = isAsked ? quiz.ask(frame.move) : describe(frame, scene);
+  [$("sentence").innerHTML, $("working").innerHTML] = isAsked ? quiz.current().ask() : describe(frame, scene);
+  wireBlackboard();
   shrinkToFit($("working"));
   $("finder").hidden = quiz.isOn();
   quiz.paint(at);
@@ -81,13 +83,17 @@ function visit(isWanted) {
 // Moving between scenes.
 
 function choose(box) {
-  if (!box.folded || box.outside || quiz.isOn()) return visit((frame) => boxesIn(frame).includes(box)) || follow(box.first);
+  if (!box.folded || box.outside || quiz.isOn()) return visit((frame) => boxesIn(frame).includes(box)) || (box.first && follow(box.first));
   if (!box.part.parts) return pause(), ($("sentence").innerHTML = tooLarge(box.first, "opens this box around one of its values"));
-  // It opens at the start of the pass that the reader is in, or else with every number showing.
+  openPart(box.part, box);
+}
+
+// It opens at the start of the pass that the reader is in, or else with every number showing.
+function openPart(part, from) {
   const { phase } = here().scene.frames[here().at];
-  const scene = graphScene(box.part);
+  const scene = graphScene(part);
   const at = { Forward: 0, Backward: scene.frames.findIndex((frame) => frame.isTurn) }[phase] ?? Infinity;
-  trail.push({ scene, at, from: box });
+  trail.push({ scene, at, from });
   enter();
   $("trail").lastChild.focus({ preventScroll: true });
 }
@@ -110,9 +116,10 @@ function closeTo(depth) {
 function enter(again = false) {
   const { scene, at } = here();
   if (!again) pause();
+  main.classList.toggle("arrays", Boolean(scene.hasArrays));
   $("stage").hidden = $("zoom").hidden = !($("shares").hidden = !scene.followed);
   $("trail").innerHTML = trail.map(({ scene: { opened, followed }, from }, depth) => {
-    const words = opened ? [opened.mark ? titleHtml(opened) : boxWords(from), ...ordinalsOf(opened)].join(", ") : followed ? `the shares of ${nameHtml(followed)}` : nameHtml(root);
+    const words = opened ? [opened.mark || !from ? titleHtml(opened) : boxWords(from), ...ordinalsOf(opened)].join(", ") : followed ? `the shares of ${nameHtml(followed)}` : nameHtml(root);
     return depth < trail.length - 1 ? `<button>${words}</button>` : `<b aria-current="location">${words}</b>`;
   }).join("<span>›</span>") + (trail.length > 1 ? '<button id="close" title="Esc">Close</button>' : "");
   $("trail").querySelectorAll("button").forEach((button, depth) => (button.onclick = () => closeTo(Math.min(depth, trail.length - 2))));
@@ -126,6 +133,7 @@ function enter(again = false) {
 // After a nudge: the same scenes at the same positions, from the new numbers.
 function redraw() {
   for (const stop of trail) stop.scene = stop.scene.followed ? sharesScene(stop.scene.followed) : graphScene(stop.scene.opened);
+  quiz.restart(); // its answers were to other questions
   if (quiz.isOn()) trail.splice(1);
   enter(true);
 }
@@ -137,16 +145,14 @@ function onKey(event) {
   const target = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: Infinity }[event.key];
   if (event.key === "Escape" && trail.length > 1) closeTo(trail.length - 2);
   else if (target !== undefined && !isTyping) go(target);
-  else if (event.key === "Enter" && quiz.isOn() && !event.target.matches("button, input[type=number]")) go(quiz.firstOpen());
+  else if (event.key === "Enter" && quiz.isOn() && !event.target.matches("button, input[type=number]")) go(quiz.current().at);
   else return;
   event.preventDefault();
 }
 
-// Not a media query: in a notebook's frame, the height that the reader can see is --room.
 function chooseLayout() {
-  const main = document.querySelector("main");
-  const isShort = parseFloat(getComputedStyle(main).maxHeight) < 470 && innerWidth > 600;
-  main.classList.toggle("short", isShort);
+  const isShort = document.documentElement.classList.contains("short") && innerWidth > 600;
+  main.classList.toggle("sideways", isShort);
   main.classList.toggle("compact", isShort || innerWidth <= 640);
 }
 
@@ -155,7 +161,7 @@ function start(sent) {
   noteWhere(data.top);
   stage = graphStage(choose);
   showSource = sourceListing();
-  trail.push({ scene: graphScene(), at: 0 });
+  trail.push({ scene: data.rules ? arrayScene() : graphScene(), at: 0 });
 
   $("previous").onclick = () => go(here().at - 1);
   $("next").onclick = () => go(here().at + 1);

@@ -60,7 +60,7 @@ function graphScene(opened) {
     for (const node of box.members) boxOf.set(node, box);
   });
   const moves = data.outline && !opened ? movesAsSent(boxes) : movesAmong(boxes, boxOf);
-  return { opened, boxes, boxOf, moves, frames: framesFor(boxes, moves) };
+  return { opened, boxes, boxOf, moves, links: moves.filter((move) => move.giver !== move.taker), frames: framesFor(boxes, moves) };
 }
 
 function framesFor(boxes, moves) {

@@ -20,7 +20,7 @@ function sourceListing() {
   // A folded box's line is the call, and a node's own line may lie deep inside that call.
   return function show({ box, move }) {
     for (const row of lit) [row.className, row.lastChild.textContent] = ["", row.lastChild.textContent];
-    const marks = [(box ?? move?.giver)?.part.mark, (box?.first ?? move?.edge.node)?.mark].filter(Boolean);
+    const marks = [(box ?? move?.giver)?.part.mark, (box?.first ?? move?.edge?.node)?.mark].filter(Boolean);
     lit = marks.map((mark, place) => {
       const [line, start, end] = data.marks[mark];
       const [row, letters] = [rows[line], [...data.lines[line][3]]]; // Python counts whole characters

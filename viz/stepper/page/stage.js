@@ -6,7 +6,9 @@ const LONGEST_LINE = 14; // characters in "name = formula", before the formula g
 // About how many characters wide it is. A layer's (2) stands above a subscript, and takes no room.
 const lengthOf = (element) => element.replace(/<.*?>/g, "").replace(/\(\d\)/g, "").length;
 
-function gradientHtml({ gradient, waiting } = {}) {
+function gradientHtml(box, state = {}) {
+  if (box.array) return arrayGradientHtml(box, state);
+  const { gradient, waiting } = state;
   const numbers = (gradient ?? [["?", "muted"]]).map(([text, role]) => `<b style="color:var(--${role})">${text}</b>`);
   return `${gradient && waiting ? "so far" : "grad"} ${numbers.join(" … ")}`;
 }
@@ -19,6 +21,7 @@ function valueDigits(node) {
 }
 
 function boxHtml(box, scene) {
+  if (box.array) return arrayBoxHtml(box, scene);
   const node = box.first;
   const value = `<span class="value">${box.folded ? valueText(box) : numberText(node.value, valueDigits(node))}</span>`;
   const name = math(nameElement(node));
@@ -59,17 +62,19 @@ function graphStage(onChoose) {
   function draw(next, again = false) {
     const widths = again ? elements.map((element) => element.offsetWidth) : [];
     scene = next;
-    links = scene.moves.filter((move) => move.giver !== move.taker);
-    const longest = scene.boxes.map((box) => gradientHtml(box.atTurn));
+    links = scene.links;
+    const contents = scene.boxes.map((box) => boxHtml(box, scene));
+    const longest = scene.boxes.map((box) => gradientHtml(box, box.atTurn));
     for (const move of scene.moves) {
-      const html = gradientHtml(move);
+      const html = gradientHtml(move.taker, move);
       if (lengthOf(html) > lengthOf(longest[move.taker.number])) longest[move.taker.number] = html;
     }
     // Measured with its longest gradient, a box never changes its size from step to step.
     drawing.innerHTML = "<svg aria-hidden='true'></svg>" + scene.boxes.map((box) => {
-      const lines = boxHtml(box, scene).map((line) => `<span>${line}</span>`).join("");
-      const gradient = quiz.isOn() ? gradientHtml({ gradient: [["+0.0000000", "muted"]], waiting: 1 }) : longest[box.number];
-      const classes = `node${box.folded ? " folded" : ""}${box.outside ? " outside" : ""}`;
+      const lines = contents[box.number].map((line) => `<span>${line}</span>`).join("");
+      const gradient = quiz.isOn() && !box.array ? gradientHtml(box, { gradient: [["+0.0000000", "muted"]], waiting: 1 }) : longest[box.number];
+      const isColumn = box.array?.gradient && box.array.values.shape.length && columnsOf(box.array.values) === 1;
+      const classes = ["node", box.folded && "folded", box.outside && "outside", box.array && "array", isColumn && "column"].filter(Boolean).join(" ");
       const opens = box.folded && !box.outside ? ' aria-expanded="false" title="Open this box"' : "";
       return `<button class="${classes}" id="b${box.number}"${opens}>${lines}<span class="gradient">${gradient}</span></button>`;
     }).join("");
@@ -118,7 +123,7 @@ function graphStage(onChoose) {
     const waiting = new Set(scene.frames.slice(at + 1).map((each) => each.box));
     scene.boxes.forEach((box, number) => {
       const [element, state] = [elements[number], latest.get(box)];
-      const html = gradientHtml(state);
+      const html = gradientHtml(box, state);
       if (element.painted !== html) element.lastChild.innerHTML = element.painted = html;
       element.classList.toggle("waiting", waiting.has(box));
       element.classList.toggle("lit", boxesIn(frame).includes(box));

@@ -18,6 +18,7 @@ function chain(first, ...rest) {
 
 // Gives [sentence, working].
 function describe(frame, scene) {
+  if (scene.hasArrays && frame.phase !== "Start" && !frame.isTurn) return describeArrays(frame, scene);
   if (frame.box) return describeForward(frame.box);
   if (frame.move) return [moveSentence(frame.move), moveWorking(frame.move)];
   if (scene.followed) return describeSum(scene.followed);

@@ -25,12 +25,20 @@ const ordinalsOf = (part) => part.notes.filter((note) => /^[a-z]+ \d+$/.test(not
 
 // Such as "layer 2 › example 3". A bundle such as "examples 1–10" adds nothing to that.
 function whereHtml(node) {
+  if (node.where[0]?.array) return escaped(entryHolding(node));
   const isOrdinal = (words) => /^[a-z]+ \d+$/.test(words);
   const path = node.where.flatMap((part) => [part.title, ...ordinalsOf(part)]).filter((each) => !/^\d|^[a-z]+ \d+–\d+$/.test(each));
   const known = [...path.slice(0, Math.max(path.findLastIndex(isOrdinal) + 1, 1)), ...(node.example ? [`example ${node.example}`] : [])];
   // A box repeats the example of the box around it, but a call within a call is another level.
   const words = known.filter((each, place) => /^(call|run) /.test(each) || known.indexOf(each) === place);
   return words.map((each) => escaped(each.length > 32 ? `${each.slice(0, 31)}…` : each)).join(" › ");
+}
+
+// In a graph of arrays, that is the entry that a node is, or that swallowed it.
+function entryHolding(node) {
+  const example = node.example ? ` › example ${node.example}` : "";
+  while (!node.entry && node.uses.length) node = node.uses[0].node;
+  return (node.entry ?? "") + example;
 }
 
 function startSearch() {

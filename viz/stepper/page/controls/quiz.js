@@ -1,54 +1,61 @@
 // The quiz: it asks for each share of the whole graph before the page shows it.
+//
+// A question belongs to the frame `at`. It can `ask`, which gives [sentence, working], and `judge`
+// what was typed, which gives true, false, or a sentence that asks again.
 
 const quiz = {
-  results: new Map(), // for each question that is settled, whether the first try was right
+  questions: [],
+  results: [], // for each question that is settled, whether the first try was right
 
-  isQuestion: (at) => data.quiz && trail.length === 1 && "move" in trail[0].scene.frames[at],
-  isOpen: (at) => quiz.isQuestion(at) && !quiz.results.has(at),
   // While it is on, whatever would give an answer away is put aside.
-  isOn: () => data.quiz && quiz.results.size < trail[0].scene.moves.length,
+  isOn: () => quiz.results.length < quiz.questions.length,
+  current: () => quiz.questions[quiz.results.length],
+  isOpen: (at) => quiz.current()?.at === at,
+  isQuestion: (at) => data.quiz && trail.length === 1 && "move" in trail[0].scene.frames[at],
 
-  firstOpen: () => trail[0].scene.frames.findIndex((frame, at) => frame.move && !quiz.results.has(at)),
-
-  ask: (move) => [`${leadIn(move)}What share does ${nameHtml(move.edge.node)} pass back to ${nameHtml(move.edge.source)}?`, moveWorking(move, true)],
+  restart() {
+    const about = (move) => (move.rule ? arrayQuestions(move) : [shareQuestion(move)]);
+    quiz.questions = trail[0].scene.frames.flatMap(({ move }, at) => (data.quiz && move ? about(move) : []).map((question) => ({ ...question, at })));
+    quiz.results = [];
+  },
 
   paint(at) {
-    const right = [...quiz.results.values()].filter(Boolean).length;
-    $("score").textContent = quiz.results.size ? `${right} of ${quiz.results.size} right` : "";
-    $("guess").hidden = !quiz.isQuestion(at);
-    $("guess").placeholder = quiz.isOpen(at) ? "the share" : "Enter: next";
+    const [right, isOpen] = [quiz.results.filter(Boolean).length, quiz.isOpen(at)];
+    $("score").textContent = quiz.results.length ? `${right} of ${quiz.results.length} right` : "";
+    $("guess").placeholder = isOpen ? quiz.current().hint : "Enter: next";
+    for (const id of ["guess", "check", "reveal", "finish"]) $(id).hidden = !quiz.isQuestion(at);
     // They keep their places, so that the second half of a double click hits nothing else.
-    for (const id of ["check", "reveal", "finish"]) $(id).style.visibility = quiz.isOpen(at) ? "" : "hidden";
-    $("check").hidden = $("reveal").hidden = $("finish").hidden = !quiz.isQuestion(at);
+    for (const id of ["check", "reveal", "finish"]) $(id).style.visibility = isOpen ? "" : "hidden";
     $("again").hidden = quiz.isOn() || quiz.isQuestion(at);
+    if (isOpen) quiz.current().decorate?.();
   },
 
   settle(right, verdict) {
-    quiz.results.set(here().at, right);
+    quiz.results.push(right);
     show(here().at);
     $("verdict").textContent = verdict;
     $("guess").focus({ preventScroll: true });
   },
 
   check() {
-    const [guess, { edge }] = [readNumber($("guess").value), here().scene.frames[here().at].move];
-    const asShown = product([edge.node.gradient, edge.slope ?? 0].map((x) => rounded(x, factorDigits(edge))));
-    if (typeof guess === "string") $("verdict").textContent = guess;
-    else if (agrees(guess, edge.share) || (edge.share && agrees(guess, asShown))) quiz.settle(true, "Right.");
-    else quiz.settle(false, `Not ${$("guess").value.trim()}: the working is above.`);
+    const typed = $("guess").value.trim();
+    const verdict = quiz.current().judge(typed);
+    if (typeof verdict === "string") $("verdict").textContent = verdict;
+    else quiz.settle(verdict, verdict ? "Right." : `Not ${typed}: the working is above.`);
   },
 
   start() {
+    quiz.restart();
     $("quiz").hidden = !data.quiz;
     $("check").onclick = quiz.check;
-    $("reveal").onclick = () => quiz.settle(false, "");
+    $("reveal").onclick = (event) => void (event.detail < 2 && quiz.settle(false, ""));
     $("finish").onclick = () => {
-      while (quiz.isOn()) quiz.results.set(quiz.firstOpen(), false);
+      while (quiz.isOn()) quiz.results.push(false);
       go(here().at);
     };
     $("again").onclick = () => {
       closeTo(0);
-      quiz.results.clear();
+      quiz.restart();
       go(0);
       $("next").focus();
     };
@@ -61,15 +68,31 @@ const quiz = {
     // Typing on, once a question is settled, answers the next one.
     $("guess").oninput = () => {
       const typed = $("guess").value;
-      if (quiz.isOpen(here().at) || !quiz.isOn()) return;
-      go(quiz.firstOpen());
+      if (!quiz.isOn() || quiz.isOpen(here().at)) return;
+      go(quiz.current().at);
       $("guess").value = typed;
     };
   },
 };
 
+function shareQuestion(move) {
+  const { edge } = move;
+  const asShown = () => product([edge.node.gradient, edge.slope ?? 0].map((x) => rounded(x, factorDigits(edge))));
+  return {
+    hint: "the share",
+    ask: () => [`${leadIn(move)}What share does ${nameHtml(edge.node)} pass back to ${nameHtml(edge.source)}?`, moveWorking(move, true)],
+    judge: (typed) => judgeNumber(typed, edge.share, passesNothing(edge) ? 0 : asShown()),
+  };
+}
+
 // Within 1%, or the same to the digits that the page shows.
 const agrees = (guess, answer) => numberText(guess) === numberText(answer) || Math.abs(guess / answer - 1) <= 0.01;
+
+// The rounded numbers on the page may lead to another answer than the exact ones, and both count.
+function judgeNumber(typed, ...answers) {
+  const guess = readNumber(typed);
+  return typeof guess === "string" ? guess : answers.some((answer) => agrees(guess, answer));
+}
 
 // A number as a person might type it, or else a sentence that asks again.
 function readNumber(typed) {

@@ -78,7 +78,6 @@ const nudge = {
       for (const edge of node.edges) [edge.read, edge.slope] = [edge.source?.value ?? edge.read, slopes[edge.position]];
     }
     passBack();
-    quiz.results.clear(); // they were answers to other questions
     redraw();
   },
 
