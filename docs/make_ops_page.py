@@ -23,8 +23,11 @@ losses are called from `chalkgrad.nn`. Ops on lists are shown short, and `y` is 
 
 The partials are shown as a textbook prints them. They are computed in forms that keep their digits:
 tanh′(20) is 1.7e-17, where 1 − tanh² rounds to 0. `leaky_relu` takes `slope=`, by default 0.01.
+`lgamma` is log |Γ(x)|, SciPy's `gammaln`.
 
 ## Softmax
+
+`softmax` and `log_softmax` take a list of scores, or a matrix row by row.
 
 Each entry of a `softmax` of up to four scores has an edge to every score, as in the table. A longer
 one, and any `log_softmax`, has two more nodes, which its entries share, so that a backward pass
@@ -74,10 +77,11 @@ an infinite slope is a signed `inf`.
 ## Accuracy
 
 The tests hold each op's value and first derivative within 1e-12 of mpmath's, relative, for inputs
-from 1e-300 to 1e300, wherever the true result is a normal float. There are three exceptions, where
+from 1e-300 to 1e300, wherever the true result is a normal float. There are four exceptions, where
 terms cancel and the error is small beside the largest term instead:
 
 - silu′ and gelu′, next to their zeros (x ≈ −1.278 and −0.752);
+- `lgamma`, `digamma` and their derivatives, next to their zeros below 0;
 - the entropies' slopes, next to the optimum of a target that is not 0 or 1;
 - `weighted_sum`, which rounds as `b + w1*x1 + w2*x2` does, so that a neuron gives the same number
   as one written by hand. `total` rounds only once.

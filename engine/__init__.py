@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from .backward import topological_order as topological_order
 from .ops.definition import Op as Op
+from .ops.gamma import digamma as digamma
+from .ops.gamma import lgamma as lgamma
 from .ops.list_functions import log_softmax as log_softmax
 from .ops.list_functions import softmax as softmax
 from .ops.list_functions import weighted_sum as weighted_sum

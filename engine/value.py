@@ -11,6 +11,7 @@ from .graph.copying import Copyable
 from .node import NO_PASS_YET
 from .ops import add, multiply
 from .ops.definition import Op
+from .ops.entrywise import array_of_leaves
 from .ops.value_methods import TableMethods, add_table_methods
 from .stand_ins.reals import as_float
 from .symbol import Label
@@ -61,6 +62,15 @@ class Value(TableMethods, PythonProtocol, MicrogradProtocol, Copyable):
         leaf = Value(self.data)
         leaf._detached = True  # tells the derivative checker that this was deliberate
         return leaf
+
+    @classmethod
+    def array(cls, numbers: Any, label: Label = "") -> Any:
+        """A NumPy array of new leaves, for `@`, `.T` and the rest of NumPy's arithmetic.
+
+        >>> Value.array([[1, 2], [3, 4]], label="W")[1, 0]
+        Value(label='W[1, 0]', data=3.0, grad=0.0)
+        """
+        return array_of_leaves(cls, numbers, label)
 
 
 allocate = object.__new__  # makes a Value with empty slots, without calling __init__

@@ -1,9 +1,9 @@
 """The op table as a whole, for everything that loops over it."""
 
-from . import list_ops, scalar_ops
+from . import gamma, list_ops, scalar_ops
 from .definition import Op
 
-_ROWS = vars(scalar_ops) | vars(list_ops)
+_ROWS = vars(scalar_ops) | vars(gamma) | vars(list_ops)
 
 # By name. The first entry of a softmax stands for all of them.
 OPS: dict[str, Op] = {

@@ -38,7 +38,8 @@ class Op:
     The keywords are optional:
 
     notation   the sign or name to typeset, if it is not `name`
-    textbook   the partials as a textbook prints them, where that form would lose digits
+    stable     the same partials in a form that keeps more digits, to compute with
+    textbook   the other way round: the form to show, if the partials are the stable ones
     domain     the inputs that have a result
     kink       where the one-sided slopes differ; its test takes the arguments of a partial
     closed     where no gradient passes to the first input, whatever its partial says; likewise
@@ -56,6 +57,7 @@ class Op:
         forward: Expression,
         *partials: Expression,
         notation: str | None = None,
+        stable: Sequence[Expression] | None = None,
         textbook: Sequence[Expression] | None = None,
         domain: Region | None = None,
         kink: Region | None = None,
@@ -64,10 +66,10 @@ class Op:
         saturates: bool = False,
         instead: str = "",
     ) -> None:
-        check_formulas(name, forward, partials)
+        check_formulas(name, forward, partials, stable, textbook)
         self.name = name
         self.forward = forward
-        self.partials = partials
+        self.partials = tuple(stable or partials)
         self.notation = notation or name
         self.textbook = tuple(textbook or partials)
         self.domain = domain
@@ -202,14 +204,20 @@ class Op:
 
     def _complete(self, operands: tuple[Any, ...], named: dict[str, Any]) -> tuple[Any, ...]:
         """The operands, followed by the named or default ones that were left out."""
-        missing = len(self.partials) - len(operands)
-        last = list(self.defaults)[-missing:] if missing > 0 else []
-        if len(last) != missing or not set(named) <= set(last):
+        missing = self._input_names()[len(operands) :]
+        given = self.defaults | named
+        if len(operands) > len(self.partials) or not set(named) <= set(missing) <= set(given):
             came = ", ".join([str(len(operands)), *(f"{name}=" for name in named)])
             raise TypeError(
                 f"{self.name} takes {self.arity} input(s), one for each partial, but got {came}"
             )
-        return (*operands, *(named.get(name, self.defaults[name]) for name in last))
+        return (*operands, *(given[name] for name in missing))
+
+    def _input_names(self) -> list[str]:
+        """As the first partial calls them, but for those that `defaults` names."""
+        code, count = getattr(self.partials[0], "__code__", None), len(self.partials)
+        names = [*(code.co_varnames[1 : code.co_argcount] if code else ()), *[""] * count]
+        return [*names[: count - len(self.defaults)], *self.defaults]
 
     # An op never changes, so copies of a graph share it.
 

@@ -49,13 +49,17 @@ def line_running() -> str:
     return ""
 
 
-def check_formulas(name: Any, forward: Any, partials: Sequence[Callable[..., Any]]) -> None:
+def check_formulas(
+    name: object, forward: object, partials: Sequence[object], *forms: Sequence[object] | None
+) -> None:
     """Catch the usual slips in defining an Op now, and not in some later backward pass."""
     example = 'as in Op("cube", lambda x: x**3, lambda y, x: 3 * x**2)'
     if not (isinstance(name, str) and partials and all(map(callable, (forward, *partials)))):
         raise TypeError(
             f"an Op takes a name, a forward function and one partial for each input, {example}"
         )
+    if any(form and len(form) != len(partials) for form in forms):
+        raise TypeError(f"stable= and textbook= are lists with a partial for each input of {name}")
     for partial in partials:
         code = getattr(partial, "__code__", None)
         if code and code.co_argcount <= len(partials) and not code.co_flags & _STAR_ARGS:

@@ -1,6 +1,7 @@
 """`weighted_sum` and the softmaxes: the list ops whose arguments or results need arranging."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..stand_ins.reals import Number, is_real
@@ -76,33 +77,45 @@ class Inputs(Sequence[Any]):
         return node_from(WEIGHTED_SUM, WEIGHTED_SUM.forward(numbers), nodes, numbers)
 
 
-def softmax(xs: Iterable[Any]) -> list[Number]:
-    """Positive numbers that add up to 1, in proportion to exp(x). One node for each.
+def softmax(xs: Iterable[Any]) -> Any:
+    """Positive numbers that add up to 1, in proportion to exp(x). A matrix goes row by row.
 
     >>> [p.data for p in softmax([Value(1000), Value(1000)])]
     [0.5, 0.5]
     """
-    operands = _some(xs, "softmax")
-    if len(operands) > SHORT_SOFTMAX:
-        return _from_shared_nodes(SOFTMAX_SHARE, operands)
-    return [softmax_entry(position).apply(operands) for position in range(len(operands))]
+    return _row_by_row(_softmax_of_row, xs, "softmax")
 
 
-def log_softmax(xs: Iterable[Any]) -> list[Number]:
+def log_softmax(xs: Iterable[Any]) -> Any:
     """The logarithm of each entry of the softmax, even where the entry would round to 0 or 1.
 
-    >>> log_softmax([0, -1000])
-    [0.0, -1000.0]
+    >>> log_softmax([[0, -1000], [-1000, 0]])
+    [[0.0, -1000.0], [-1000.0, 0.0]]
     """
-    return _from_shared_nodes(LOG_SOFTMAX, _some(xs, "log_softmax"))
+    return _row_by_row(functools.partial(_from_shared_nodes, LOG_SOFTMAX), xs, "log_softmax")
 
 
-def _some(xs: Iterable[Any], name: str) -> tuple[Any, ...]:
-    if not (operands := tuple(xs)):
+def _row_by_row(of_row: Callable[[Sequence[Any]], list[Number]], xs: Any, name: str) -> Any:
+    """One row gives a list. Several give a list of lists, or an array if they came as one."""
+    parts = tuple(xs.to_numpy() if hasattr(xs, "to_numpy") else xs)
+    if not parts:
         raise ValueError(f"{name} needs at least one input, but got none")
-    if any(map(is_list, operands)) or any(map(is_array, operands)):
-        raise TypeError(f"{name} takes one list of scores: for rows, [{name}(row) for row in rows]")
-    return operands
+    if not (is_list(parts[0]) or is_array(parts[0])):
+        return of_row(parts)
+    if not all(is_list(part) or is_array(part) for part in parts):
+        raise TypeError(f"{name} takes a list of scores or a list of rows, but this has both")
+    rows = [_row_by_row(of_row, row, name) for row in parts]
+    if is_array(xs):
+        import numpy  # here, so that importing the engine needs the standard library alone
+
+        return numpy.array(rows)
+    return rows
+
+
+def _softmax_of_row(scores: Sequence[Any]) -> list[Number]:
+    if len(scores) > SHORT_SOFTMAX:
+        return _from_shared_nodes(SOFTMAX_SHARE, scores)
+    return [softmax_entry(position).apply(scores) for position in range(len(scores))]
 
 
 def _from_shared_nodes(entry: Op, operands: Sequence[Any]) -> list[Number]:

@@ -123,16 +123,16 @@ def _logsumexp(xs: Numbers) -> Number:
 logsumexp = ListOp(
     "logsumexp",
     _logsumexp,
-    lambda y, xs: probabilities(xs),
-    textbook=[lambda y, xs: [exp(x - y) for x in xs]],
+    lambda y, xs: [exp(x - y) for x in xs],
+    stable=[lambda y, xs: probabilities(xs)],
     domain=_SOME,
 )
 logaddexp = Op(
     "logaddexp",
     lambda a, b: _logsumexp((a, b)),
-    lambda y, a, b: probabilities((a, b))[0],
-    lambda y, a, b: probabilities((a, b))[1],
-    textbook=[lambda y, a, b: exp(a - y), lambda y, a, b: exp(b - y)],
+    lambda y, a, b: exp(a - y),
+    lambda y, a, b: exp(b - y),
+    stable=[lambda y, a, b: probabilities((a, b))[0], lambda y, a, b: probabilities((a, b))[1]],
 )
 
 
@@ -141,20 +141,20 @@ class SoftmaxEntry(ListOp):
 
     def __init__(self, position: int) -> None:
         def partials(y: Number, xs: Numbers) -> Numbers:
+            whole = logsumexp(xs)
+            return [y * (1 - y) if i == position else -y * exp(x - whole) for i, x in enumerate(xs)]
+
+        def stable(y: Number, xs: Numbers) -> Numbers:
             shares = probabilities(xs)
             slopes = [-y * share for share in shares]
             slopes[position] = y * _total(shares[:position] + shares[position + 1 :])  # y(1 - y)
             return slopes
 
-        def textbook(y: Number, xs: Numbers) -> Numbers:
-            whole = logsumexp(xs)
-            return [y * (1 - y) if i == position else -y * exp(x - whole) for i, x in enumerate(xs)]
-
         super().__init__(
             "softmax",
             lambda xs: probabilities(xs)[position],
             partials,
-            textbook=[textbook],
+            stable=[stable],
             domain=_SOME,
         )
         self.position = position
@@ -202,6 +202,13 @@ def _cross_entropy(xs: Numbers) -> Number:
 
 def _cross_entropy_partials(y: Number, xs: Numbers) -> Numbers:
     logits, targets = _halves(xs)
+    whole = logsumexp(logits)
+    slopes = [exp(x - whole) - t for x, t in zip(logits, targets, strict=True)]
+    return slopes + [whole - x for x in logits]
+
+
+def _stable_cross_entropy_partials(y: Number, xs: Numbers) -> Numbers:
+    logits, targets = _halves(xs)
     shifted, mass = Shifted(logits), _total(targets)
     whole = 1 + shifted.rest
     slopes = [  # p - t, with the 1 taken out of both where they are close to it
@@ -211,13 +218,6 @@ def _cross_entropy_partials(y: Number, xs: Numbers) -> Numbers:
     return slopes + _surprises(shifted)
 
 
-def _cross_entropy_textbook(y: Number, xs: Numbers) -> Numbers:
-    logits, targets = _halves(xs)
-    whole = logsumexp(logits)
-    slopes = [exp(x - whole) - t for x, t in zip(logits, targets, strict=True)]
-    return slopes + [whole - x for x in logits]
-
-
 HALF_SQUARED_ERROR = ListOp(
     "half_squared_error",
     lambda xs: _total([0.5 * error * error for error in _errors(xs)]),
@@ -225,12 +225,15 @@ HALF_SQUARED_ERROR = ListOp(
     notation="½ Σ (a − y)²",
 )
 CROSS_ENTROPY = ListOp(
-    "cross_entropy", _cross_entropy, _cross_entropy_partials, textbook=[_cross_entropy_textbook]
+    "cross_entropy",
+    _cross_entropy,
+    _cross_entropy_partials,
+    stable=[_stable_cross_entropy_partials],
 )
 BINARY_CROSS_ENTROPY = Op(
     "binary_cross_entropy",
     lambda z, t: _weigh(t, softplus(-z)) + _weigh(1 - t, softplus(z)),
-    lambda y, z, t: (1 - t) * sigmoid(z) - t * sigmoid(-z),
+    lambda y, z, t: sigmoid(z) - t,
     lambda y, z, t: -z,
-    textbook=[lambda y, z, t: sigmoid(z) - t, lambda y, z, t: -z],
+    stable=[lambda y, z, t: (1 - t) * sigmoid(z) - t * sigmoid(-z), lambda y, z, t: -z],
 )

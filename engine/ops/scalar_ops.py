@@ -1,8 +1,11 @@
-"""The op table: each op's mathematics, written once.
+"""The op table: each op's value and slopes, for every kind of number.
 
-A row reads: name, forward formula, then one partial for each input. In a partial, `y` is the
-output. Every public row is also a function of `chalkgrad.engine`, and a method of
-Value. Ops on lists are in `list_ops.py`.
+A row reads: name, forward formula, then one partial for each input, as a textbook has it. In a
+partial, `y` is the output. Where floats would lose digits in that form, `stable=` gives an equal
+one to compute with.
+
+Every public row is also a function of `chalkgrad.engine`, and a method of Value. The table goes on
+in `list_ops.py` and `gamma.py`.
 """
 
 import math
@@ -19,6 +22,10 @@ log: Op
 sigmoid: Op
 sqrt: Op
 tanh: Op
+_asin_prime: Op
+_atan_prime: Op
+_atanh_prime: Op
+_sigmoid_prime: Op
 
 # Arithmetic.
 
@@ -27,7 +34,7 @@ def _power(a: float, b: float) -> float:
     return math.pow(a, b) if a == a and b == b else math.nan  # math.pow(nan, 0) would be 1
 
 
-def _power_rule(y: Number, a: Number, b: Number) -> Number:
+def _stable_power_rule(y: Number, a: Number, b: Number) -> Number:
     lowered = a ** (b - 1)
     if isinstance(lowered, float) and not (_SMALLEST < abs(lowered) < math.inf and b < 2e15) and a:
         # a**(b - 1) has left the range of floats, where b times it may not have: go by halves.
@@ -45,16 +52,16 @@ divide = Primitive(
     "/",
     operator.truediv,
     lambda y, a, b: 1 / b,
-    lambda y, a, b: -y / b,
-    textbook=[lambda y, a, b: 1 / b, lambda y, a, b: -a / b**2],
+    lambda y, a, b: -a / b**2,
+    stable=[lambda y, a, b: 1 / b, lambda y, a, b: -y / b],
     domain=Region("a divisor other than 0", lambda a, b: b != 0),
 )
 power = Primitive(
     "**",
     _power,
-    _power_rule,
-    lambda y, a, b: y * log(where((a == 0) & (b > 0), 1.0, a)),
-    textbook=[lambda y, a, b: b * a ** (b - 1), lambda y, a, b: a**b * log(a)],
+    lambda y, a, b: b * a ** (b - 1),
+    lambda y, a, b: a**b * log(a),
+    stable=[_stable_power_rule, lambda y, a, b: y * log(where((a == 0) & (b > 0), 1.0, a))],
     domain=Region(
         "a whole exponent for a negative base, and no negative exponent for 0",
         lambda a, b: a > 0 or (b >= 0 if a == 0 else b % 1 == 0),
@@ -111,22 +118,16 @@ log10 = Primitive("log10", math.log10, lambda y, x: 1 / (x * math.log(10)), doma
 sqrt = Primitive(
     "sqrt",
     math.sqrt,
-    lambda y, x: 0.5 / (y + 0.0),  # adding 0.0 turns -0.0 into 0.0, so the slope there is +inf
-    textbook=[lambda y, x: 1 / (2 * sqrt(x))],
+    lambda y, x: 1 / (2 * sqrt(x)),
+    stable=[lambda y, x: 0.5 / (y + 0.0)],  # + 0.0 turns -0.0 into 0.0, so the slope there is +inf
     domain=Region("x >= 0", lambda x: x >= 0),
 )
-
-
-def _nonzero(length: Number) -> Number:
-    return where(length == 0, 1.0, length)  # so that the slope at the origin is 0, as for abs
-
-
 hypot = Primitive(
     "hypot",
     math.hypot,
-    lambda y, a, b: a / _nonzero(y),
-    lambda y, a, b: b / _nonzero(y),
-    textbook=[lambda y, a, b: a / y, lambda y, a, b: b / y],
+    lambda y, a, b: a / y,
+    lambda y, a, b: b / y,
+    stable=[lambda y, a, b: a / _nonzero(y), lambda y, a, b: b / _nonzero(y)],
     kink=Region("both inputs are 0", lambda y, a, b: y == 0),
 )
 
@@ -136,42 +137,32 @@ _FINITE = Region("a finite x", lambda x: abs(x) < math.inf)
 sin = Primitive("sin", math.sin, lambda y, x: cos(x), domain=_FINITE)
 cos = Primitive("cos", math.cos, lambda y, x: -sin(x), domain=_FINITE)
 tan = Primitive("tan", math.tan, lambda y, x: 1 + y * y, domain=_FINITE)
-# An op of its own, or the second derivative would pass through 1/x**4 and underflow early.
-_atan_prime = Op("atan'", lambda x: 1 / (1 + x * x), lambda y, x: -2 * (x * y) * y)
 atan = Primitive(
-    "atan", math.atan, lambda y, x: _atan_prime(x), textbook=[lambda y, x: 1 / (1 + x**2)]
+    "atan", math.atan, lambda y, x: 1 / (1 + x**2), stable=[lambda y, x: _atan_prime(x)]
 )
 atan2 = Primitive(
     "atan2",
     math.atan2,
-    lambda y, a, b: b / _nonzero(hypot(a, b)) / _nonzero(hypot(a, b)),  # a**2 could overflow
-    lambda y, a, b: -a / _nonzero(hypot(a, b)) / _nonzero(hypot(a, b)),
-    textbook=[lambda y, a, b: b / (a**2 + b**2), lambda y, a, b: -a / (a**2 + b**2)],
+    lambda y, a, b: b / (a**2 + b**2),
+    lambda y, a, b: -a / (a**2 + b**2),
+    stable=[  # a**2 could overflow
+        lambda y, a, b: b / _nonzero(hypot(a, b)) / _nonzero(hypot(a, b)),
+        lambda y, a, b: -a / _nonzero(hypot(a, b)) / _nonzero(hypot(a, b)),
+    ],
     kink=Region("the angle jumps from π to −π", lambda y, a, b: (a == 0) & (b <= 0)),
-)
-# (1 - x)(1 + x) keeps the digits that 1 - x**2 loses next to 1, and these ops keep them next to 0.
-_INSIDE = Region("-1 < x < 1", lambda x: abs(x) < 1)
-_asin_prime = Op(
-    "asin'", lambda x: 1 / sqrt((1 - x) * (1 + x)), lambda y, x: x * y * y * y, domain=_INSIDE
-)
-_atanh_prime = Op(
-    "atanh'",
-    lambda x: 1 / ((1 - x) * (1 + x)),
-    lambda y, x: 2 * x * y * y,
-    domain=Region("x other than -1 and 1", lambda x: abs(x) != 1),
 )
 asin = Primitive(
     "asin",
     math.asin,
-    lambda y, x: _asin_prime(x),
-    textbook=[lambda y, x: 1 / sqrt(1 - x**2)],
+    lambda y, x: 1 / sqrt(1 - x**2),
+    stable=[lambda y, x: _asin_prime(x)],
     domain=Region("-1 <= x <= 1", lambda x: abs(x) <= 1),
 )
 acos = Primitive(
     "acos",
     math.acos,
-    lambda y, x: -_asin_prime(x),
-    textbook=[lambda y, x: -1 / sqrt(1 - x**2)],
+    lambda y, x: -1 / sqrt(1 - x**2),
+    stable=[lambda y, x: -_asin_prime(x)],
     domain=asin.domain,
 )
 
@@ -180,47 +171,35 @@ acos = Primitive(
 sinh = Primitive("sinh", math.sinh, lambda y, x: cosh(x))
 cosh = Primitive("cosh", math.cosh, lambda y, x: sinh(x))
 asinh = Primitive(
-    "asinh",
-    math.asinh,
-    lambda y, x: 1 / hypot(x, 1.0),
-    textbook=[lambda y, x: 1 / sqrt(x**2 + 1)],
+    "asinh", math.asinh, lambda y, x: 1 / sqrt(x**2 + 1), stable=[lambda y, x: 1 / hypot(x, 1.0)]
 )
 acosh = Primitive(
     "acosh",
     math.acosh,
-    lambda y, x: 1 / sqrt(x - 1) / sqrt(x + 1),
-    textbook=[lambda y, x: 1 / sqrt(x**2 - 1)],
+    lambda y, x: 1 / sqrt(x**2 - 1),
+    stable=[lambda y, x: 1 / sqrt(x - 1) / sqrt(x + 1)],
     domain=Region("x >= 1", lambda x: x >= 1),
 )
 atanh = Primitive(
     "atanh",
     math.atanh,
-    lambda y, x: _atanh_prime(x),
-    textbook=[lambda y, x: 1 / (1 - x**2)],
-    domain=_INSIDE,
+    lambda y, x: 1 / (1 - x**2),
+    stable=[lambda y, x: _atanh_prime(x)],
+    domain=Region("-1 < x < 1", lambda x: abs(x) < 1),
 )
 
 # The error function.
 
-erf = Primitive(
-    "erf",
-    math.erf,
-    lambda y, x: 2 * exp(-(x * x)) / math.sqrt(math.pi),
-)
+erf = Primitive("erf", math.erf, lambda y, x: 2 * exp(-(x * x)) / math.sqrt(math.pi))
 erfc = Primitive("erfc", math.erfc, lambda y, x: -erf.partials[0](y, x))
 
-# Activations. The textbook slopes 1 - y*y and y*(1 - y) round to 0 in the tails, so these are
-# computed from exp(-|x|), which keeps its digits and never overflows.
+# Activations.
 
 
 def _sigmoid(x: Number) -> Number:
+    """1 / (1 + exp(-x)), in a form that never overflows."""
     small = exp(-abs(x))
     return where(x < 0, small, 1.0) / (1 + small)
-
-
-def _sigmoid_slope(x: Number) -> Number:
-    small = exp(-abs(x))
-    return small / ((1 + small) * (1 + small))
 
 
 def _normal_cdf(x: Number) -> Number:
@@ -231,21 +210,18 @@ def _normal_density(x: Number) -> Number:
     return exp(-(x * x) / 2) / math.sqrt(2 * math.pi)
 
 
-# sigmoid(x) * sigmoid(-x) as an op of its own, so that higher derivatives keep their digits too.
-_sigmoid_prime = Op("sigmoid'", _sigmoid_slope, lambda y, x: -y * tanh(x / 2), notation="σ′")
-
 tanh = Primitive(
     "tanh",
     math.tanh,
-    lambda y, x: 4 * _sigmoid_prime(2 * x),
-    textbook=[lambda y, x: 1 - tanh(x) ** 2],
+    lambda y, x: 1 - tanh(x) ** 2,
+    stable=[lambda y, x: 4 * _sigmoid_prime(2 * x)],  # 1 - y**2 rounds to 0 once |x| passes 19
     saturates=True,
 )
 sigmoid = Op(
     "sigmoid",
     _sigmoid,
-    lambda y, x: _sigmoid_prime(x),
-    textbook=[lambda y, x: sigmoid(x) * (1 - sigmoid(x))],
+    lambda y, x: sigmoid(x) * (1 - sigmoid(x)),
+    stable=[lambda y, x: _sigmoid_prime(x)],
     notation="σ",
     saturates=True,
 )
@@ -267,7 +243,32 @@ leaky_relu = Op(
 softplus = Op("softplus", lambda x: relu(x) + log1p(exp(-abs(x))), lambda y, x: sigmoid(x))
 silu = Op("silu", lambda x: x * sigmoid(x), lambda y, x: sigmoid(x) + x * _sigmoid_prime(x))
 gelu = Op(
-    "gelu",
-    lambda x: x * _normal_cdf(x),
-    lambda y, x: _normal_cdf(x) + x * _normal_density(x),
+    "gelu", lambda x: x * _normal_cdf(x), lambda y, x: _normal_cdf(x) + x * _normal_density(x)
+)
+
+# What the stable forms are made of. A slope that is an op of its own keeps the digits of the higher
+# derivatives too.
+
+
+def _nonzero(length: Number) -> Number:
+    return where(length == 0, 1.0, length)  # so that the slope at the origin is 0, as for abs
+
+
+def _sigmoid_slope(x: Number) -> Number:
+    """sigmoid(x) * sigmoid(-x), which keeps its digits in both tails."""
+    small = exp(-abs(x))
+    return small / ((1 + small) * (1 + small))
+
+
+_sigmoid_prime = Op("sigmoid'", _sigmoid_slope, lambda y, x: -y * tanh(x / 2), notation="σ′")
+_atan_prime = Op("atan'", lambda x: 1 / (1 + x * x), lambda y, x: -2 * (x * y) * y)
+# Next to 1, (1 - x)(1 + x) keeps the digits that 1 - x**2 loses.
+_asin_prime = Op(
+    "asin'", lambda x: 1 / sqrt((1 - x) * (1 + x)), lambda y, x: x * y * y * y, domain=atanh.domain
+)
+_atanh_prime = Op(
+    "atanh'",
+    lambda x: 1 / ((1 - x) * (1 + x)),
+    lambda y, x: 2 * x * y * y,
+    domain=Region("x other than -1 and 1", lambda x: abs(x) != 1),
 )

@@ -113,5 +113,9 @@ def _method(op: Op, new_node: Method) -> Method:
 
     method: Method = of_one_input if op.arity == 1 else of_more_inputs
     method.__name__, method.__qualname__ = op.name, f"Value.{op.name}"
-    method.__doc__ = f"The node for {op.name} of this Value."
+    slope = op.textbook[0]
+    method.__doc__ = (
+        f"The node for {op.name} of this Value.\n\nIts formula and slope are a row of the op "
+        f"table: {slope.__module__}, line {slope.__code__.co_firstlineno}."
+    )
     return method

@@ -10,6 +10,8 @@ def softmax(xs):
 SAME_NAME = ["exp", "expm1", "log", "log1p", "sqrt", "sin", "cos", "tan", "atan", "tanh", "erf"]
 SAME_NAME += ["erfc", "sinh", "cosh", "asin", "acos", "asinh", "acosh", "atanh", "atan2", "hypot"]
 MPMATH = {name: getattr(mp, name) for name in SAME_NAME} | {
+    "lgamma": lambda x: mp.re(mp.loggamma(x)),
+    "digamma": mp.digamma,
     "log2": lambda x: mp.log(x, 2),
     "log10": lambda x: mp.log(x, 10),
     "logaddexp": lambda a, b: mp.log(mp.exp(a) + mp.exp(b)),

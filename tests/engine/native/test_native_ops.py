@@ -59,7 +59,8 @@ def assert_alike(f, points, tolerance):
 @pytest.mark.parametrize("name", METHODS)
 def test_values_and_slopes_keep_their_digits(name):
     # The slopes of these two cross zero, and lose digits to cancellation nearby on either path.
-    assert_alike(METHODS[name], [[x] for x in POINTS], 1e-13 if name in ("silu", "gelu") else 2e-15)
+    terms_cancel = name in ("silu", "gelu", "lgamma", "digamma")
+    assert_alike(METHODS[name], [[x] for x in POINTS], 1e-13 if terms_cancel else 2e-15)
 
 
 @pytest.mark.parametrize("name", ["exp", "expm1", "log", "log1p", "tanh", "erfc", "sin", "cos"])

@@ -10,7 +10,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mpmath_functions import MPMATH, softmax, true_value_and_gradients
 
-from chalkgrad.engine import DomainError, Value, derivative, gelu, grad, hessian, silu, steps
+from chalkgrad.engine import (
+    DomainError,
+    Value,
+    derivative,
+    digamma,
+    gelu,
+    grad,
+    hessian,
+    lgamma,
+    silu,
+    steps,
+)
 from chalkgrad.engine.check import expressions
 from chalkgrad.engine.ops.catalogue import OPS
 
@@ -52,6 +63,7 @@ TRUTH = MPMATH | {
 }
 # Where a slope passes through 0 by cancellation, only its absolute error can be small.
 ZEROS_OF_SLOPE = {silu: -1.2784645427610738, gelu: -0.7517915246935645}
+KNOWN_SLOPES = {lgamma: mp.digamma, digamma: lambda x: mp.psi(1, x)}  # their differences are slow
 
 sizes = st.one_of(
     st.floats(-300, 300).map(lambda exponent: 10.0**exponent),
@@ -104,7 +116,7 @@ def assert_right(op, point):
             op(*map(Value, point))
         return
     f, inputs = truth_of(op), [Value(x) for x in point]
-    with mp.workdps(1000):
+    with mp.workdps(50 if op in KNOWN_SLOPES else 1000):
         xs = [mp.mpf(x) for x in point]
         if op.name == "**" and abs(xs[1] * mp.log(abs(xs[0]))) > 2000:
             return  # far outside the floats, and slow
@@ -119,7 +131,7 @@ def assert_right(op, point):
         if op.kink_at(y.data, point) or abs(point[0] - ZEROS_OF_SLOPE.get(op, math.nan)) < 0.01:
             return
         for position, slope in enumerate(grad(y, inputs)):
-            expected = true_slope(f, xs, position)
+            expected = KNOWN_SLOPES[op](*xs) if op in KNOWN_SLOPES else true_slope(f, xs, position)
             if is_normal(expected):
                 assert abs(slope / expected - 1) < 1e-12, (op, point, position)
 
@@ -146,6 +158,8 @@ def test_value_and_slope_on_a_ladder_of_sizes(op):
         ("**", (-1.0, 1e20)),  # b - 1 is not a float
         ("/", (1e200, 1e200)),
         ("/", (1e-200, 1e-200)),
+        ("lgamma", (2 - 1e-9,)),
+        ("lgamma", (1.4616321449683622,)),
         ("total", (1e16, 1.0, -1e16)),
         ("logsumexp", (0.0, -40.0)),
         ("logsumexp", (math.log(0.3), math.log(0.7))),
@@ -210,7 +224,7 @@ def test_random_graphs_with_shared_nodes(program):
     assert [x.grad for x in inputs] == pytest.approx(gradients, rel=1e-9, abs=1e-10)
 
 
-SMOOTH = [op for op in OPS.values() if not op.kink]
+SMOOTH = [op for op in OPS.values() if not op.kink and op not in KNOWN_SLOPES]
 
 
 @pytest.mark.parametrize("op", SMOOTH, ids=repr)

@@ -70,5 +70,5 @@ def test_masked_and_missing_scores():
     assert jacobian(softmax(xs)[:2], xs) == [[3 / 16, 0, *[-1 / 16] * 3], [0] * 5]
     assert softmax([0, math.inf, 0, 0, 0]) == [0, 1, 0, 0, 0]
     assert all(map(math.isnan, softmax([0, 1, math.nan, 0, 0])))
-    with pytest.raises(TypeError, match="for row in rows"):
-        softmax([[1, 2], [3, 4]])
+    with pytest.raises(TypeError, match="a list of rows, but this has both"):
+        softmax([[1, 2], 3])
