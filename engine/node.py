@@ -1,6 +1,7 @@
 """What one node of the graph stores. The reading path: `value.py`, this file, `backward.py`."""
 
-from typing import Any, TypeVar
+from operator import attrgetter
+from typing import Any, TypeVar, cast
 
 from .stand_ins.reals import StandIn, as_float
 from .symbol import Label
@@ -36,23 +37,18 @@ class Node(StandIn):
         *("_left_data", "_right_data", "_result", "__dict__", "__weakref__"),
     )
 
-    @property
-    def data(self) -> float:
-        """The number that this node holds."""
-        return self._number
-
-    @data.setter
-    def data(self, number: float) -> None:
+    def _set_data(self, number: float) -> None:
         self._number = number if type(number) is float else as_float(number, "data")
 
-    @property
-    def grad(self) -> float:
-        """After `root.backward()`, how fast the root changes as this node does."""
-        return self._gradient
+    def _set_grad(self, number: float) -> None:
+        if type(number) is int and number == 0:  # `p.grad = 0` is in every training loop
+            self._gradient = 0.0
+        else:
+            self._gradient = number if type(number) is float else as_float(number, "grad")
 
-    @grad.setter
-    def grad(self, number: float) -> None:
-        self._gradient = number if type(number) is float else as_float(number, "grad")
+    # Writing checks that it is a real number. Reading needs no call of a Python function.
+    data = cast(float, property(attrgetter("_number"), _set_data, doc="The number that it holds."))
+    grad = cast(float, property(attrgetter("_gradient"), _set_grad, doc="∂root/∂this node."))
 
 
 N = TypeVar("N", bound=Node)

@@ -8,13 +8,25 @@ from typing import Any
 
 from chalkgrad.engine import DomainError, Value, sqrt
 from chalkgrad.engine.graph.names import counted
-from chalkgrad.engine.graph.view import op_of, set_gradients, set_numbers
+from chalkgrad.engine.graph.view import (
+    held_gradients,
+    numbers_of,
+    op_of,
+    set_gradients,
+    set_numbers,
+)
+from chalkgrad.engine.plumbing.users_code import is_users
 from chalkgrad.engine.stand_ins.reals import Number, as_float, where
 
 from .loop_slips import StepWatch
 
 Numbers = Sequence[Number]
 Rate = float | Callable[[int], float]  # or a schedule: a function of the updates made so far
+Floats = list[float]
+Memory = Any  # a row for each parameter: a list of tuples, or an array
+Updated = tuple[Floats, Memory]
+
+_MANY = 32  # parameters, from which arrays are quicker than a loop
 
 
 class DivergenceError(DomainError):
@@ -31,7 +43,7 @@ def despite_interrupt(write: Callable[..., None], *arguments: Any) -> None:
 
 
 class Optimizer:
-    """What all optimisers share. Their formulas run on floats here, and on vectors natively."""
+    """What all optimisers share. A rule is written once, and runs on floats, arrays or vectors."""
 
     MEMORY = 0  # how many numbers are remembered for each parameter
     NEEDS_LARGEST_GRADIENT = False  # True puts the step's largest |gradient| after the coefficients
@@ -49,7 +61,7 @@ class Optimizer:
         self.params = list(dict.fromkeys(given))
         self.lr = lr
         self.step_count = 0
-        self.memory: list[Numbers] = [(0.0,) * self.MEMORY] * len(self.params)
+        self.memory: Memory = [(0.0,) * self.MEMORY] * len(self.params)
         self.settings()
 
     @property
@@ -118,34 +130,57 @@ class Optimizer:
         """Update every parameter, or, if that would make one inf or NaN, none."""
         self._watch.see_step(self.params)
         coefficients = self.coefficients(self.settings(), self.step_count + 1)
-        if self.NEEDS_LARGEST_GRADIENT:
-            coefficients = (*coefficients, max(abs(p.grad) for p in self.params))
-        updates = [
-            self.update(p.data, p.grad, memory, coefficients)
-            for p, memory in zip(self.params, self.memory, strict=True)
-        ]
-        if not math.isfinite(sum(map(sum, updates))):  # one quick look at them all
-            self._refuse_what_is_not_finite(updates)
-        weights, memory = [numbers[0] for numbers in updates], [numbers[1:] for numbers in updates]
+        weights, gradients = numbers_of(self.params), held_gradients(self.params)
+        # A user's rule may branch or draw random numbers, so it is given one weight at a time.
+        is_ours = not is_users(getattr(self.update, "__globals__", {}))
+        update = self._all_at_once if is_ours and len(weights) >= _MANY else self._one_by_one
+        weights, memory = update(weights, gradients, coefficients)
         despite_interrupt(self.adopt, weights, memory, self.step_count + 1)
 
-    def _refuse_what_is_not_finite(self, updates: list[Numbers]) -> None:
-        for place, (p, numbers) in enumerate(zip(self.params, updates, strict=True)):
-            if not all(map(math.isfinite, numbers)):
-                advice = (
-                    f"try a smaller rate than lr={self.lr:g}"
-                    if math.isfinite(p.grad)
-                    else "diagnose(loss) names the op that gave it"
-                )
-                raise DivergenceError(
-                    f"training diverged at step {self.step_count + 1}: "
-                    f"{p.label or f'parameter {place}'} = {p.data:.6g} has gradient {p.grad:.6g}. "
-                    f"No weight was changed; {advice}"
-                )
+    def _one_by_one(self, weights: Floats, gradients: Floats, coefficients: Numbers) -> Updated:
+        if self.NEEDS_LARGEST_GRADIENT:
+            coefficients = (*coefficients, max(map(abs, gradients)))
+        rows = zip(weights, gradients, self.memory, strict=True)
+        updates = [self.update(w, gradient, memory, coefficients) for w, gradient, memory in rows]
+        if not math.isfinite(sum(map(sum, updates))):  # one quick look at them all
+            self._refuse_what_is_not_finite(updates)
+        return [float(numbers[0]) for numbers in updates], [numbers[1:] for numbers in updates]
 
-    def adopt(self, weights: Sequence[float], memory: list[Numbers], step_count: int) -> None:
+    def _all_at_once(self, weights: Floats, gradients: Floats, coefficients: Numbers) -> Updated:
+        """The same rule, run once on arrays. It gives the same bits."""
+        import numpy as np  # here, so that a program that needs no arrays starts quickly
+
+        from chalkgrad.engine.stand_ins.float_array import FloatArray
+
+        w, gradient = FloatArray.of(weights), FloatArray.of(gradients)
+        if self.NEEDS_LARGEST_GRADIENT:
+            coefficients = (*coefficients, float(abs(gradient).max()))
+        memory = np.asarray(self.memory, float).T.view(FloatArray)
+        with np.errstate(all="ignore"):
+            updates = np.array(self.update(w, gradient, list(memory), coefficients))
+        if not np.isfinite(updates).all():
+            self._refuse_what_is_not_finite(updates.T.tolist())
+        return updates[0].tolist(), updates[1:].T
+
+    def _refuse_what_is_not_finite(self, updates: list[Numbers]) -> None:
+        spoilt = [i for i, numbers in enumerate(updates) if not all(map(math.isfinite, numbers))]
+        if spoilt:
+            place = min(spoilt, key=lambda i: math.isfinite(self.params[i].grad))  # a cause first
+            p = self.params[place]
+            advice = (
+                f"try a smaller rate than lr={self.lr:g}"
+                if math.isfinite(p.grad)
+                else "diagnose(loss) names the op that gave it"
+            )
+            raise DivergenceError(
+                f"training diverged at step {self.step_count + 1}: "
+                f"{p.label or f'parameter {place}'} = {p.data:.6g} has gradient {p.grad:.6g}. "
+                f"No weight was changed; {advice}"
+            )
+
+    def adopt(self, weights: Floats, memory: Memory, step_count: int) -> None:
         """Take on the state that follows a step."""
-        set_numbers(self.params, map(float, weights))
+        set_numbers(self.params, weights)
         self.memory, self.step_count = memory, step_count
 
     def zero_grad(self) -> None:

@@ -212,8 +212,12 @@ def gradients_of(root: Value, wanted: list[Value]) -> list[float]:
 
 
 def numbers_of(values: Iterable[Value]) -> list[float]:
-    """Each one's `.data`. These three are for a whole network's weights, where speed counts."""
+    """Each one's `.data`. These four are for a whole network's weights, where speed counts."""
     return [value._number for value in values]
+
+
+def held_gradients(values: Iterable[Value]) -> list[float]:
+    return [value._gradient for value in values]
 
 
 def set_numbers(values: Iterable[Value], floats: Iterable[float]) -> None:
