@@ -1,10 +1,12 @@
 """What a formula does with vectors and matrices. It follows NumPy, which it loads only for them."""
 
+import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 from chalkgrad.engine import Op, Value
 from chalkgrad.engine.ops.catalogue import OPS
+from chalkgrad.engine.ops.entrywise import entrywise
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,6 +24,16 @@ def shape_words(x: Quantity) -> str:
     if not is_array(x):
         return "a number"
     return f"a vector of {len(x)}" if x.ndim == 1 else f"a {' × '.join(map(str, x.shape))} matrix"
+
+
+def label(x: Quantity, name: str) -> None:
+    """Name the nodes that have no name yet. An array's are z[0], z[1], or W[1, 0]."""
+    if is_array(x):
+        places = itertools.product(*map(range, x.shape))
+        for place, node in zip(places, x.flat, strict=True):
+            label(node, name and f"{name}{list(place)}")
+    elif isinstance(x, Value) and not x.label:
+        x.label = name
 
 
 def stacked(*rows: Quantity) -> Entries:
@@ -48,8 +60,7 @@ def applied(op: Op, *inputs: Quantity) -> Quantity:
         raise ValueError(
             f"{op.name} cannot pair the entries of {shapes}: match them{hint}"
         ) from None
-    with np.errstate(all="ignore"):  # the op itself reports what is outside its domain
-        return np.frompyfunc(op, len(inputs), 1)(*inputs)
+    return entrywise(op, inputs)
 
 
 def dotted(left: Quantity, right: Quantity) -> Quantity:

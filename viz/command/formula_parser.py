@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 import chalkgrad.engine as engine
-from chalkgrad.engine import Op, Value
+from chalkgrad.engine import Op
 from chalkgrad.engine.ops.catalogue import OPS
 from chalkgrad.engine.stand_ins.ieee import NUMPY_NAMES
 
@@ -131,9 +131,7 @@ class Script:
         known = {**_CONSTANTS, **values}
         for statement in self.statements:
             result = known[statement.name] = statement.run(known)
-            name = statement.name or ("" if "f" in known else "f")
-            if isinstance(result, Value) and not result.label:
-                result.label = name
+            arrays.label(result, statement.name or ("" if "f" in known else "f"))
         return result, known
 
 

@@ -9,6 +9,7 @@ from chalkgrad.engine.graph.foreign.foreign_class import is_foreign
 from chalkgrad.engine.graph.names import Names
 from chalkgrad.engine.graph.view import GraphView, changed_leaves, gradients_of, has_gradient
 from chalkgrad.engine.node import UNREACHED
+from chalkgrad.engine.ops.entrywise import entries
 from chalkgrad.engine.symbol import Label
 
 from ..explanation.paths import Path
@@ -18,11 +19,9 @@ from .dot_picture import Picture, closed_edges
 from .graphviz_output import Drawing
 from .problem_sheets import solvable
 
-Roots = Value | Iterable["Roots"]
-
 
 def draw(
-    root: Roots,
+    root: object,
     *,
     level: str | None = None,
     focus: Value | None = None,
@@ -87,19 +86,16 @@ def draw(
     return picture.drawing(direction, height=1500)
 
 
-def _flattened(roots: Roots) -> list[Value]:
-    if isinstance(roots, Value):
-        return [roots]
-    if is_foreign(roots):
-        raise TypeError("draw takes one node of your own class at a time, and no list of them")
-    if isinstance(roots, str) or not isinstance(roots, Iterable):
-        raise TypeError(
-            f"draw takes a Value, or a list or array of them, not {type(roots).__name__}"
-        )
-    found = [root for part in roots for root in _flattened(part)]
-    if not found:
+def _flattened(root: object) -> list[Value]:
+    roots = list(entries([root]))
+    if not roots:
         raise ValueError("there is nothing to draw: the list is empty")
-    return list(dict.fromkeys(found))
+    for each in roots:
+        if is_foreign(each):
+            raise TypeError("draw takes one node of your own class at a time, and no list of them")
+        if not isinstance(each, Value):
+            raise TypeError(f"draw takes a Value, or a list of them, not {type(each).__name__}")
+    return list(dict.fromkeys(roots))
 
 
 def _with_gradients(graph: GraphView, roots: Sequence[Value]) -> set[Value]:
