@@ -15,7 +15,7 @@ from ..value import Value
 from .foreign.adoption import adoption_of
 from .holders import held_in
 from .neurons import Firing, find_neurons, is_leaf, is_network, unit_names
-from .traces import origins_of, source_of, traced_name
+from .traces import named_at, source_of, traced_name
 from .view import GraphView, op_of, record_of
 
 Held = tuple[dict[Value, str], dict[Value, str]]  # as `held_in` gives them
@@ -165,14 +165,6 @@ def held_by_caller(graph: GraphView) -> Held:
                 alone.setdefault(node, name)
         among = found[1] | among
     return alone, among
-
-
-def named_at(node: Value) -> int:
-    if not (origins := origins_of(node)):
-        return -1
-    variable, is_entry, _ = traced_name(node).partition("[")
-    runs = [origin[1] for origin in origins if origin[0].text.startswith(f"{variable} =")]
-    return runs[0] if runs else -1 if is_entry else origins[-1][1]
 
 
 def callers_variables() -> Iterator[tuple[str, object]]:

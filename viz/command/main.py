@@ -22,7 +22,7 @@ from .formula_parser import LIST_CALLS, Script, functions
 from .pasted import plain
 
 if TYPE_CHECKING:
-    from chalkgrad.engine.check import GradientReport
+    from chalkgrad.engine.check.point.report import Report
 
     from ..explanation.explain import Explanation
     from ..stepper.step_through import Stepper
@@ -151,7 +151,7 @@ def _result(formula: Script, leaves: Mapping[str, Quantity]) -> tuple[Value, dic
     return root if isinstance(root, Value) else Value(root, label="f"), known
 
 
-def _checked(formula: Script, leaves: Mapping[str, Quantity]) -> "GradientReport":
+def _checked(formula: Script, leaves: Mapping[str, Quantity]) -> "Report":
     from chalkgrad.engine.check import gradcheck
 
     if not leaves:
@@ -215,7 +215,7 @@ def _as_json(
     root: Value,
     leaves: Mapping[str, Quantity],
     explanations: Mapping[str, "Explanation"],
-    report: "GradientReport | None",
+    report: "Report | None",
 ) -> str:
     gradients = {
         name: _for_json(entrywise(lambda x: x.grad, [leaf])) for name, leaf in leaves.items()

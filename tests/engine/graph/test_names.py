@@ -52,6 +52,14 @@ def test_a_starting_state_is_step_zero():
     assert [name for name in named(h) if name[0] == "h"] == ["h^(0)", "h^(1)", "h^(2)", "h"]
 
 
+def test_so_is_a_starting_state_from_before_the_trace():
+    w, h = Value(0.5), [Value(0.1), Value(0.2)]
+    with trace():
+        for _ in range(2):
+            h = [tanh(w * x) for x in h]
+    assert [name for name in named(h[1]) if name[0] == "h"] == ["h[1]^(0)", "h[1]^(1)", "h[1]"]
+
+
 def test_the_entries_of_one_list_have_one_count():
     def program():
         w, rows = Value(0.5), []
