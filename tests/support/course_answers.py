@@ -75,6 +75,8 @@ ANSWERS = {
             ("sizes[2:]", "sizes[1:]", hint("fixed the first hidden unit")),
             ("sizes[2:]", "sizes[2:-1]", hint("which output")),
             ("math.prod", "sum", hint("do not add")),
+            ("math.prod(sizes[2:])", "10", NO_CAUSE),
+            ("return ", "", hint("`return` missing")),
             ("math.prod(sizes[2:])", "2 ** (len(sizes) - 2)", NO_CAUSE),
         ],
     ],
@@ -165,7 +167,8 @@ ANSWERS = {
     "10": [
         [
             ("np.tanh(z) ** 2", "z**2", hint("gradient for")),
-            ("upstream * ", "", hint("gradient for")),
+            ("upstream * ", "", hint("gradient for z")),
+            ("np.tanh(z)", "a", hint(r"NameError.*return upstream \* \(1 - a ")),
             ("(1 - np.tanh(z) ** 2)", "(np.tanh(z) ** 2 - 1)", SIGN),
             ("** 2)", "** 2).T", hint("ValueError")),
         ],
@@ -235,6 +238,7 @@ assert gradcheck(linear, np.eye(3), b, x, vjp=linear_backward)
     "11": """
 assert loss_on(studied) < loss_on(held_out) < 2.3
 assert len(model.parameters()) > len("".join(studied))
+assert encode("Mar") == encode("mar")
 assert 0 < sum(name in studied for name in made_up) < len(made_up)
 """,
 }
