@@ -4,6 +4,8 @@ python3 run.py demo               print one neuron's backward pass and draw it i
 python3 run.py test [...]         run the tests, passing any arguments to pytest
 python3 run.py notebooks          open the course in JupyterLab
 python3 run.py refresh [...]      run the notebooks again and store their outputs
+python3 run.py export [FOLDER]    write the course as web pages and slides (needs npm, once)
+python3 run.py integration [...]  test the pages in other browsers, VS Code, marimo and slides
 python3 run.py benchmarks [...]   time chalkgrad beside its peers (installs PyTorch and JAX)
 """
 
@@ -30,6 +32,8 @@ TASKS = {
     "test": ("test", ["-m", "pytest", "-n", "auto", "--maxprocesses", "4"]),
     "notebooks": ("notebooks", ["-m", "jupyterlab", *COURSE]),
     "refresh": ("notebooks", ["notebooks/refresh.py"]),
+    "export": ("notebooks", ["notebooks/export.py"]),
+    "integration": ("integration", ["tests/integration/install_and_run.py"]),
     "benchmarks": ("benchmarks", ["-m", "benchmarks"]),
 }
 

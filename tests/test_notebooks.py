@@ -15,13 +15,14 @@ import nbformat
 import pytest
 from browser import browser, jupyter_lab, visit  # noqa: F401
 from course_answers import ANSWERS, CLAIMS, IMPORTS, NONSENSE
-from nbconvert import HTMLExporter, SlidesExporter
+from nbconvert import HTMLExporter
 from nbformat.v4 import new_code_cell, new_notebook
 from playwright.sync_api import expect
 
 FOLDER = Path(__file__).parent.parent / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 run = runpy.run_path(str(FOLDER / "refresh.py"))["run"]
+export = runpy.run_path(str(FOLDER / "export.py"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
@@ -61,9 +62,23 @@ def misquoted(notebook):
     return missing
 
 
+def words(source):
+    return set(re.findall(r"\w+", source))
+
+
+TAKE_NAMES = """
+_kept = {{name: globals()[name] for name in globals().keys() & {}}}
+globals().update(dict.fromkeys(_kept, 0))
+"""
+
+
+def solution_code(solution):
+    return re.fullmatch(r"<details>.*```python\n(.*)```.*</details>", solution.source, re.S)[1]
+
+
 def attempts(exercise, solution, variants):
     """Answers to one exercise, each with a pattern for the start of the check's reply."""
-    right = re.fullmatch(r"<details>.*```python\n(.*)```.*</details>", solution.source, re.S)[1]
+    right = solution_code(solution)
     yield right, "Right!"
     for part, instead, reply in variants:
         assert part in right
@@ -92,6 +107,13 @@ def test_it_runs_in_any_order_and_its_exercises_check_themselves(path):
         for answer, reply in attempts(exercise, *rest):
             append(answer)
             replies.append((append(check.source), answer, reply))
+            if answer == solution_code(
+                rest[0]
+            ):  # and still, once the student has taken every other name
+                others = words(check.source) - words(answer + exercise.source) - {"check_exercise"}
+                append(TAKE_NAMES.format(others))
+                replies.append((append(check.source), f"{answer} beside {others}", reply))
+                append("globals().update(_kept)")
 
     run(notebook)
 
@@ -124,14 +146,21 @@ def test_it_is_stored_ready_to_read(path):
 
 @each_notebook
 def test_it_exports_as_a_slide_for_each_section(path):
-    notebook = read(path)
-    page, _ = SlidesExporter().from_notebook_node(notebook)
+    notebook, page = read(path), export["as_slides"](path)
     sections = page.split("<section><section>")[1:]
     headings = [len(re.findall("<h[12] id=", section)) for section in sections]
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     assert headings == [1] * len(re.findall("^##? ", prose, re.M)) + [0]  # the last is the credits
     assert "overflow-y: auto" in sections[0]
-    assert "Not tried yet" not in page
+
+
+def test_an_export_keeps_the_questions_and_needs_nothing_from_the_web():
+    for kind, suffix in [("as_page", ".html"), ("as_slides", ".slides.html")]:
+        page = export[kind](NOTEBOOKS[2])
+        assert "Exercise 2" in page and "count_paths" in page
+        assert not re.search("Solution|Not tried yet|check_exercise|Widths multiply", page)
+        assert f'href="{NOTEBOOKS[3].stem}{suffix}"' in page
+        assert not re.search(r'(src|href)="(http|[^"]*\.ipynb)|import .* from .http', page)
 
 
 def test_the_index_warns_that_a_sanitized_export_shows_raw_markup():
