@@ -1,0 +1,256 @@
+"""The stepper and the playground, used as a reader would, in real browsers and real hosts.
+
+Run them with `python3 run.py integration`. A picture of each is left in build/integration/.
+"""
+
+import ast
+import contextlib
+import runpy
+from pathlib import Path
+
+import nbformat
+import pytest
+import real_hosts
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from selenium.common import StaleElementReferenceException
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.wait import WebDriverWait
+
+ROOT = Path(__file__).parents[2]
+run = runpy.run_path(str(ROOT / "notebooks/refresh.py"))["run"]
+export = runpy.run_path(str(ROOT / "notebooks/export.py"))
+
+SET_UP = """
+from chalkgrad.engine import Value
+from chalkgrad.nn import MLP, datasets
+from chalkgrad.viz import playground, step_through
+x = Value(3, label="x")
+y = x * x
+y.label = "y"
+net = MLP(2, [4, 1], activation="tanh", seed=0)
+"""
+PAGES = {"stepper": "step_through(y, quiz=True)", "playground": "playground(net, *datasets.xor())"}
+FRAMES = ".chalkgrad-page iframe"
+each_browser = pytest.mark.parametrize("reader", ["chromium", "firefox", "webkit"], indirect=True)
+in_chromium = pytest.mark.parametrize("reader", ["chromium"], indirect=True)
+
+
+class Reader:
+    """A browser whose window shows 1280 × 720 pixels of a page."""
+
+    def __init__(self, driver, name):
+        self.driver, self.name, self.js = driver, name, driver.execute_script
+        driver.set_window_rect(0, 0, 1280, 800)
+        self.until(lambda: self.js("return innerHeight") > 600)
+        driver.set_window_size(1280, 800 + 720 - self.js("return innerHeight"))
+
+    def until(self, condition):
+        wait = WebDriverWait(self.driver, 40, 0.2, [StaleElementReferenceException])
+        return wait.until(lambda _: condition())
+
+    def all(self, selector):
+        return self.driver.find_elements("css selector", selector)
+
+    def find(self, selector, number=0):
+        return self.until(lambda: self.all(selector)[number:])[0]
+
+    def text(self, selector):
+        return self.js("return arguments[0].textContent", self.find(selector))
+
+    def reads(self, selector, words):
+        self.until(lambda: words in self.text(selector))
+
+    def press(self, *keys):
+        ActionChains(self.driver).send_keys(*keys).perform()
+
+    def edges(self, element):
+        """Its top and bottom, in the window or frame that holds it."""
+        return self.js(
+            "const box = arguments[0].getBoundingClientRect(); return [box.top, box.bottom]",
+            element,
+        )
+
+    def sees(self, *selectors):
+        """Each is whole within the window or frame."""
+        for selector in selectors:
+            top, bottom = self.edges(self.find(selector))
+            assert -1 <= top < bottom <= self.js("return innerHeight") + 1, selector
+
+    @contextlib.contextmanager
+    def inside(self, frame):
+        self.driver.switch_to.frame(frame)
+        yield
+        self.driver.switch_to.parent_frame()
+
+    def photograph(self, what):
+        (folder := ROOT / "build/integration").mkdir(parents=True, exist_ok=True)
+        self.driver.save_screenshot(folder / f"{self.name}-{what}.png")
+
+
+@pytest.fixture
+def reader(request):
+    with getattr(real_hosts, request.param)() as driver:
+        yield (made := Reader(driver, request.param))
+        made.photograph("last")
+
+
+def use_stepper(reader):
+    reader.reads("#place", "Start")
+    reader.find(".node")
+    reader.find("#next").click()
+    reader.until(lambda: "Start" not in reader.text("#place"))
+    reader.press(Keys.LEFT)
+    reader.reads("#place", "Start")
+    reader.press(Keys.RIGHT, Keys.RIGHT, Keys.RIGHT)
+    reader.until(reader.find("#guess").is_displayed)
+    reader.find("#guess").send_keys("3", Keys.ENTER)
+    reader.reads("#verdict", "Right")
+    reader.reads("#sentence", "1 × 3 = 3")
+    reader.sees("#next", "#working", "#verdict")
+    assert reader.js("return working.scrollHeight <= working.clientHeight + 1")
+
+
+def use_playground(reader):
+    reader.reads("#steps", "0")
+    reader.find("#step").click()
+    reader.reads("#steps", "1")
+    reader.press(Keys.SPACE)  # Step has the focus
+    reader.reads("#steps", "2")
+    reader.sees("#play", "#losses", "#copy")
+    assert reader.edges(reader.find("#losses"))[1] <= reader.edges(reader.find("footer"))[0] + 1
+    reader.find("#copy").click()
+    reader.reads("#copy", "Copied")
+    pad = reader.js("return document.body.appendChild(document.createElement('textarea'))")
+    reader.js("arguments[0].style.cssText = 'position:fixed;top:0'; arguments[0].focus()", pad)
+    ActionChains(reader.driver).key_down(Keys.CONTROL).send_keys("v").key_up(Keys.CONTROL).perform()
+    assert len(ast.literal_eval(reader.until(lambda: pad.get_property("value")))) == 17
+    reader.js("arguments[0].remove()", pad)
+
+
+USES = {"stepper": use_stepper, "playground": use_playground}
+
+
+@pytest.fixture(scope="module")
+def notebook(tmp_path_factory):
+    """Stored, with a slide for each page and prose all round."""
+    cells = [new_markdown_cell("# Before\n\n$e^{i\\pi}$"), new_code_cell(SET_UP.strip())]
+    for source in PAGES.values():
+        cells += [new_code_cell(source), new_markdown_cell("## After")]
+    for cell in cells[2:]:
+        cell.metadata.slideshow = {"slide_type": "slide"}
+    made = new_notebook(cells=cells)
+    run(made)
+    nbformat.write(made, path := tmp_path_factory.mktemp("course") / "pages.ipynb")
+    return path
+
+
+@pytest.fixture(scope="module")
+def exported(notebook):
+    folder = notebook.parent / "exported"
+    export["export"](folder, [notebook, *export["NOTEBOOKS"][2:4]])
+    return folder
+
+
+@each_browser
+@pytest.mark.parametrize("page", PAGES)
+def test_a_saved_file(reader, page, tmp_path):
+    exec(SET_UP, names := {})
+    reader.driver.get(eval(PAGES[page], names).save_as(tmp_path / "page.html").as_uri())
+    USES[page](reader)
+    reader.photograph(f"file-{page}")
+
+
+@each_browser
+def test_an_exported_page(reader, exported):
+    reader.driver.get((exported / "pages.html").as_uri())
+    reader.find("mjx-container svg")
+    for number, page in enumerate(PAGES):
+        frame = reader.find(FRAMES, number)
+        reader.js("arguments[0].scrollIntoView({block: 'center'})", frame)
+        with reader.inside(frame):
+            USES[page](reader)
+        top, bottom = reader.edges(frame)
+        assert bottom - top <= 720
+        reader.photograph(f"exported-{page}")
+    assert [heading.is_displayed() for heading in reader.all("h1, h2")] == [True] * 3
+
+
+@each_browser
+def test_a_reveal_deck_on_first_arrival(reader, exported):
+    reader.driver.get((exported / "pages.slides.html").as_uri())
+    reader.find(".reveal.ready")
+    for page in PAGES:
+        reader.press(Keys.RIGHT)
+        with reader.inside(reader.find(f"section.present section.present {FRAMES}")):
+            USES[page](reader)
+        reader.sees(f"section.present section.present {FRAMES}")
+        reader.photograph(f"slide-{page}")
+        reader.press(Keys.PAGE_DOWN)  # from inside the page, as a presenter's clicker sends it
+        reader.find("section.present section.present h2")
+
+
+@in_chromium
+def test_the_exported_course_links_up(reader, exported):
+    reader.driver.get((exported / "index.html").as_uri())
+    for link, title in [
+        ("3. Many paths", "3. Many paths"),
+        ("4. From units to matrices", "4. From units to matrices"),
+        ("As slides", "4. From units to matrices slides"),
+        ("All notebooks", "Backpropagation in eleven notebooks"),
+    ]:
+        reader.until(lambda: reader.driver.find_element("link text", link)).click()  # noqa: B023
+        reader.until(lambda: reader.driver.title == title)  # noqa: B023
+        reader.js("return window.MathJax.startup.promise")
+        assert reader.all("[data-mjx-error]") == []
+        assert "$" not in reader.js("return document.body.innerText").replace('"$', "")
+
+
+@in_chromium
+def test_marimo(reader, tmp_path):
+    cells = [
+        f"{SET_UP}return datasets, net, playground, step_through, y",
+        *PAGES.values(),
+        "import marimo\nmarimo.md('## After')",
+    ]
+    source = "import marimo\napp = marimo.App(width='medium')\n" + "".join(
+        "\n@app.cell\ndef _():\n" + "".join(f"    {line}\n" for line in cell.strip().splitlines())
+        for cell in cells
+    )
+    (path := tmp_path / "pages.py").write_text(source)
+    with real_hosts.marimo(tmp_path, path) as address:
+        reader.driver.get(address)
+        for number, page in enumerate(PAGES):
+            output = reader.find(".output-area iframe", number)
+            reader.js("arguments[0].scrollIntoView({block: 'center'})", output)
+            with reader.inside(output):
+                with reader.inside(reader.find(FRAMES)):
+                    USES[page](reader)
+                reader.sees(FRAMES)
+            top, bottom = reader.edges(output)
+            assert bottom - top <= 720
+            reader.photograph(f"marimo-{page}")
+        assert reader.find("h2#after").is_displayed()
+
+
+@in_chromium
+def test_vs_code(reader, notebook, tmp_path):
+    with real_hosts.vs_code(tmp_path, notebook) as (address, password):
+        reader.driver.get(address)
+        reader.find("input[type=password]").send_keys(password, Keys.ENTER)
+        reader.find(".monaco-workbench")
+        reader.driver.get(address)  # logging in loses the notebook's name
+        editor = reader.find(".notebook-editor .cell-list-container")
+        top, bottom = reader.edges(editor)
+
+        @contextlib.contextmanager
+        def in_outputs():
+            """One frame, inside another, holds every output and Markdown cell."""
+            with reader.inside(reader.find("iframe.webview")):  # noqa: SIM117
+                with reader.inside(reader.find("#active-frame")):
+                    yield
+
+        for number, page in enumerate(PAGES):
+            with in_outputs():
+                frame_top, _ = reader.edges(reader.find(FRAMES, number))
+            print(frame_top, top, bottom, reader.edges(reader.find("iframe.webview")))
+            reader.photograph(f"vs-code-{page}")
