@@ -18,6 +18,7 @@ from .ops.list_ops import total as total
 from .ops.scalar_ops import *  # noqa: F403  (so that a new row in the table needs no line here)
 from .ops.table_lookup import lookup as lookup
 from .plumbing.lazy import on_first_use
+from .plumbing.old_pickles import answer_to_old_names
 from .stand_ins.reals import DomainError as DomainError
 from .symbol import Symbol as Symbol
 from .value import Value as Value
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from .stepping import Step as Step
     from .stepping import steps as steps
 else:
+    answer_to_old_names()
     __all__, __getattr__, __dir__ = on_first_use(__name__, _HOMES)
     __all__ += [name for name, thing in list(globals().items()) if isinstance(thing, Op)]
     __all__ += ["DomainError", "Op", "Symbol", "Value"]

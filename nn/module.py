@@ -2,14 +2,20 @@
 
 from collections import deque
 from collections.abc import Iterable
+from itertools import count, product
+from os import PathLike
 from typing import Any, Self
 
 from chalkgrad.engine import Value
-from chalkgrad.engine.graph.view import op_of, set_gradients
+from chalkgrad.engine.graph.view import op_of, set_gradients, set_numbers
 from chalkgrad.engine.plumbing.hooks import on_leaf_rebound
 from chalkgrad.engine.stand_ins.reals import as_float
 
+from . import saving
 from .loop_slips import RebindingWatch
+from .optimizers import despite_interrupt
+
+_IN_A_SET = "<in a set>"
 
 
 class Module:
@@ -44,6 +50,16 @@ class Module:
         for parameter, number in zip(parameters, floats, strict=True):
             parameter.data = number
 
+    def save_parameters(self, path: str | PathLike[str]) -> None:
+        """Write each parameter's number as JSON, exact to the bit, and whole or not at all."""
+        saving.save_parameters({name: p.data for name, p in _by_name(self).items()}, path)
+
+    def load_parameters(self, path: str | PathLike[str]) -> None:
+        """Take the numbers that `save_parameters` wrote. If they do not fit, nothing changes."""
+        named = _by_name(self)
+        numbers = saving.load_parameters(list(named), path)
+        despite_interrupt(set_numbers, named.values(), numbers)
+
     def predict(self, X: Any, *, native: bool | None = None) -> Any:
         """The outputs for many examples, as an array with one row for each."""
         from .training.prediction import predict  # here, because it loads NumPy
@@ -64,22 +80,43 @@ def values_in(thing: Any, skip: Any = None, ask: bool = True) -> list[Value]:
             found.update(dict.fromkeys(thing))
         elif id(thing) not in opened:
             opened[id(thing)] = thing
-            waiting += _contents(thing, ask)[::-1]
+            waiting += _contents(thing, ask)[-1][::-1]
     return list(found)
 
 
-def _contents(thing: Any, ask: bool) -> list[Any]:
+def _contents(thing: Any, ask: bool) -> tuple[str, Iterable[Any], list[Any]]:
+    """How to write the name of a part, the parts' keys, and the parts."""
     own_way = getattr(type(thing), "parameters", None)
+    if callable(own_way) and ask and own_way is not Module.parameters:
+        return ".parameters()[{}]", count(), list(thing.parameters())
     if callable(own_way):
-        asked = ask and own_way is not Module.parameters
-        return list(thing.parameters() if asked else getattr(thing, "__dict__", {}).values())
+        attributes = getattr(thing, "__dict__", {})
+        return ".{}", attributes, list(attributes.values())
     if isinstance(thing, (list, tuple, set, deque)):
-        return list(thing)
+        return _IN_A_SET if isinstance(thing, set) else "[{}]", count(), list(thing)
     if isinstance(thing, dict):
-        return list(thing.values())
-    if getattr(thing, "dtype", None) == "object" and hasattr(thing, "flat"):
-        return list(thing.flat)  # a NumPy array of Values
-    return []
+        return "[{!r}]", thing, list(thing.values())
+    if getattr(thing, "dtype", None) == "object" and hasattr(thing, "flat"):  # a NumPy array
+        return "{}", map(list, product(*map(range, thing.shape))), list(thing.flat)
+    return "", (), []
+
+
+def _by_name(model: Module) -> dict[str, Value]:
+    """Each parameter by where the model keeps it, as in `layers[0].neurons[1].b`."""
+    places: dict[int, str] = {}
+    waiting: list[tuple[str, Any]] = [("", model)]
+    while waiting:
+        place, thing = waiting.pop()
+        if id(thing) not in places:
+            places[id(thing)] = place.removeprefix(".")
+            form, keys, parts = _contents(thing, ask=False)
+            named_parts = zip(keys, parts, strict=False)
+            waiting += [(place + form.format(key), part) for key, part in named_parts][::-1]
+    parameters = enumerate(model.parameters())
+    named = {places.get(id(p), f"parameters()[{i}]"): p for i, p in parameters}
+    if unordered := next((name for name in named if _IN_A_SET in name), None):
+        raise ValueError(f"a set has no fixed order, so keep {unordered} in a list or a dict")
+    return named
 
 
 _rebinding = RebindingWatch(lambda modules: values_in(modules, ask=False))

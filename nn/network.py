@@ -249,7 +249,7 @@ class MLP(Module):
         if not is_plain:
             raise ValueError(
                 f"{purpose} takes a plain MLP, but this one has tied weights, extra parameters or "
-                "a __call__ of its own, which would be lost; pickle keeps them all"
+                "a __call__ of its own, which would be lost; use save_parameters, or pickle"
             )
         return [saving.layer_data(layer.neurons, purpose) for layer in self.layers]
 

@@ -187,6 +187,15 @@ class Optimizer:
         """Forget earlier passes. Without this, the next `backward()` adds to them."""
         set_gradients(self.params, 0.0)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain numbers, which any later release can read."""
+        state = {name: part for name, part in vars(self).items() if name != "_watch"}
+        return state | {"memory": [tuple(map(float, row)) for row in self.memory]}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        vars(self).pop("_watch", None)  # older pickles have one
+
     def __repr__(self) -> str:
         rate = "a schedule" if self.schedule else vars(self).get("lr")
         return f"{type(self).__name__}({counted(len(self.params), 'parameter')}, lr={rate})"

@@ -1,9 +1,10 @@
-"""The saved form of a network: versioned JSON. docs/saving.md describes it."""
+"""The saved forms of a network and of any model's parameters. docs/saving.md describes both."""
 
+import contextlib
 import itertools
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,9 +16,12 @@ from chalkgrad.engine.plumbing.files import write_file
 from . import activations
 
 FORMAT = "chalkgrad.MLP"
+PARAMETERS_FORMAT = "chalkgrad.parameters"
 VERSION = 1
 MOST_PARAMETERS = 5_000_000
 MOST_BYTES = 64 * MOST_PARAMETERS  # room for an editor's indentation
+_WRITERS = {FORMAT: "net.save", PARAMETERS_FORMAT: "save_parameters"}
+_READERS = {FORMAT: "MLP.load", PARAMETERS_FORMAT: "load_parameters"}
 
 
 class LayerData(NamedTuple):
@@ -46,10 +50,8 @@ def number_of(parameter: Value | float) -> float:
 
 def save(layers: list[LayerData], path: str | PathLike[str]) -> None:
     sizes = [len(layers[0].weights[0]), *(len(layer.biases) for layer in layers)]
-    try:  # never write what would not load
+    with _failing_to("save", path):  # never write what would not load
         _checked_layers(sizes, [layer._asdict() for layer in layers])
-    except ValueError as error:
-        raise ValueError(f"cannot save {path}: {error}") from None
     # One neuron to a line, which json.dumps cannot do by itself.
     blocks = []
     for activation, weights, biases in layers:
@@ -63,24 +65,64 @@ def save(layers: list[LayerData], path: str | PathLike[str]) -> None:
 
 
 def load(path: str | PathLike[str]) -> list[LayerData]:
-    file = Path(path).expanduser()
+    with _failing_to("load", path):
+        document = _read(path, FORMAT)
+        return _checked_layers(document.get("sizes"), document.get("layers"))
+
+
+def save_parameters(numbers: dict[str, float], path: str | PathLike[str]) -> None:
+    with _failing_to("save", path):
+        for name, number in numbers.items():
+            _finite(number, name)
+        document = {"format": PARAMETERS_FORMAT, "version": VERSION, "parameters": numbers}
+        text = json.dumps(document, indent=2) + "\n"
+        _check_size(len(text))
+    write_file(path, text)
+
+
+def load_parameters(names: list[str], path: str | PathLike[str]) -> list[float]:
+    """The number for each of the model's names, which must be all that the file has."""
+    with _failing_to("load", path):
+        numbers = _read(path, PARAMETERS_FORMAT).get("parameters")
+        if not isinstance(numbers, dict):
+            raise ValueError('"parameters" should give a number for each name')
+        if odd := numbers.keys() ^ names:
+            name = next(name for name in (*names, *numbers) if name in odd)
+            raise ValueError(
+                f"it has {len(numbers):,} parameters and the model has {len(names):,}, and only "
+                f"the {'file' if name in numbers else 'model'} has {name}. Build the model as it "
+                "was when it was saved"
+            )
+        return [_finite(numbers[name], name) for name in names]
+
+
+@contextlib.contextmanager
+def _failing_to(verb: str, path: str | PathLike[str]) -> Iterator[None]:
     try:
-        if file.stat().st_size > MOST_BYTES:
-            raise ValueError(f"it is over the limit of {MOST_BYTES // 10**6} MB")
-        return _read(file.read_bytes())
+        yield
     except ValueError as error:
-        raise ValueError(f"cannot load {path}: {error}") from None
+        raise ValueError(f"cannot {verb} {path}: {error}") from None
 
 
-def _read(content: bytes) -> list[LayerData]:
+def _check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise ValueError(f"it is over the limit of {MOST_BYTES // 10**6} MB")
+
+
+def _read(path: str | PathLike[str], expected: str) -> dict[str, Any]:
+    file, writer = Path(path).expanduser(), _WRITERS[expected]
+    _check_size(file.stat().st_size)
     try:
-        document = json.loads(content, object_pairs_hook=_without_repeats)
+        document = json.loads(file.read_bytes(), object_pairs_hook=_without_repeats)
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(
-            f"it is damaged or is not JSON ({error}); load a file that net.save wrote"
+            f"it is damaged or is not JSON ({error}); load a file that {writer} wrote"
         ) from None
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        raise ValueError(f'it has no "format": "{FORMAT}", so net.save did not write it')
+    found = str(document.get("format")) if isinstance(document, dict) else ""
+    if found in _READERS and found != expected:
+        raise ValueError(f"{_WRITERS[found]} wrote it, so open it with {_READERS[found]}")
+    if not isinstance(document, dict) or found != expected:
+        raise ValueError(f'it has no "format": "{expected}", so {writer} did not write it')
     version = document.get("version")
     if not _is_count(version):
         raise ValueError(f'its "version" should be a whole number from 1, not {version!r:.40}')
@@ -89,7 +131,7 @@ def _read(content: bytes) -> list[LayerData]:
             f"it has format version {version}, newer than the version {VERSION} that this "
             "chalkgrad reads: upgrade chalkgrad"
         )
-    return _checked_layers(document.get("sizes"), document.get("layers"))
+    return document
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -129,7 +171,10 @@ def _sized(thing: Any, length: int, where: str) -> list[Any]:
 
 
 def _numbers(thing: Any, length: int, where: str) -> list[float]:
-    for place, x in enumerate(_sized(thing, length, where)):
-        if type(x) not in (int, float) or not abs(x) <= sys.float_info.max:
-            raise ValueError(f"{where}[{place}] should be a finite number, not {x!r:.40}")
-    return [float(x) for x in thing]
+    return [_finite(x, f"{where}[{i}]") for i, x in enumerate(_sized(thing, length, where))]
+
+
+def _finite(x: Any, where: str) -> float:
+    if type(x) not in (int, float) or not abs(x) <= sys.float_info.max:
+        raise ValueError(f"{where} should be a finite number, not {x!r:.40}")
+    return float(x)

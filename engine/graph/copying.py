@@ -13,6 +13,7 @@ from typing import Any, Self
 from ..backward import sort
 from ..compat.closure import Closure
 from ..node import NO_PASS_YET, UNREACHED, Node
+from ..plumbing.old_pickles import upgraded_node
 
 _current = threading.local()
 
@@ -52,7 +53,7 @@ class Copyable(Node):
         return self._number, gradient, self.label, *made, *numbers, _extras(self)
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._number, gradient, self.label, *made, extras = state[-11:]
+        self._number, gradient, self.label, *made, extras = upgraded_node(state)[-11:]
         self._rule, self._left, self._right, self._list = made[:4]
         self._left_data, self._right_data, self._result = made[4:]
         self._gradient = _ZEROS[gradient] if type(gradient) is str else gradient

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from ..plumbing.old_pickles import OPS_MOVED
 from ..stand_ins.ieee import FLOAT_TROUBLE, Ieee, ieee_call
 from ..stand_ins.reals import DomainError, Number, StandIn, as_float, is_real
 from .entrywise import entries, entrywise, is_array, is_list
@@ -242,7 +243,7 @@ class Op:
 
 
 def _find(module: str, name: str) -> Op:
-    op: Op = getattr(__import__(module, fromlist=[name]), name)
+    op: Op = getattr(__import__(OPS_MOVED.get(module, module), fromlist=[name]), name)
     return op
 
 

@@ -113,6 +113,7 @@ def _method(op: Op, new_node: Method) -> Method:
 
     method: Method = of_one_input if op.arity == 1 else of_more_inputs
     method.__name__, method.__qualname__ = op.name, f"Value.{op.name}"
+    method.__module__ = new_node.__module__  # where pickle will look for it
     slope = op.textbook[0]
     method.__doc__ = (
         f"The node for {op.name} of this Value.\n\nIts formula and slope are a row of the op "

@@ -4,13 +4,14 @@ import os
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from chalkgrad.engine import Op, Value
 from chalkgrad.engine.ops.catalogue import METHODS
-from chalkgrad.nn import MLP
+from chalkgrad.nn import MLP, Module
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "mlp_version_1.json"
 TEXT = VERSION_1.read_text()
@@ -123,3 +124,69 @@ def test_export_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(ModuleNotFoundError, match="pip install torch"):
         MLP(2, [1]).to_torch()
+
+
+class Tied(Module):
+    def __init__(self, seed, shape=(2, 3)):
+        self.net = MLP(2, [3, 1], seed=seed)
+        self.parts = {"W": Value.array(np.random.default_rng(seed).normal(size=shape))}
+        self.again = [self.net.layers[0].neurons[0].b]
+
+
+def numbers_in(model):
+    return [p.data for p in model.parameters()]
+
+
+def test_any_modules_parameters_come_back_to_the_bit(tmp_path):
+    saved, loaded = Tied(0), Tied(1)
+    saved.save_parameters(tmp_path / "p.json")
+    loaded.load_parameters(tmp_path / "p.json")
+    assert numbers_in(loaded) == numbers_in(saved)
+    stored = json.loads((tmp_path / "p.json").read_text())["parameters"]
+    assert stored["parts['W'][1, 2]"] == saved.parts["W"][1, 2].data and len(stored) == 19
+
+
+def test_parameters_of_version_1_open():
+    model = Tied(1)
+    model.load_parameters(Path(__file__).parents[1] / "fixtures/parameters_version_1.json")
+    assert numbers_in(model.net) == numbers_in(MLP(2, [3, 1], seed=0))
+
+
+def test_parameters_that_no_attribute_holds(tmp_path):
+    class Hidden(Module):
+        def __init__(self, number):
+            weights = [Value(number)]
+            self.parameters = lambda: weights
+
+    Hidden(0.1).save_parameters(tmp_path / "p.json")
+    (model := Hidden(5)).load_parameters(tmp_path / "p.json")
+    assert numbers_in(model) == [0.1]
+
+
+@pytest.mark.parametrize(
+    ("write", "words"),
+    [
+        (Tied(0, shape=(3, 2)).save_parameters, r"only the model has parts\['W'\]\[0, 2\]"),
+        (Tied(0, shape=(3, 3)).save_parameters, "has 22 parameters and the model has 19"),
+        (MLP(2, [1], seed=0).save, "open it with MLP.load"),
+        (lambda path: path.write_text('{"format": "chalkgrad.parameters", "ver'), "damaged"),
+    ],
+)
+def test_a_file_that_does_not_fit_changes_no_weight(tmp_path, write, words):
+    write(tmp_path / "p.json")
+    model = Tied(1)
+    with pytest.raises(ValueError, match=words):
+        model.load_parameters(tmp_path / "p.json")
+    assert numbers_in(model) == numbers_in(Tied(1))
+
+
+def test_parameters_that_could_not_come_back_are_not_saved(tmp_path):
+    model, file = Tied(0), tmp_path / "p.json"
+    file.write_text("old")
+    model.parts["W"][0, 1].data = float("nan")
+    with pytest.raises(ValueError, match=r"\[0, 1\] should be a finite number"):
+        model.save_parameters(file)
+    model.parts = {Value(1), Value(2)}
+    with pytest.raises(ValueError, match="a set has no fixed order"):
+        model.save_parameters(file)
+    assert file.read_text() == "old"
