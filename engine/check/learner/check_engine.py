@@ -18,12 +18,14 @@ Read on in this order:
 
 from typing import Any
 
+from chalkgrad.engine.graph.foreign.foreign_class import Spelling
+
 from .blame import assign_blame
 from .engine_report import EngineReport
 from .fair_limits import exponent_limit, other_limits
 from .operations import find_operations
 from .trial_sequence import Stages
-from .trials import Bench, Spelling
+from .trials import Bench
 
 
 def check_engine(
@@ -42,10 +44,7 @@ def check_engine(
             "check_engine takes the class itself, as in check_engine(Value), "
             f"not an instance of {type(cls).__name__}"
         )
-    spelling = Spelling(data, grad, backward)
-    for usual, name in spelling._asdict().items():
-        if not (isinstance(name, str) and name.isidentifier()):
-            raise ValueError(f"{usual} is the bare name that your class uses for it, not {name!r}")
+    spelling = Spelling(data, grad, backward).checked()
     bench = Bench(cls, spelling)
     operations, missing, limits = find_operations(bench)
     for place, operation in enumerate(operations):

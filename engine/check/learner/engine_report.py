@@ -4,8 +4,10 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from chalkgrad.engine.graph.foreign.foreign_class import Spelling
+
 from ..point.report import figure
-from .trials import Endless, Misbehaviour, Spelling, Trial
+from .trials import Endless, Misbehaviour, Trial
 
 _DIGITS = 9
 

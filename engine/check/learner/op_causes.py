@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 
+from chalkgrad.engine.graph.foreign.foreign_class import BACKWARD_NAME, Spelling, matches
 from chalkgrad.engine.stand_ins.ieee import ieee_call, ieee_value
 
 from ..python_operators import OPERATORS
 from .operations import Operation
-from .trials import Endless, Misbehaviour, Spelling, Trial, matches
+from .trials import Endless, Misbehaviour, Trial
 
 SAMPLE = 2.5  # the number in the leaf that `other_name` is shown
 
@@ -30,7 +31,7 @@ def other_name(leaf: object, spelling: Spelling) -> dict[str, str]:
     guesses = {
         "data": [name for name, x in numbers.items() if x == SAMPLE],
         "grad": [name for name, x in numbers.items() if x == 0 and not isinstance(x, bool)],
-        "backward": [n for n in members if callable(members[n]) and re.search("back|prop|grad", n)],
+        "backward": [n for n in members if callable(members[n]) and BACKWARD_NAME.search(n)],
     }
     absent = {usual: name for usual, name in spelling._asdict().items() if not hasattr(leaf, name)}
     if not absent:

@@ -2,23 +2,24 @@
 
 import inspect
 import itertools
-import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from chalkgrad.engine import ops
+from chalkgrad.engine.graph.foreign.foreign_class import SEVERAL_DEFINITIONS, synonym
 from chalkgrad.engine.ops.catalogue import METHODS, OPS
 from chalkgrad.engine.ops.definition import Op, Region
 
 from ..python_operators import OPERATORS
 from .trials import Bench, Case, Trial
 
-_SYNONYMS = {"ln": "log", "arctan": "atan", "swish": "silu", "leakyrelu": "leaky_relu"}
 # Only methods that are known to be mathematics are called: `draw` or `save` might do anything.
-_IN_MATH = ("sinh", "cosh", "asin", "acos", "asinh", "acosh", "atanh", "log2", "log10")
-_OTHERS = ("elu", "selu", "mish", "softsign", "square", "reciprocal")
-# People define these in several ways, which differ from ours at x = -1 by up to this much.
-_LEEWAY = {"gelu": 0.01, "leaky_relu": 0.3}
+_NOT_IN_OUR_TABLE = ("elu", "selu", "mish", "softsign", "square", "reciprocal")
+KNOWN_METHODS = {
+    *METHODS,
+    *_NOT_IN_OUR_TABLE,
+    *(syntax.method(reflected) for syntax in OPERATORS.values() for reflected in (False, True)),
+}
 
 # Simplest first, so that the first failure is the smallest witness. Whole constants are ints.
 _NUMBERS = (0, 1, 2, -1, 3, -2, 0.5, -0.5, 0.1, -1.7, 2.6, 7.5, -7.5, 100, -100)
@@ -70,11 +71,29 @@ class Operation(NamedTuple):
             return False
         try:
             y = op.evaluate(xs)
-            slopes = op.slopes_at(y, xs)
-            sizes = [abs(y), *(abs(slopes[position] or 0) for position in form.live)]
+            sizes = [abs(y), *(abs(op.slope_at(position, y, xs) or 0) for position in form.live)]
             return not op.kink_at(y, xs) and all(s == 0 or 1e-7 < s < 1e7 for s in sizes)
         except ArithmeticError:
             return False
+
+
+def method_name(name: str) -> str:
+    """The usual name of a method that may have another.
+
+    >>> [method_name(name) for name in ("ReLU", "ln", "__rsub__", "_tanh")]
+    ['relu', 'log', '__rsub__', '_tanh']
+    """
+    usual = synonym(name.lower())
+    return name if usual in OPERATORS else usual
+
+
+def required_method(op: str) -> str:
+    """
+    >>> [required_method(op) for op in ("pow", "**", "Tanh")]
+    ['__pow__', '__pow__', 'tanh']
+    """
+    usual = synonym(op.lower())
+    return OPERATORS[usual].method(op.startswith("r")) if usual in OPERATORS else usual
 
 
 def find_operations(bench: Bench) -> tuple[list[Operation], list[str], list[str]]:
@@ -91,8 +110,8 @@ def find_operations(bench: Bench) -> tuple[list[Operation], list[str], list[str]
             missing.append(operation.name)
     present = set()
     for name in filter(lambda name: _has(cls, name), dir(cls)):
-        usual = _SYNONYMS.get(name.lower(), name.lower())
-        if usual in (*METHODS, *_IN_MATH, *_OTHERS):
+        usual = method_name(name)
+        if usual in (*METHODS, *_NOT_IN_OUR_TABLE):
             present.add(usual)
             if method := _method(bench, name, usual, notes):
                 bench.methods[name] = method.op
@@ -132,9 +151,7 @@ def _method(bench: Bench, name: str, usual: str, notes: list[str]) -> Operation 
             raise ValueError("it has no value here")
         return value
 
-    if usual in _IN_MATH:
-        op = _from_values(name, getattr(math, usual))
-    elif op is None or (usual in _LEEWAY and _is_variant(op, their_value)):
+    if op is None or (usual in SEVERAL_DEFINITIONS and _is_variant(op, their_value)):
         op = _from_values(name, their_value)
         notes.append(f"`{name}` was held only to the slope of its own values.")
     return Operation(name, op, (form,))
@@ -153,7 +170,7 @@ def _is_variant(op: Op, theirs: Callable[[float], float]) -> bool:
         gaps: list[float] = [abs(theirs(x) - op(x)) for x in (-1.0, 1.0)]
     except ValueError:
         return False
-    return 1e-6 < gaps[0] <= _LEEWAY[op.name] and gaps[1] <= _LEEWAY["gelu"]
+    return 1e-6 < gaps[0] <= SEVERAL_DEFINITIONS[op.name] and gaps[1] <= SEVERAL_DEFINITIONS["gelu"]
 
 
 def _from_values(name: str, f: Callable[[float], float], step: float = 1e-5) -> Op:

@@ -6,7 +6,6 @@ import dis
 import functools
 import io
 import math
-import re
 import sys
 import sysconfig
 import traceback
@@ -17,13 +16,12 @@ from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from chalkgrad.engine.graph.foreign.foreign_class import Spelling, matches
 from chalkgrad.engine.ops.definition import Op
 from chalkgrad.engine.stand_ins.arithmetic import Arithmetic
 from chalkgrad.engine.stand_ins.ieee import FLOAT_TROUBLE
 from chalkgrad.engine.value import Value
 
-# Loose enough for float32 and for 1 - t*t, and tight enough to see 2.718 written for e.
-_TOLERANCE = 1e-6
 _MAX_LINES = 200_000  # run for one small program; a right engine needs a few hundred
 _MAX_DEPTH = 300  # of nested calls, reached long before the interpreter's stack is in danger
 
@@ -31,10 +29,6 @@ _MAX_DEPTH = 300  # of nested calls, reached long before the interpreter's stack
 _SPIN = bytes([dis.opmap["JUMP_BACKWARD"], 1])
 _LIBRARIES = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
 _NOT_THEIRS = ("<frozen", "<witness>", __file__, *_LIBRARIES)
-
-
-def matches(got: float, right: float) -> bool:
-    return math.isclose(got, right, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
 
 
 @functools.cache
@@ -57,18 +51,6 @@ class Case(NamedTuple):
     @staticmethod
     def of(expression: str, point: dict[str, float], operands: tuple[float, ...] = ()) -> "Case":
         return Case(f"y = {_without_spare_brackets(expression)}", point, operands)
-
-
-class Spelling(NamedTuple):
-    """What the class calls its number, its gradient and its backward pass."""
-
-    data: str
-    grad: str
-    backward: str
-
-    def of(self, text: str) -> str:
-        """A program or a message that has the usual names, with these in their place."""
-        return re.sub(r"(?<=[.`])(data|grad|backward)\b", lambda m: getattr(self, m[0]), text)
 
 
 class Place(NamedTuple):
@@ -180,12 +162,12 @@ class Bench:
         return trial
 
     def trials(self, cases: Iterable[Case], then: str = "y.backward()") -> list[Trial]:
-        """Run the cases that have a finite answer, as far as the first that never ends."""
+        """Run the cases that have a finite answer, as far as one that runs out of something."""
         trials = []
         for trial in filter(None, map(self.right_answer, cases)):
             if all(abs(x) < 1e12 for x in (trial.right_value, *trial.right_gradients.values())):
                 trials.append(self.run(trial, then=then))
-                if trial.error and not isinstance(trial.error, Exception):
+                if isinstance(trial.error, (Endless, SystemExit, MemoryError)):
                     break
         return trials
 
@@ -248,10 +230,10 @@ class Bench:
                 yield called
             except (Exception, Endless, SystemExit) as error:
                 sys.settrace(None)
-                trial.error = error
                 for frame, line in traceback.walk_tb(error.__traceback__):
                     code = frame.f_code
                     if self._is_theirs(code.co_filename):
                         trial.place = Place(code.co_name, line)
+                trial.error = error.with_traceback(None)  # whose frames may hold all the memory
             finally:
                 sys.settrace(debugger)

@@ -30,6 +30,10 @@ def matches(got: float, right: float) -> bool:
     return math.isclose(got, right, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
 
 
+def synonym(word: str) -> str:
+    return _SYNONYMS.get(word, word)
+
+
 def usual_name(name: str) -> str:
     """Our name for an op that their method, tag or class names.
 
@@ -37,8 +41,7 @@ def usual_name(name: str) -> str:
     ['*', 'relu', 'log', '**', 'cube']
     """
     word = re.match(r"\*\*|[-+*/^]|[a-z0-9]*", name.lower().replace("_", ""))
-    bare = re.sub(r"(backward0?|op|node|fn|function)$", "", word[0] if word else "")
-    return _SYNONYMS.get(bare, bare)
+    return synonym(re.sub(r"(backward0?|op|node|fn|function)$", "", word[0] if word else ""))
 
 
 class Spelling(NamedTuple):

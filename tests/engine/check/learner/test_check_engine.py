@@ -11,7 +11,6 @@ from learner_engines import CLOSURES, LOCAL_GRADIENTS, edited, engine
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.check import check_engine
-from chalkgrad.viz.command.engine_file import load_class
 
 PATH_BY_PATH = """
 import math
@@ -247,25 +246,3 @@ def test_a_fault_is_told_in_the_classs_own_names():
     assert fault.message.startswith("`backprop` ") and "x.slope is 0" in fault.message
     with pytest.raises(ValueError, match="bare name"):
         check_engine(cls, backward="backprop()")
-
-
-@pytest.mark.parametrize(
-    ("folder", "line", "start"),
-    [
-        ("pkg", "from .ops import math", None),
-        ("pkg", "from .ops import math", "from .engine import Value"),
-        ("homework 1.2", "from . import math", "import math"),
-        ("json", "from .ops import math", ""),
-        ("my_own_grad", "from my_own_grad.ops import math", ""),
-    ],
-)
-def test_a_file_may_import_from_its_own_package(folder, line, start, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path[:])
-    package = tmp_path / folder
-    package.mkdir()
-    (package / "ops.py").write_text("import math")
-    (package / "engine.py").write_text(CLOSURES.replace("import math", line) + "\n1 / 0")
-    if start is not None:
-        (package / "__init__.py").write_text(start)
-    cls, warning = load_class(str(package / "engine.py"))
-    assert cls(0.0).exp().data == 1 and "ZeroDivisionError" in warning

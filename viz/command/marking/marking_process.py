@@ -1,0 +1,136 @@
+"""The process that marks one file. It may be stopped at any moment, so it logs how far it is."""
+
+import __future__
+
+import ast
+import contextlib
+import json
+import os
+import sys
+import textwrap
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TextIO
+
+from chalkgrad.engine.check import check_engine
+
+from .submission import Submission
+
+
+class Job(NamedTuple):
+    file: str
+    class_name: str
+    spelling: dict[str, str]  # check_engine's keywords
+    seconds: float
+    megabytes: int
+    run_until: int = sys.maxsize  # from the statement with this number on, only definitions are run
+    stop_at: int = sys.maxsize  # and from this one on, nothing is
+
+
+@dataclass
+class State:
+    """One line of the log."""
+
+    stage: Literal["no class yet", "has a class", "checking", "done"] = "no class yet"
+    statement: int = 0  # the one that is running
+    place: str = "the start"
+    notes: list[str] = field(default_factory=list)
+    report: dict[str, Any] | None = None  # check_engine's, if there was a class
+    report_text: str = ""
+    methods: list[str] = field(default_factory=list)
+
+    def log(self, file: TextIO) -> None:
+        print(json.dumps(asdict(self)), file=file, flush=True)
+
+
+def mark(job: Job, log: TextIO) -> None:
+    state = State()
+    try:
+        cls = _load(job, state, log)
+    except (ValueError, OSError) as error:
+        state.notes = [getattr(error, "strerror", None) or str(error)]
+    else:
+        state.stage = "checking"
+        state.log(log)
+        report = check_engine(cls, **job.spelling)
+        state.report, state.report_text = report.as_dict(), str(report)
+        state.methods = [name for name in dir(cls) if callable(getattr(cls, name, None))]
+    state.stage = "done"
+    state.log(log)
+
+
+def _load(job: Job, state: State, log: TextIO) -> type:
+    """Go on past an error, as a notebook's reader would, unless a script has no class by then."""
+    submission, name = Submission(Path(job.file)), job.class_name
+    defined = vars(submission.new_module())
+    state.notes, failures = submission.notes, []
+    cls: type | None = None
+    flags = 0
+    for state.statement, statement in enumerate(submission.statements[: job.stop_at]):
+        if state.statement >= job.run_until and not statement.only_defines:
+            continue
+        state.place = statement.place
+        state.log(log)
+        try:
+            code = compile(ast.Module([statement.tree], []), defined["__file__"], "exec", flags)
+            flags |= code.co_flags & __future__.annotations.compiler_flag
+            exec(code, defined)
+        except BaseException as error:
+            reason = textwrap.shorten(f"{type(error).__name__}: {str(error)[:500]}", 200)
+            failures.append(f"{statement.place} stopped with {reason.rstrip(':')}")
+            if not (cls or submission.has_cells):
+                raise ValueError(failures[0]) from None
+        # Their own class stays the one to mark, if they import another to compare it with.
+        found = defined.get(name)
+        if isinstance(found, type) and not (cls and _origin(found, defined["__name__"])):
+            cls, state.stage = found, "has a class"
+    state.notes += failures[:3] + [f"{len(failures) - 3} more statements failed"] * (
+        len(failures) > 3
+    )
+    if cls is None:
+        classes = [word for word, thing in defined.items() if isinstance(thing, type)]
+        advice = (
+            f"name one of {', '.join(classes)}, as in {job.file}:{classes[0]}" if classes else ""
+        )
+        lack = f"it has no class {name}: {advice or 'it defines none'}"
+        raise ValueError("; ".join([lack, *state.notes]))
+    defined[name] = cls
+    if origin := _origin(cls, defined["__name__"]):
+        state.notes.insert(0, f"{name} is not this file's own: it is imported from {origin}")
+    elif base := next((x for x in cls.__mro__ if _is_a_library(x.__module__)), None):
+        state.notes.insert(
+            0, f"{name} inherits from a class that is imported from {base.__module__}"
+        )
+    return cls
+
+
+def _origin(cls: type, module: str) -> str:
+    return "" if cls.__module__ == module else cls.__module__
+
+
+def _is_a_library(module: str) -> bool:
+    return module.partition(".")[0] in ("chalkgrad", "micrograd")
+
+
+def _set_limits(job: Job) -> None:
+    """The limit on processor time is for when the supervisor has itself been killed."""
+    if sys.platform != "win32":
+        import resource
+
+        limits = {
+            resource.RLIMIT_DATA: job.megabytes << 20,
+            resource.RLIMIT_CPU: int(4 * job.seconds) + 10,
+            resource.RLIMIT_CORE: 0,
+        }
+        for kind, limit in limits.items():
+            with contextlib.suppress(ValueError, OverflowError):  # there is a lower one already
+                resource.setrlimit(kind, (limit, limit))
+
+
+if __name__ == "__main__":
+    job, log_path = Job(*json.loads(sys.argv[1])), sys.argv[2]
+    sys.argv = [job.file]
+    _set_limits(job)
+    with open(log_path, "w", encoding="utf-8") as log:
+        mark(job, log)
+    os._exit(0)  # with no wait for any threads that the file started

@@ -1,0 +1,112 @@
+"""Running each file in a process of its own, several at once, and stopping those that go on.
+
+A process is stopped from outside, which works whatever it is doing. If it had a class by then, as
+a file that ends in a training loop has, it is run again without the statement that it was stuck in.
+"""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import NamedTuple
+
+from chalkgrad.engine.plumbing.progress import Progress
+
+from . import marking_process
+from .marking_process import Job, State
+
+_AFTER_THE_CLASS = 1.0  # seconds for the rest of a file, before only its definitions are run
+_MOST_AT_ONCE = 16
+# No windows to close, one thread for NumPy, and the same order for sets of strings each time.
+_ENVIRONMENT = {"MPLBACKEND": "Agg", "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
+
+
+class Outcome(NamedTuple):
+    state: State  # the last that was logged, with a note on how it ended
+    timed_out: bool
+
+
+def run_all(jobs: Sequence[Job]) -> list[Outcome]:
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    progress, cancelled = (
+        Progress(len(jobs), "file", None if jobs[1:] else False),
+        threading.Event(),
+    )
+    pool = ThreadPoolExecutor(min(cores + 1, _MOST_AT_ONCE))  # one more, as some only wait
+    try:
+        futures = [pool.submit(_run, job, cancelled) for job in jobs]
+        for done, _ in enumerate(as_completed(futures), 1):
+            progress.reach(done)
+        return [future.result() for future in futures]
+    finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
+        progress.close()
+
+
+def _run(job: Job, cancelled: threading.Event) -> Outcome:
+    state, ending = _run_once(job, _AFTER_THE_CLASS, cancelled)
+    notes = []
+    if state.stage == "has a class":
+        notes = [f"{state.place} {ending or 'ran on'}, so from there only definitions were run"]
+        job = job._replace(run_until=state.statement)
+        state, ending = _run_once(job, job.seconds, cancelled)
+    if state.stage == "has a class":
+        notes = [f"{state.place} {ending or 'ran on'}, so the file was run only as far as that"]
+        state, ending = _run_once(job._replace(stop_at=state.statement), job.seconds, cancelled)
+    state.notes += notes
+    if state.stage != "done":
+        what = "the check of its class" if state.stage == "checking" else state.place
+        state.notes.insert(0, f"{what} {ending or f'was still running after {job.seconds:g} s'}")
+    return Outcome(state, timed_out=state.stage != "done" and not ending)
+
+
+def _run_once(job: Job, after_the_class: float, cancelled: threading.Event) -> tuple[State, str]:
+    """How far it got, and how it ended by itself, or "" if it was stopped."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        log = Path(folder, "log")
+        log.touch()
+        process = subprocess.Popen(
+            [sys.executable, "-B", "-P", "-m", marking_process.__name__, json.dumps(job), log],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | _ENVIRONMENT,
+            start_new_session=True,
+        )
+        try:
+            stage, deadline = State.stage, time.monotonic() + job.seconds
+            while process.poll() is None and time.monotonic() < deadline:
+                if cancelled.wait(0.02):
+                    break
+                if (now := _last_state(log).stage) != stage:
+                    seconds = after_the_class if now == "has a class" else job.seconds
+                    stage, deadline = now, time.monotonic() + min(seconds, job.seconds)
+            status = process.poll()
+        finally:
+            _kill(process)
+        return _last_state(log), "" if status is None else f"ended the process (status {status})"
+
+
+def _last_state(log: Path) -> State:
+    try:
+        return State(**json.loads(log.read_bytes().split(b"\n")[-2]))  # the last whole line
+    except (IndexError, ValueError, TypeError, OSError):
+        return State()
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """With any processes that it started."""
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
