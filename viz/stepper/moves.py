@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from chalkgrad.engine import Finding, Step, Value
 from chalkgrad.engine.diagnosis.diagnose import Examination
+from chalkgrad.engine.graph.foreign.adoption import adoption_of
 from chalkgrad.engine.graph.neurons import is_sum
 from chalkgrad.engine.graph.view import GraphView, Slopes, changed_leaves, record_of
 from chalkgrad.engine.stepping import take_steps
@@ -58,6 +59,16 @@ class Passes:
     def gradients(self) -> dict[Value, float]:
         totals = self.graph.walk_back(self.slopes.__getitem__)
         return {node: total or 0.0 for node, total in zip(self.graph.nodes, totals, strict=True)}
+
+    @cached_property
+    def learners_gradients(self) -> dict[Value, float]:
+        """For a graph of a learner's own class: their gradient, wherever it is not the true one."""
+        adoption = adoption_of(self.diagram.root)
+        return adoption.comparison.wrong if adoption else {}
+
+    @cached_property
+    def blamed_edge(self) -> tuple[Value, ...]:
+        return edge_to_blame(self.diagram.root)
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -112,6 +123,10 @@ class Passes:
         slope = derivative_formula(name_of(step.node), name_of(step.input))
         return slope, local_formula(step.node, step.position, name_of, digits)
 
+    def ends_of(self, move: Move) -> list[Formula]:
+        """The names of the node that gives the move's share, and of the one that takes it."""
+        return [name_formula(self.diagram.names(x)) for x in (move.step.node, move.step.input)]
+
     def gradient_of(self, node: Value) -> Formula:
         """∂root/∂node, in symbols."""
         name_of = self.diagram.names
@@ -119,6 +134,12 @@ class Passes:
 
     def value_of(self, box: Box) -> str:
         return spread_text([self.values[x] for x in box.outputs], self.digits)
+
+
+def edge_to_blame(root: Value) -> tuple[Value, ...]:
+    """The node and the input at which a learner's own rule first goes wrong, if one does."""
+    rule = adoption.comparison.wrong_rule if (adoption := adoption_of(root)) else None
+    return (rule.node, rule.input) if rule else ()
 
 
 def box_words(box: Box) -> Formula:

@@ -59,6 +59,12 @@ class PageData:
                 }
                 for finding in self.passes.findings
             ],
+            "learners": [
+                [self.number[node], _number(gradient)]
+                for node, gradient in self.passes.learners_gradients.items()
+                if node in self.number
+            ],
+            "blamed": [self.number.get(node) for node in self.passes.blamed_edge],
             "outline": None if self.is_whole else self._outline(),
         }
 

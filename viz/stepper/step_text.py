@@ -75,6 +75,8 @@ def _backward_row(move: Move, passes: Passes, digits: int, blanks: bool) -> list
         rule += "; this edge is closed" if step.closed else "; no open path leads here"
     if move.edges > 1:
         rule += f"; the largest of {move.edges:,} shares"
+    if not blanks and (step.node, step.input) == passes.blamed_edge:
+        rule += "  <- your rule goes wrong here"
     giver, taker = box_words(move.giver).text, box_words(move.taker).text
     taker = "inside" if move.giver is move.taker else taker
     return [giver, "→", taker + " ", upstream, "×", local, "=", share, " " + total, rule]

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from chalkgrad.engine import Step, Value
+from chalkgrad.engine.graph.foreign.adoption import adopt, twins
 from chalkgrad.engine.symbol import Label
 
 from ..drawing import folding
 from ..drawing.boxes import Diagram
+from ..drawing.problem_sheets import solvable
 from ..style import check_looks
-from .moves import Passes
+from .moves import Passes, edge_to_blame
 from .step_text import passes_as_text
 
 
@@ -26,6 +28,8 @@ def step_through(
     direction: str | None = None,
     theme: str | None = None,
     digits: int | None = None,
+    data: str = "data",
+    grad: str = "grad",
 ) -> "Stepper":
     """Step through the graph of `root`. It needs no `backward()`, and changes no `.grad`.
 
@@ -45,6 +49,10 @@ def step_through(
       y → x         1 ×     3 =     3      6  ∂y/∂x = x
     """
     check_looks(theme, direction, 4 if digits is None else digits)
+    root = adopt(root, data, grad)
+    focus, names = twins(root, [focus, names])
+    if focus is None and not quiz and (blamed := edge_to_blame(root)):
+        focus = blamed[0]  # which keeps it out of any folded box
     passes = Passes.over(Diagram.of(root, level, focus, names), digits or 4)
     return Stepper(passes, quiz, direction, theme, digits)
 
@@ -65,14 +73,20 @@ class Stepper:
 
     @property
     def latex(self) -> str:
-        """Both passes as `tabular`s, which need `amsmath` and `graphicx`. A quiz has blanks."""
-        from .for_slides import steps_as_latex
+        """Both passes, in pieces that each fit a slide. They need `amsmath` and `graphicx`.
 
-        return steps_as_latex(self.passes, blanks=self.quiz)
+        In beamer, put them in a frame with `allowframebreaks`. A quiz has blanks.
+        """
+        from .step_latex import steps_as_latex
+
+        passes = self.passes
+        if self.quiz:
+            passes = replace(passes, diagram=solvable(passes.diagram))
+        return steps_as_latex(passes, blanks=self.quiz)
 
     def save_frames(self, folder: str | os.PathLike[str], suffix: str = ".svg") -> list[Path]:
         """One picture for each step, for slides: step-001.svg and so on, or .png or .pdf."""
-        from .for_slides import save_frames
+        from .step_pictures import save_frames
 
         return save_frames(self.passes, folder, suffix, self.direction, self.theme)
 

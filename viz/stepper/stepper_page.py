@@ -50,6 +50,7 @@ def notebook_output(
     """Where scripts may not run, it is a picture and a list. A quiz leaves its answers off both."""
     gradients = {} if quiz else passes.gradients
     picture = Picture(passes.diagram, passes.values, gradients, theme, digits=passes.digits)
+    picture.learners_gradients = {} if quiz else passes.learners_gradients
     fallback = (
         f"{image_tag(picture.drawing(direction, height=480).svg())}<details><summary>The steps "
         "as a list (run the cell, or trust the notebook, to play them)</summary>"

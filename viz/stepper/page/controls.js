@@ -40,7 +40,7 @@ function show(position, glide = false) {
   showSource(frame);
   if (scene.followed) paintShares(at);
   else stage.paint(at, isAsked ? at - 1 : at, glide);
-  if (isLast || isAsked) pause();
+  if (isLast || isAsked || isToBlame(frame)) pause();
 }
 
 function shrinkToFit(panel) {
@@ -176,6 +176,7 @@ function start(sent) {
   nudge.start();
   startSearch();
   chooseLayout();
+  here().at = Math.max(0, here().scene.frames.findIndex(isToBlame));
   enter();
 
   // In the next frame, because an observer may not resize what it watches.

@@ -28,6 +28,7 @@ function readGraph(sent) {
     nodes.push(node);
   });
   root = nodes[data.root];
+  for (const [number, gradient] of data.learners) nodes[number].learners = Number(gradient);
   for (const [number, share] of data.outline?.elsewhere ?? []) nodes[number].elsewhere = Number(share);
   passBack();
 }

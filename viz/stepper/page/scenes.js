@@ -140,4 +140,7 @@ function sharesScene(followed) {
   return { followed, boxes: [], boxOf: new Map(), moves, frames: [...moves.map((move) => ({ phase: "Share", move })), { phase: "Sum" }] };
 }
 
+// Whether the rule of a learner's own class goes wrong at this frame.
+const isToBlame = ({ move }) => !nudge.isMoved && !quiz.isOn() && Boolean(move?.edge) && String([move.edge.node.number, move.edge.source.number]) === String(data.blamed);
+
 const boxesIn = ({ box, move }) => (move ? [move.giver, move.taker] : box ? [box] : []);

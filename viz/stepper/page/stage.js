@@ -13,6 +13,13 @@ function gradientHtml(box, state = {}) {
   return `${gradient && waiting ? "so far" : "grad"} ${numbers.join(" … ")}`;
 }
 
+// The gradient that a learner's own engine gave, where that is not the true one.
+function learnersHtml({ outputs = [] }) {
+  const wrong = nudge.isMoved || data.quiz ? [] : outputs.filter((node) => "learners" in node);
+  if (!wrong.length) return "";
+  return `<span class="yours">yours ${outputs.length > 1 ? `differ at ${wrong.length}` : numberText(wrong[0].learners, data.digits, true)}</span>`;
+}
+
 // Values that almost cancel get more digits, or two boxes reading 1 would differ by 0.00001.
 function valueDigits(node) {
   const rough = Math.max(1, data.digits - 2);
@@ -63,7 +70,7 @@ function graphStage(onChoose) {
     const widths = again ? elements.map((element) => element.offsetWidth) : [];
     scene = next;
     links = scene.links;
-    const contents = scene.boxes.map((box) => boxHtml(box, scene));
+    const contents = scene.boxes.map((box) => boxHtml(box, scene).map((line) => `<span>${line}</span>`).join("") + learnersHtml(box));
     const longest = scene.boxes.map((box) => gradientHtml(box, box.atTurn));
     for (const move of scene.moves) {
       const html = gradientHtml(move.taker, move);
@@ -71,12 +78,11 @@ function graphStage(onChoose) {
     }
     // Measured with its longest gradient, a box never changes its size from step to step.
     drawing.innerHTML = "<svg aria-hidden='true'></svg>" + scene.boxes.map((box) => {
-      const lines = contents[box.number].map((line) => `<span>${line}</span>`).join("");
       const gradient = quiz.isOn() && !box.array ? gradientHtml(box, { gradient: [["+0.0000000", "muted"]], waiting: 1 }) : longest[box.number];
       const isColumn = box.array?.gradient && box.array.values.shape.length && columnsOf(box.array.values) === 1;
       const classes = ["node", box.folded && "folded", box.outside && "outside", box.array && "array", isColumn && "column"].filter(Boolean).join(" ");
       const opens = box.folded && !box.outside ? ' aria-expanded="false" title="Open this box"' : "";
-      return `<button class="${classes}" id="b${box.number}"${opens}>${lines}<span class="gradient">${gradient}</span></button>`;
+      return `<button class="${classes}" id="b${box.number}"${opens}>${contents[box.number]}<span class="gradient">${gradient}</span></button>`;
     }).join("");
     elements = [...drawing.children].slice(1);
     sizes = elements.map((element, number) => [Math.max(element.offsetWidth + 1, widths[number] ?? 0), element.offsetHeight]);

@@ -86,7 +86,7 @@ function moveSentence(move) {
   if (edge.slope === null) news = `The edge from ${giver} back to ${taker} is closed, so it passes nothing.`;
   if (!edge.node.reached) news = `No open path reaches ${giver}, so it passes nothing back to ${taker}.`;
   if (move.waiting && !move.taker.folded) news += ` It waits for ${counted(move.waiting, "more share")}.`;
-  return leadIn(move) + news + backwardRemark(edge);
+  return leadIn(move) + news + (isToBlame({ move }) ? remark("Your rule goes wrong here.") : backwardRemark(edge));
 }
 
 function term(caption, symbols, x, number = numberElement(x), sign = "") {

@@ -1,4 +1,4 @@
-"""The steps for a lecturer: as LaTeX tables, and as one picture for each step."""
+"""One picture for each step, for slides."""
 
 import os
 from collections.abc import Iterator
@@ -14,72 +14,13 @@ from chalkgrad.engine.plumbing.progress import Progress
 from ..drawing.boxes import Box
 from ..drawing.dot_picture import Picture
 from ..maths import typesetting as ts
-from ..maths.op_formulas import Formula, forward_formula, name_formula
+from ..maths.op_formulas import Formula
 from ..style import spread
-from .moves import Move, Passes, box_words
-from .step_text import backward_numbers, value_digits
+from .moves import Passes, box_words
+from .step_text import backward_numbers
 
-_ROWS_ON_A_PAGE = 28
-_LONGEST_FORMULA = 36  # characters, past which a table would be too small to read
 _LONGEST_CAPTION = 90
 _MOST_FRAMES = 1_000
-# Only TeX knows the widths, so it is TeX that shrinks a table which is wider than the line.
-_FITTED = r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
-_BLANK = ts.sign("", r"\underline{\hspace{3em}}")
-
-
-def steps_as_latex(passes: Passes, blanks: bool) -> str:
-    """The forward pass and then the backward pass, as `tabular`s."""
-    boxes = sorted(passes.diagram.boxes, key=lambda box: not box.is_given)
-    forward = [_forward_cells(box, passes) for box in boxes]
-    backward = [_backward_cells(move, passes, blanks) for move in passes.moves]
-    headings = ["edge", "local derivative", "upstream", "local", "share", "total"]
-    tables = [*_tables("llr", ["name", "formula", "value"], forward)]
-    tables += _tables("llrrrr", headings, backward)
-    return "\n\n\\medskip\n".join(tables)
-
-
-def _tables(columns: str, headings: list[str], rows: list[list[Formula]]) -> Iterator[str]:
-    """A `tabular` cannot break across pages, so a long one comes in several."""
-    for start in range(0, len(rows), _ROWS_ON_A_PAGE):
-        lines = [
-            " & ".join(f"${{{cell.latex}}}$" for cell in row) + r" \\"
-            for row in rows[start : start + _ROWS_ON_A_PAGE]
-        ]
-        head = [rf"\begin{{tabular}}{{{columns}}}", " & ".join(headings) + r" \\ \hline"]
-        table = "\n".join([*head, *lines, r"\end{tabular}"])
-        yield _FITTED + r"{\renewcommand{\arraystretch}{1.3}" + table + "}"
-
-
-def _forward_cells(box: Box, passes: Passes) -> list[Formula]:
-    how = ts.words(shorten(box.contents, _LONGEST_FORMULA) if box.folded else "given")
-    if not (box.folded or box.is_given):
-        how = forward_formula(box.nodes[0], passes.diagram.names, passes.digits)
-    digits = value_digits(box.outputs[0], passes, passes.digits) if box.name else passes.digits
-    ends = spread([passes.values[node] for node in box.outputs], digits=digits)
-    return [box_words(box), how, ts.joined((_figure(end) for end, _ in ends), ts.words(" to "))]
-
-
-def _backward_cells(move: Move, passes: Passes, blanks: bool) -> list[Formula]:
-    slope, rule = passes.rule_of(move.step, passes.digits)
-    giver, taker = _ends_of(move, passes)
-    edge = ts.row(giver, ts.sign("→", r"\to "), taker)
-    if move.edges > 1:
-        edge = ts.row(edge, ts.words(f", largest of {move.edges:,}"))
-    if move.step.closed and not blanks:
-        rule = ts.words("closed")
-    local = rule if len(rule.text) <= _LONGEST_FORMULA else slope
-    numbers = [_BLANK] * 4 if blanks else map(_figure, backward_numbers(move, passes.digits))
-    return [edge, local, *numbers]
-
-
-def _ends_of(move: Move, passes: Passes) -> list[Formula]:
-    return [name_formula(passes.diagram.names(x)) for x in (move.step.node, move.step.input)]
-
-
-def _figure(text: str) -> Formula:
-    """A number that has been rounded already."""
-    return ts.words(text) if text[-1].isalpha() else ts.scientific(text)
 
 
 def save_frames(
@@ -141,7 +82,7 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
     for move in passes.moves:
         so_far = so_far | {move.taker: move.gradient}
         upstream, local, share, _ = backward_numbers(move, digits)
-        giver, taker = _ends_of(move, passes)
+        giver, taker = passes.ends_of(move)
         is_open = move.step.reached and not move.step.closed
         what = f"{upstream} × {local} = {share}" if is_open else "nothing"
         among = f", the largest of {move.edges:,} shares" * (move.edges > 1)
