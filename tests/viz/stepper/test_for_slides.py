@@ -1,7 +1,8 @@
 import re
 
 import pytest
-from drawn_graphs import lecture_loss, lecture_neuron
+from drawn_graphs import lecture_loss, lecture_neuron, mazur_cost
+from slides import compile_slides
 from textbook_programs import pendulum
 
 from chalkgrad.engine import Value, trace
@@ -26,19 +27,28 @@ def test_the_table_has_both_passes():
 
 
 @pytest.mark.parametrize("make", [lecture_neuron, lecture_loss, pendulum])
-def test_each_row_of_the_table_holds_and_each_table_fits_a_page(make):
+def test_each_row_of_the_table_holds(make):
     latex = step_through(make()).latex
     backward = [row[2:5] for row in rows(latex) if len(row) == 6]
     for cells in backward:
         upstream, local, share = (float(re.sub(r"\\times 10\^\{(.*)\}", r"e\1", x)) for x in cells)
         assert upstream * local == pytest.approx(share, rel=1e-3)
-    assert backward and max(len(rows(table)) for table in latex.split("medskip")) <= 30
+    assert backward
 
 
-def test_each_table_is_told_to_shrink_to_the_line():
-    latex = step_through(lecture_loss()).latex
-    fitted = re.findall(r"\\resizebox\{\\ifdim\\width>\\linewidth.*?tabular\}\}", latex, re.S)
-    assert len(fitted) == latex.count(r"\begin{tabular}") > 2
+def test_it_compiles_and_no_slide_is_overfull(tmp_path):
+    labels = ["x₁", "θ₁", "ϵ", "∂L", r"50% & $\end{tabular}"]
+    labelled = sum(Value(k, label=label).sigmoid() for k, label in enumerate(labels))
+    roots = [lecture_neuron(), mazur_cost(), pendulum(), labelled]
+    pieces = [step_through(root, quiz=True).latex for root in roots[:2]]
+    pieces += [step_through(root).latex for root in roots]
+    overfull, slides = compile_slides(tmp_path, pieces)
+    assert overfull == [] and slides > len(pieces)
+
+
+def test_a_quiz_that_could_not_be_solved_is_refused():
+    with pytest.raises(ValueError, match="could not be solved"):
+        _ = step_through(pendulum(), quiz=True).latex
 
 
 def test_a_label_cannot_break_the_table():
