@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ..backward import topological_order
 from ..graph.foreign.adoption import Adoption, adoption_of
 from ..graph.foreign.comparison import WrongRule
 from ..graph.names import counted, shorten
@@ -62,9 +63,8 @@ def _on_gradients(
         return "no pass", root, message
     if not seen.wrong:
         return None
-    first = seen.wrong_rule.input if seen.wrong_rule else next(iter(seen.wrong))
-    if first not in seen.wrong:  # its own gradient is right, but it passes nothing on
-        first = next(x for x in first.inputs if x in seen.wrong)
+    below = topological_order(seen.wrong_rule.input if seen.wrong_rule else root)
+    first = next(node for node in reversed(below) if node in seen.wrong)
     whose = name(first) or (
         "the root" if first is root else f"the node that holds {first.data:.4g}"
     )

@@ -38,15 +38,16 @@ class Comparison:
         self._graph, self._rules = graph, rules
         self._theirs = [theirs[node] for node in graph.nodes]
         self._true = [total or 0.0 for total in graph.walk_back(graph.slopes)]
-        self._sizes = [size or 0.0 for size in graph.walk_back(self._slope_sizes)]
+        sizes = graph.walk_back(self._slope_sizes)
         # An engine may keep gradients in its leaves alone, as PyTorch does.
         is_kept_inside = any(node.gradient for node in self._theirs if node.inputs)
-        self._is_wrong = [
-            node.gradient is not None
-            and (is_kept_inside or not node.inputs)
-            and self._differ(node.gradient, self._true[n], self._sizes[n])
-            for n, node in enumerate(self._theirs)
-        ]
+        self._is_wrong: list[bool] = []
+        self._is_suspect: list[bool] = []  # wrong, or with no gradient kept and a wrong one below
+        for n, node in enumerate(self._theirs):
+            is_kept = node.gradient is not None and (is_kept_inside or not node.inputs)
+            is_wrong = is_kept and self._differ(node.gradient or 0.0, self._true[n], sizes[n] or 0)
+            self._is_wrong.append(is_wrong)
+            self._is_suspect.append(is_wrong if is_kept else self._feeds_wrongly(n))
         self.passes = self._count_passes(is_kept_inside)
         self.wrong = {
             graph.nodes[n]: self._theirs[n].gradient or 0.0
@@ -95,14 +96,14 @@ class Comparison:
         return None
 
     def _feeds_wrongly(self, n: int) -> bool:
-        return any(self._is_wrong[x] for x in self._graph.operands[n] if x is not None)
+        return any(self._is_suspect[x] for x in self._graph.operands[n] if x is not None)
 
     def _judge_edge(self, n: int, source: int) -> WrongRule | None:
         graph, node, taker = self._graph, self._theirs[n], self._theirs[source]
         edge = graph.nodes[n], graph.nodes[source]
         if taker in node.unlisted and self._feeds_wrongly(source):
             return WrongRule(*edge, "unlisted")
-        if not self._is_wrong[source]:
+        if not self._is_suspect[source]:
             return None
         if (own := self._rules.slopes(node)) is None:
             self.rules_were_run = False

@@ -127,6 +127,8 @@ class ForeignGraph:
         node.label = next((label for label in labels if isinstance(label, str)), "")
         for thing in held.values():
             self._note_hints(node, thing)
+            if isinstance(thing, FunctionType) and _is_rule_of(original, thing):
+                node.closure = thing
 
         in_attributes = [thing for thing in held.values() if self.is_node(thing)]
         listed = max([in_attributes, *map(self._nodes_in, held.values())], key=len)
@@ -139,27 +141,28 @@ class ForeignGraph:
             return node, used, [x for x in used if id(x) not in listed_ids]
         return node, listed, []
 
-    def _note_hints(self, node: ForeignNode, thing: object) -> None:
+    def _note_hints(self, node: ForeignNode, thing: object, depth: int = _DEEPEST) -> None:
         if isinstance(thing, (str, enum.Enum)):
             tag = thing.name if isinstance(thing, enum.Enum) else thing
             node.tags += [tag] if tag else []
             node.constants += map(float, re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", tag))
-        elif isinstance(thing, FunctionType):
-            variables = captured(thing)
-            if variables.get("self") is node.original or not (variables or thing.__defaults__):
-                return  # the rule of another node, attached here by mistake; or no rule at all
-            node.closure = thing
-            node.tags += re.findall(r"(\w+)\.<locals>", thing.__qualname__)[-1:]
-            node.constants += _numbers([*variables.values(), *(thing.__defaults__ or ())])
-        elif isinstance(thing, (tuple, list)):
-            node.constants += _numbers(thing)
+        elif isinstance(thing, Real) and not isinstance(thing, bool):
+            node.constants.append(float(thing))
         elif isinstance(thing, type):
             node.tags.append(thing.__name__)
-        elif isinstance(thing, Real):
-            node.constants += _numbers([thing])
-        elif hasattr(thing, "__dict__") and not self.is_node(thing):  # as PyTorch's `grad_fn`
+        elif not depth or self.is_node(thing):
+            return
+        elif isinstance(thing, FunctionType):
+            if _is_rule_of(node.original, thing):
+                node.tags += re.findall(r"(\w+)\.<locals>", thing.__qualname__)[-1:]
+                held = [*captured(thing).values(), *(thing.__defaults__ or ())]
+                node.constants += [float(x) for x in held if isinstance(x, Real)]
+        elif isinstance(thing, (tuple, list)):
+            for part in thing:
+                self._note_hints(node, part, depth - 1)
+        elif hasattr(thing, "__dict__"):  # as PyTorch's `grad_fn`
             node.tags.append(type(thing).__name__)
-            node.constants += _numbers(attributes(thing).values())
+            node.constants += [float(x) for x in vars(thing).values() if isinstance(x, Real)]
 
     def _nodes_in(self, thing: object, depth: int = _DEEPEST) -> list[object]:
         if self.is_node(thing):
@@ -175,5 +178,7 @@ class ForeignGraph:
         return nodes
 
 
-def _numbers(things: Iterable[object]) -> list[float]:
-    return [float(x) for x in things if isinstance(x, Real) and not isinstance(x, bool)]
+def _is_rule_of(node: object, function: FunctionType) -> bool:
+    """Not if it is a leaf's `lambda: None`, or was attached to `self` where `out` was meant."""
+    variables = captured(function)
+    return bool(variables or function.__defaults__) and variables.get("self") is not node

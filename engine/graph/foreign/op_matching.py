@@ -49,11 +49,11 @@ class Call(NamedTuple):
 
 def match_op(node: ForeignNode, cls: ForeignClass, rules: OwnRules) -> Call | None:
     """None if that is in doubt. Raises if the op is known, and does not give the node's number."""
-    y, names = node.number, set(map(usual_name, node.tags))
-    named = (names | {usual_name(type(node.original).__name__)}) & OPS.keys()
+    y = node.number
+    named = set(map(usual_name, [*node.tags, type(node.original).__name__])) & OPS.keys()
     named |= {_ALSO[sign] for sign in named & _ALSO.keys() if len(node.inputs) != 2}
     ops = [OPS[name] for name in sorted(named or cls.ops)]
-    calls = list(_calls(node, ops))
+    calls = list(_calls(node, ops, bool(named)))
     fitting = [call for call in calls if call.gives(y)]
     fitting = fitting or [call for call in _solved(node, ops, bool(named)) if call.gives(y, 1e-12)]
     if not fitting:
@@ -61,24 +61,25 @@ def match_op(node: ForeignNode, cls: ForeignClass, rules: OwnRules) -> Call | No
         return None
     if not named and len(node.inputs) == 1 and _could_be_chance(node):
         has_odd_name = any(not tag.startswith("_") for tag in node.tags)
-        if has_odd_name or cls.has_unknown_ops or not rules.wraps_numbers:
+        is_any_power = "**" in cls.ops and abs(y) == abs(node.inputs[0].number) in (0, 1)
+        if has_odd_name or is_any_power or cls.has_unknown_ops or not rules.wraps_numbers:
             return None
     if fitting[0].op.name == "**" and len(node.inputs) == 1:  # x**2 at 4 is not 2**x
         fitting = [call for call in fitting if call.operands[0] in node.inputs] or fitting
     if len(fitting) > 1 and (own := rules.slopes(node)):
-        fitting = [call for call in fitting if call.agrees_with(own, y)]
+        fitting = [call for call in fitting if call.agrees_with(own, y)] or fitting
     is_one_call = len({(call.op, *call.numbers) for call in fitting}) == 1
     return fitting[0] if is_one_call else None
 
 
-def _calls(node: ForeignNode, ops: Iterable[Op]) -> Iterator[Call]:
+def _calls(node: ForeignNode, ops: Iterable[Op], is_named: bool) -> Iterator[Call]:
     """Each way to give the node's inputs to each op, with a number that it holds if need be."""
     inputs = tuple(node.inputs)
     for op in ops:
         orders: list[tuple[ForeignNode | float, ...]] = []
         if op.arity == len(inputs) or (op.arity is None and len(inputs) > 1):
             orders = [inputs]
-        elif op.arity in (2, None) and len(inputs) == 1 and node.tags:
+        elif op.arity in (2, None) and len(inputs) == 1 and is_named:
             orders = [(*inputs, constant) for constant in dict.fromkeys(node.constants)]
             if op.name in ("+", "*") and not node.closure:  # a set holds the x of x + x once
                 orders.append(inputs * 2)

@@ -11,7 +11,7 @@ from functools import cached_property
 from types import CellType, FunctionType
 from typing import Any
 
-from .foreign_class import ForeignClass
+from .foreign_class import ForeignClass, matches
 from .foreign_nodes import ForeignGraph, ForeignNode, attributes, captured
 
 Shares = dict[ForeignNode, float]  # for each input; one that is used twice has the sum of both
@@ -66,10 +66,17 @@ class OwnRules:
                 setattr(leaves[holding], self._grad, 1.0)
             rule()
         elif backward := self._cls.backward:
-            root = twin if upstream == 1 else twin * upstream
-            backward(root + leaves[holding] if holding else root)
-            if upstream != 1 and self._graph.gradient_in(twin) not in (upstream, 0, None):
-                return None  # their product is wrong, so the rule met another upstream gradient
+
+            def pass_back(y: Any, holder: Any) -> None:
+                scaled = y if upstream == 1 else y * upstream
+                backward(scaled + holder if holding else scaled)
+
+            if holding or upstream != 1:  # their own * and + set the scene, so try those first
+                pass_back(*(controls := [self._new_leaf(node), self._new_leaf(node)]))
+                got = [self._graph.gradient_in(leaf) or 0.0 for leaf in controls]
+                if not all(map(matches, got, [upstream, bool(holding)])):
+                    return None
+            pass_back(twin, holding and leaves[holding])
         else:
             return None
         return {x: self._graph.gradient_in(leaf) or 0.0 for x, leaf in leaves.items()}
