@@ -17,7 +17,7 @@ from chalkgrad.engine.stand_ins.ieee import NUMPY_NAMES
 
 from . import array_arithmetic as arrays
 from .array_arithmetic import Quantity
-from .pasted import NAME, corrected, plain, visible
+from .pasted import MISREAD, NAME, corrected, plain, visible
 
 MAX_LENGTH = 10_000
 MAX_NESTING = 100  # of brackets
@@ -190,10 +190,8 @@ def _parse(typed: str, point: Mapping[str, Quantity]) -> list[Statement]:
 
 
 def _statements(typed: str, text: str, given: set[str]) -> list[Statement]:
-    if borrowed := re.search("[~%]", typed):  # which stand for √ and · from here on
-        raise FormulaError(
-            f"cannot read {_quote(typed)}: {borrowed[0]!r} has no meaning in a formula"
-        )
+    if odd := re.search(MISREAD, typed):
+        raise FormulaError(f"cannot read {_quote(typed)}: {odd[0].strip()!r} has no meaning there")
     text = re.sub(r"(?<![\w.])0+(?=\d)", "", text)  # Python refuses 05
     # A wide "l" hides the keyword from the parser, which then gives the name back as `lambda`.
     source = re.sub(r"\blambda\b", "ｌambda", text)
@@ -309,7 +307,7 @@ class _Compiler:
             case ast.UnaryOp(ast.UAdd(), operand):
                 return _Apply(lambda x: x, 1), [operand]
             case ast.UnaryOp(ast.Invert(), operand):
-                if self._is_bare_power(operand, node):
+                if self._is_unclear(operand, node):
                     raise self._error(node, "needs brackets to say what the root covers")
                 return _Apply.of(OPS["sqrt"], 1), [operand]
             case ast.List([_, *_] as rows):
@@ -334,15 +332,12 @@ class _Compiler:
                 raise self._error(node, "has a comma: write decimals with a point, and ; for more")
         raise self._error(node, "is not allowed: use numbers, names, + - * / ** @ and functions")
 
-    def _is_bare_power(self, operand: ast.expr, root: ast.expr) -> bool:
-        """√x² is read as it is typeset, but √x**2 and √(x + 1)² could be read two ways."""
-        is_raised = (
-            isinstance(operand, ast.Subscript) and operand.col_offset < operand.value.col_offset
-        )
-        before = (ast.get_source_segment(self.source, root) or "").removesuffix(
-            ast.get_source_segment(self.source, operand) or ""
-        )
-        return (is_raised or isinstance(operand, ast.BinOp)) and before.strip() == "~"
+    def _is_unclear(self, operand: ast.expr, root: ast.expr) -> bool:
+        """√x² is read as it is typeset, but √x**2, √-x*y and √(x + 1)² could be read two ways."""
+        covered = ast.get_source_segment(self.source, operand) or ""
+        whole = ast.get_source_segment(self.source, root) or ""
+        is_bracketed = whole.removesuffix(covered).strip() != "~"
+        return not is_bracketed and (isinstance(operand, ast.BinOp) or covered[0] in "(+-")
 
     def _call(
         self, node: ast.Call, name: str, inputs: list[ast.expr]

@@ -23,6 +23,8 @@ _FRACTION = "[¼-¾⅐-⅞]"
 _WORD = rf"(?<![\w.])(?!{_FRACTION})[^\W\d{_RAISED}](?:[^\W{_RAISED}]|\.(?!\d))*+"
 _NUMBER = r"(?<![\w.])(?>[\d.]+(?:[eE][-+]?\d+)?)"
 _BRACKETS = r"\((?:[^()]|\([^()]*\))*\)"
+# What `plain` would give a meaning that it does not have: its own two signs, and 2½ or sin½.
+MISREAD = rf"[~%]|(?<=\w) *{_FRACTION}"
 
 
 def visible(text: str) -> str:
@@ -35,8 +37,9 @@ def plain(text: str) -> str:
     >>> plain("−w₁·𝑥² ÷ √y + ½x")
     '-w1%x[...,2] / ~y + (1/2)*x'
     """
-    # A leading ½ multiplies what follows. After / or **, how much of it is unclear.
-    leading = rf"((?:[/÷∕]|\*\*)[-+−\s]*)?{_FRACTION}(?= *([^\W\d]|[(√]))"
+    # A leading ½ multiplies what follows. After /, ** or √, how much of it is unclear.
+    bound = r"((?:[/÷∕√]|\*\*)[-+− ]*)?"
+    leading = rf"{bound}{_FRACTION}(?= *(?![{_RAISED}])([^\W\d]|[(√]))"
     text = re.sub(leading, lambda found: found[0] + "*" * (not found[1]), visible(text))
     pieces = [  # before NFKC runs these together, which would make x2 of x² and 21/2 of 2½
         _TEMPLATES.get(kind, "{}").format(unicodedata.normalize("NFKC", "".join(run)))
@@ -65,7 +68,7 @@ def corrected(
         rf"(?<![\w.])(?:{'|'.join(map(re.escape, each)) or '(?!)'})" for each in (called, named)
     )
     power = rf"[{_RAISED}]+|\*\*-?\d+"
-    term_end = rf"{_NUMBER}|{variable}(?!\w)|[)\]{_RAISED}]|(?<=[/*-]){_FRACTION}"
+    term_end = rf"{_NUMBER}|{variable}(?!\w)|[)\]{_RAISED}]|(?<=[/*√-]){_FRACTION}"
     slips: list[tuple[str, str | Callable[[re.Match[str]], str], str]] = [
         (r"\^", "**", "a power is written with **"),
         (r"\|([^|]+)\|", r"abs(\1)", "|x| is written abs(x)"),
