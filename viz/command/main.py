@@ -32,6 +32,7 @@ _EXAMPLES = """examples:
   chalkgrad "z = w*x + b; a = sigmoid(z); (a - y)**2 / 2" w=0.6 x=1 b=0.9 y=0
   chalkgrad "z = W @ x; sum(tanh(z))" "W=[[1,2],[3,4]]" "x=[0.5,-0.5]" --explain W
   chalkgrad check engine.py:Value      (test your own class; this runs the file)
+  chalkgrad check submissions/ --csv marks.csv
 """
 _PICTURES, _PAGES = (".svg", ".png", ".pdf", ".dot"), (".html", ".htm", ".tex")
 _OPTION = re.compile(r"-[oh]|--[a-z][-a-z]*(=.*)?|-o.*\.(svg|png|pdf|dot|tex|html?)", re.DOTALL)
@@ -45,8 +46,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         if [word for word in words if word != "--json"][:1] == ["check"]:
+            from .marking.check_command import check_command
+
             words.remove("check")
-            return _check_class(words)
+            return check_command(words)
         return _differentiate(words)
     except (ValueError, OSError, RuntimeError) as mistake:
         warn(str(mistake))
@@ -59,7 +62,7 @@ def _formula_options() -> Parser:
     names = ", ".join([*functions(), *LIST_CALLS.values()])
     parser = Parser(
         prog="chalkgrad",
-        usage="%(prog)s FORMULA [NAME=VALUE ...] [options]\n       %(prog)s check FILE.py[:CLASS]",
+        usage="%(prog)s FORMULA [NAME=VALUE ...] [options]\n       %(prog)s check PATH... [options]",
         description="Print a formula's forward pass, its backward pass, and its gradients.",
         epilog=f"{_EXAMPLES}\n{textwrap.fill(f'functions: {names}', 79)}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -238,27 +241,3 @@ def _paths_for_json(why: "Explanation") -> dict[str, object]:
         "paths": paths,
         "remainder": _for_json(why.remainder),
     }
-
-
-def _check_class(words: list[str]) -> int:
-    from chalkgrad.engine.check import check_engine
-
-    from .engine_file import load_class
-
-    parser = Parser(
-        prog="chalkgrad check",
-        description="Test your own micrograd-like class. This runs the file.",
-        epilog="exit status: 0 for no faults, 1 for faults, 2 if the class could not be loaded",
-    )
-    parser.add_argument("target", metavar="FILE.py[:CLASS]", help="CLASS is Value if left out")
-    parser.add_argument("--json", action="store_true", help="print the report as JSON")
-    names = ("data", "grad", "backward")
-    for name in names:
-        parser.add_argument(f"--{name}", metavar="NAME", default=name, help=f"your .{name}")
-    options = parser.parse_args(words)
-    cls, warning = load_class(options.target)
-    if warning:
-        warn(warning)
-    report = check_engine(cls, **{name: getattr(options, name) for name in names})
-    say(json.dumps(report.as_dict()) if options.json else str(report), sys.stdout)
-    return 0 if report.ok else FOUND_WRONG

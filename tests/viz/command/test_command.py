@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-from learner_engines import CLOSURES, edited
 
 import chalkgrad.engine
 from chalkgrad.engine import Op
@@ -14,7 +13,6 @@ from chalkgrad.engine.ops.catalogue import OPS
 from chalkgrad.viz.command.main import main
 
 COMMAND = [sys.executable, "-m", "chalkgrad.viz"]
-EXP_ASSIGNS = edited(CLOSURES, "self.grad += out.data *", "self.grad = out.data *")
 
 
 @pytest.fixture
@@ -157,9 +155,6 @@ def test_formulas_as_people_type_them(run, typed, value, slope):
         ("x x=1 -o x.docx", ".html"),
         ("x x=1 --explain y", "choose from x"),
         ("2 --check", "variable"),
-        ("check", "FILE.py"),
-        ("check absent.py:Value", "no file"),
-        ("check lecture.ipynb", "check_engine(Value)"),
     ],
 )
 def test_a_mistake_gets_one_line(run, typed, advice):
@@ -256,26 +251,6 @@ def test_help_and_version(run, capsys, tmp_path, monkeypatch):
     (tmp_path / "chalkgrad-7.1.dist-info/METADATA").write_text("Name: chalkgrad\nVersion: 7.1\n")
     monkeypatch.syspath_prepend(tmp_path)
     assert run("--version") == (0, "chalkgrad 7.1\n", "")
-
-
-def test_check_gives_graders_an_exit_status(run, tmp_path):
-    (tmp_path / "good.py").write_text(CLOSURES.replace("Value", "Scalar") + "\nprint('demo')")
-    (tmp_path / "bad.py").write_text(EXP_ASSIGNS)
-    (tmp_path / "broken.py").write_text("class Value\n")
-    status, out, _ = run("check", "good.py:Scalar")
-    assert (status, out.splitlines()[0]) == (0, "Scalar: no faults")
-    status, out, _ = run("check", "bad.py", "--json")
-    assert (status, [fault["op"] for fault in strict_json(out)["faults"]]) == (1, ["exp"])
-    for file, advice in {"good.py": "good.py:Scalar", "broken.py": "line 1"}.items():
-        status, _, err = run("check", file)
-        assert (status, advice in err) == (2, True)
-
-
-def test_check_goes_on_when_the_bug_breaks_the_files_own_demonstration(run, tmp_path):
-    demonstration = "x = Value(0.0); (x.exp() + x).backward(); assert x.grad == 2"
-    (tmp_path / "engine.py").write_text(EXP_ASSIGNS + demonstration, "utf-8-sig", newline="\r\n")
-    status, out, err = run("check", "engine.py:Value")
-    assert (status, "`exp` assigns" in out, "AssertionError" in err) == (1, True, True)
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
