@@ -6,8 +6,8 @@ Each kind of stage has a file, whose `calls` gives its forward call and then any
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..plan.stage_kinds import Fusion, Lookups, Product, Stage, Sums
-from . import fusions, gather_and_scatter, long_sums, product_calls
+from ..plan.stage_kinds import Fusion, Interpreted, Lookups, Product, Stage, Sums
+from . import fusions, gather_and_scatter, interpreter, long_sums, product_calls
 from .ir import Function
 from .loads_and_stores import Call, Pointer
 from .workspace import Workspace
@@ -15,6 +15,7 @@ from .workspace import Workspace
 _CALLS_PER_FUNCTION = 100
 _WRITERS: dict[type, Callable[[Workspace, Any, int], list[Call]]] = {
     Fusion: fusions.calls,
+    Interpreted: interpreter.calls,
     Lookups: gather_and_scatter.calls,
     Product: product_calls.calls,
     Sums: long_sums.calls,

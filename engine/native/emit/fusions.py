@@ -40,7 +40,7 @@ class Column(NamedTuple):
     is_first: bool  # no other stage has given it one yet, so that this one stores and does not add
 
 
-class Line(NamedTuple):
+class Operation(NamedTuple):
     op: Op
     exponent: float | None
     operands: tuple[int, ...]  # places in the list of columns
@@ -55,7 +55,7 @@ class Pattern(NamedTuple):
     stretch: int
     tile: int
     columns: tuple[Column, ...]
-    lines: tuple[Line, ...]
+    operations: tuple[Operation, ...]
 
 
 # How the backward kernel finds a number of the forward one.
@@ -70,13 +70,13 @@ class _Edge(NamedTuple):
 
 def calls(space: Workspace, fusion: Fusion, tile: int) -> list[Call]:
     places: dict[Nodes, int] = {}
-    lines = tuple(
-        Line(
+    operations = tuple(
+        Operation(
             group.op,
             group.exponent,
             tuple(places.setdefault(column, len(places)) for column in group.operands),
             places.setdefault(group.results, len(places)),
-            group.op in space.stages.padded,
+            group.op in space.plan.padded,
         )
         for group in fusion.groups
     )
@@ -92,8 +92,8 @@ def calls(space: Workspace, fusion: Fusion, tile: int) -> list[Call]:
         if wanted and nodes not in results:
             is_first = space.is_first_to_reach(nodes, max(map(reads.__getitem__, nodes)) == 1)
         columns.append(Column(start, nodes[0] in space.varying, step, wanted, is_first))
-    pattern = Pattern(addresses.shape[1], stretch, tile, tuple(columns), lines)
-    kernels, kept = space.write_once(_write_kernels, pattern)
+    pattern = Pattern(addresses.shape[1], stretch, tile, tuple(columns), operations)
+    kernels, kept = space.write_once(write_kernels, pattern)
     table = (space.module if space.module.in_one_piece else space.layout).table(entries)
     arguments = 0, table, space.layout.reserve(kept * pattern.count * tile)
     return [(kernel, arguments) for kernel in kernels]
@@ -116,7 +116,7 @@ def _stretches(addresses: Any, tile: int, lanes: int) -> tuple[int, list[int | N
     return stretch, [None if length % stretch else step for step, length in pairs]
 
 
-def _write_kernels(space: Workspace, pattern: Pattern) -> tuple[list[str], int]:
+def write_kernels(space: Workspace, pattern: Pattern) -> tuple[list[str], int]:
     """Their names, and how many numbers the forward one keeps for each node."""
     lanes, to_gradient = space.cpu.lanes, space.layout.to_gradient
     forward, backward = Function(space.module, _PARAMETERS), Function(space.module, _PARAMETERS)
@@ -238,7 +238,7 @@ def _forward(spot: _Spot) -> tuple[dict[int, list[_Edge]], int, list[Vector]]:
         return recalls[vector.name]
 
     zero = Vector.constant(spot.f, spot.width, 0.0)
-    for op, exponent, operands, result, is_padded in spot.pattern.lines:
+    for op, exponent, operands, result, is_padded in spot.pattern.operations:
         for place in operands:
             if place not in values:
                 values[place] = spot.load(place)

@@ -131,6 +131,18 @@ class Function:
             yield
             self.leave(f"br label %{label}")
 
+    def cases(self, number: str, count: int) -> Iterator[int]:
+        """`match number`, which is in range(count). Gives each case in turn, to be filled."""
+        label = f"case{len(self._lines)}"
+        targets = " ".join(f"i64 {case}, label %{label}.{case}" for case in range(1, count))
+        self.do(f"switch i64 {number}, label %{label}.0 [{targets}]")
+        for case in range(count):
+            self.do(f"{label}.{case}:")
+            with self._scope():
+                yield case
+            self.do(f"br label %{label}.end")
+        self.do(f"{label}.end:")
+
     def leave(self, jump: str) -> None:
         """Jump or return from the middle of a block."""
         self.do(f"{jump}\nunreached{len(self._lines)}:")

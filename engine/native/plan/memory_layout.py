@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from chalkgrad.engine.recording.recorded_graph import Nodes
 
-from .stage_kinds import Fusion, Lookups, Sums
-from .stages import Stages
+from .planner import Plan
+from .stage_kinds import Fusion, Interpreted, Lookups, Sums
 
 Integers = Sequence[int] | NDArray[np.int64]
 CELLS_PER_LINE = 8  # of the processor's cache
@@ -33,21 +33,21 @@ class Layout:
     TROUBLE = 0  # this cell turns NaN once a number is met that the eager engine must look at
     SIZE = 1  # this one says how far it is to the next copy of the memory
 
-    def __init__(self, stages: Stages, tile: int, copies: int) -> None:
+    def __init__(self, plan: Plan, tile: int, copies: int) -> None:
         self.tile, self.copies = tile, copies
         self.size = CELLS_PER_LINE
         self._tables: list[tuple[int, Integers]] = []
-        graph = stages.draft
-        self.columns = _stored_columns(stages)
+        graph = plan.draft
+        self.columns = _stored_columns(plan)
         zones = np.full(graph.size, Zone.FIXED, np.int8)
-        zones[stages.trained.start : stages.trained.stop] = Zone.TRAINED
+        zones[plan.trained.start : plan.trained.stop] = Zone.TRAINED
         zones[list(graph.nodes)] = Zone.SHARED
         zones[list(graph.varying)] = Zone.VARYING
         zones[: graph.inputs] = Zone.INPUT
 
         # In order of first mention, so that runs stay whole, and most columns do too.
         leaves = chain(range(graph.leaves), graph.constants)
-        mentioned = np.fromiter(chain(stages.runs, *self.columns, leaves), np.int64)
+        mentioned = np.fromiter(chain(plan.runs, *self.columns, leaves), np.int64)
         order = mentioned[np.sort(np.unique(mentioned, return_index=True)[1])]
         self.address = np.full(graph.size, -1)  # which stays -1 for nodes that stay in registers
         self.zones: dict[Zone, range] = {}
@@ -83,16 +83,18 @@ class Layout:
         return memory
 
 
-def _stored_columns(stages: Stages) -> list[Nodes]:
+def _stored_columns(plan: Plan) -> list[Nodes]:
     """What stages other than products read from memory, and their results that are read."""
     read: list[Nodes] = []
     results: list[Nodes] = []
     always_stored: list[Nodes] = []
-    for stage in stages.shared + stages.each:
+    for stage in plan.shared + plan.each:
         if isinstance(stage, Fusion):
             made = [group.results for group in stage.groups]
             read += [c for group in stage.groups for c in group.operands if c not in made]
             results += made
+        elif isinstance(stage, Interpreted):
+            read.append(tuple(stage.nodes))
         elif isinstance(stage, Sums):
             read += chain.from_iterable(stage.factors)
             always_stored.append(stage.results)
@@ -100,5 +102,5 @@ def _stored_columns(stages: Stages) -> list[Nodes]:
             read += [stage.indices, *chain.from_iterable(dict.fromkeys(stage.tables))]
             always_stored.append(stage.results)
     needed = set(chain.from_iterable(read))
-    stored = [c for c in results if not (needed.isdisjoint(c) and stages.runs.keys().isdisjoint(c))]
+    stored = [c for c in results if not (needed.isdisjoint(c) and plan.runs.keys().isdisjoint(c))]
     return stored + always_stored + read

@@ -1,4 +1,4 @@
-"""The four kinds of stage. Each is one loop in the machine code."""
+"""The five kinds of stage. Each is one loop in the machine code."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -54,11 +54,15 @@ class Fusion:
     _made: set[int] = field(default_factory=set)
     _size: int = 0
 
+    @property
+    def length(self) -> int:
+        return len(self.groups[0].results)
+
     def takes(self, group: Group) -> bool:
         if group.operands == self.groups[-1].operands:  # they are likely to share work
             return True
         return (
-            len(group.results) == len(self.groups[0].results)
+            len(group.results) == self.length
             and self._size + len(group.operands) <= _LARGEST_FUSION
             and all(c in self._columns or self._made.isdisjoint(c) for c in group.operands)
         )
@@ -70,4 +74,21 @@ class Fusion:
         self._size += len(group.operands)
 
 
-Stage = Product | Sums | Lookups | Fusion
+class Instruction(NamedTuple):
+    """All that the code for one node depends on."""
+
+    op: Op
+    exponent: float | None
+    varying: tuple[bool, ...]  # for each operand, whether it differs from example to example
+    wanted: tuple[bool, ...]  # and whether it needs a gradient
+
+
+class Interpreted(NamedTuple):
+    """Nodes with no pattern, which run one by one from a table."""
+
+    instructions: dict[Instruction, int]  # each with its opcode. A graph's stages share this
+    opcodes: list[int]  # one for each node
+    nodes: list[int]  # for each node in turn, its operands and then itself
+
+
+Stage = Product | Sums | Lookups | Fusion | Interpreted

@@ -19,7 +19,7 @@ from ..emit.loads_and_stores import Pointer, gather
 from ..emit.vector import Vector
 from ..emit.workspace import Workspace
 from ..plan.memory_layout import Layout, Zone
-from ..plan.stages import Stages
+from ..plan.planner import Plan
 
 Floats = NDArray[np.float64]
 ADDRESS, COUNT = ctypes.c_void_p, ctypes.c_int64
@@ -34,13 +34,13 @@ class Executable:
     """
 
     def __init__(self, graph: Graph, batch_size: int, trained: range, wanted: range) -> None:
-        stages = Stages(graph, trained, wanted, one_example=batch_size == 1)
-        self.graph, self.space = graph, Workspace(stages, batch_size)
+        plan = Plan(graph, trained, wanted, one_example=batch_size == 1)
+        self.graph, self.space = graph, Workspace(plan, batch_size)
         self.layout = self.space.layout
-        self.forward, self.backward = write_passes(self.space, stages.each, self.layout.tile)
-        self.forward_shared, self.backward_shared = write_passes(self.space, stages.shared, 1)
+        self.forward, self.backward = write_passes(self.space, plan.each, self.layout.tile)
+        self.forward_shared, self.backward_shared = write_passes(self.space, plan.shared, 1)
         self.inputs = self.layout.zones[Zone.INPUT].start
-        self.outputs = self.layout.of(stages.outputs)
+        self.outputs = self.layout.of(plan.outputs)
         self.captured = self.layout.address[graph.inputs : graph.inputs + len(graph.captured)]
 
     def begin(self, parameters: str = "", returns: str = "void") -> tuple[Function, Pointer]:
@@ -68,7 +68,7 @@ class Executable:
         self.code = machine.compiled(*self.space.module.sources(), self.space.cpu)
         self.memory = self.layout.allocate()
         self.start = self.memory.ctypes.data
-        constants = self.space.stages.draft.constants
+        constants = self.space.plan.draft.constants
         self.memory[self.layout.address[list(constants)]] = list(constants.values())
         self.read_captured()
 
@@ -83,7 +83,7 @@ class Executable:
 
     def examples_per_call(self, between_updates: float = math.inf) -> int:
         """A cautious guess. Python cannot see Ctrl-C while machine code runs."""
-        updating = 15 * len(self.space.stages.trained) / between_updates
+        updating = 15 * len(self.space.plan.trained) / between_updates
         return 1 + int(_WORK_PER_CALL / (self.space.work_per_example + updating + 100))
 
 

@@ -15,8 +15,8 @@ from language_models import (
 )
 
 from chalkgrad.engine import Value, relu
+from chalkgrad.engine.native.plan.planner import Plan
 from chalkgrad.engine.native.plan.stage_kinds import Product
-from chalkgrad.engine.native.plan.stages import Stages
 from chalkgrad.engine.native.run.executables import PointExecutable
 from chalkgrad.engine.ops.table_lookup import lookup
 from chalkgrad.engine.recording.recorder import record
@@ -55,7 +55,7 @@ def products_of(model):
 
     graph = record(outputs, X[0].tolist(), Watch([outputs]), model.parameters())
     trained = range(10, 10 + len(model.parameters()))
-    return [s for s in Stages(graph, trained, trained, False).each if isinstance(s, Product)]
+    return [s for s in Plan(graph, trained, trained, False).each if isinstance(s, Product)]
 
 
 @pytest.mark.parametrize("make", [Transformer, TransformerByOperators])

@@ -20,8 +20,8 @@ from chalkgrad.engine import (
 from chalkgrad.engine.check import expressions
 from chalkgrad.engine.native.emit import machine
 from chalkgrad.engine.native.emit import threads as team
+from chalkgrad.engine.native.plan.planner import Plan
 from chalkgrad.engine.native.plan.stage_kinds import Product
-from chalkgrad.engine.native.plan.stages import Stages
 from chalkgrad.engine.recording.recorder import record
 from chalkgrad.engine.recording.watching import Watch
 from chalkgrad.nn import (
@@ -189,7 +189,7 @@ def test_their_predictions(make):
 def test_hand_written_sums_become_matrix_products():
     model = ByHand()
     graph = record(model, X[0].tolist(), Watch([model]), model.parameters())
-    stages = Stages(graph, range(6, 76), range(6, 76), one_example=False)
+    stages = Plan(graph, range(6, 76), range(6, 76), one_example=False)
     products = [stage for stage in stages.each if isinstance(stage, Product)]
     assert [(len(p.inputs), len(p.outputs)) for p in products] == [(6, 7), (7, 3)]
 

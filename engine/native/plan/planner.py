@@ -26,6 +26,7 @@ from chalkgrad.engine.recording.recorded_graph import Graph, Nodes
 from chalkgrad.engine.recording.refusal import RecordingError
 
 from .draft import Draft
+from .irregular import interpret_the_irregular
 from .stage_kinds import Fusion, Group, Lookups, Product, Stage, Sums
 from .weighted_sums import (
     LONGEST_SUM,
@@ -44,7 +45,7 @@ _SMALLEST_LOOP = 4  # nodes
 _BETWEEN_PRODUCTS = 2**32  # depths, which is room for any chain of other nodes
 
 
-class Stages:
+class Plan:
     """`shared` stages depend on no input, and so run once for a whole batch. `each` vary."""
 
     def __init__(self, graph: Graph, trained: range, wanted: range, one_example: bool) -> None:
@@ -63,7 +64,8 @@ class Stages:
         self._pad_ragged_ops()
         self._find_depths()
         self._places = dict(self.runs)  # which goes on to list the rest, as they are sorted
-        self.shared, self.each = self._schedule(varying=False), self._schedule(varying=True)
+        self.shared = interpret_the_irregular(self._schedule(varying=False), draft)
+        self.each = interpret_the_irregular(self._schedule(varying=True), draft)
 
     # Matrix products.
 
