@@ -77,8 +77,13 @@ def sort(root: N, seen: set[Any]) -> list[N]:
             order.append(node)
             node = way_back.pop()
         else:
-            way_back += node, *[source for source in node._list[0][::-1] if source not in seen]
-            node = way_back.pop()
+            unseen = [source for source in node._list[0][::-1] if source not in seen]
+            if unseen[0]._rule or any(source._rule for source in unseen):
+                way_back += node, *unseen
+                node = way_back.pop()
+            else:  # leaves alone, such as a model's weights, need no going down into
+                seen.update(unseen)
+                order += reversed(unseen)
     # An input in a list may have been done by the time its turn came, and so be in the order twice.
     return order if len(order) == len(seen) - seen_before else list(dict.fromkeys(order))
 
