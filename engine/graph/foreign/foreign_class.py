@@ -15,9 +15,9 @@ TOLERANCE = 1e-6
 
 _SYNONYMS = {
     **dict.fromkeys(["add", "radd", "iadd", "plus"], "+"),
-    **dict.fromkeys(["sub", "rsub", "isub", "subtract", "minus"], "-"),
-    **dict.fromkeys(["mul", "rmul", "imul", "mult", "multiply", "times"], "*"),
-    **dict.fromkeys(["truediv", "rtruediv", "div", "divide"], "/"),
+    **dict.fromkeys(["sub", "rsub", "isub", "subtract", "minus", "−"], "-"),
+    **dict.fromkeys(["mul", "rmul", "imul", "mult", "multiply", "times", "×", "·"], "*"),
+    **dict.fromkeys(["truediv", "rtruediv", "div", "divide", "÷"], "/"),
     **dict.fromkeys(["pow", "rpow", "power", "^"], "**"),
     **{"ln": "log", "arctan": "atan", "swish": "silu", "leakyrelu": "leaky_relu"},
     **{"max": "maximum", "min": "minimum", "sum": "total"},
@@ -40,8 +40,8 @@ def usual_name(name: str) -> str:
     >>> [usual_name(name) for name in ("__rmul__", "ReLU", "LnBackward0", "**-1", "cube")]
     ['*', 'relu', 'log', '**', 'cube']
     """
-    word = re.match(r"\*\*|[-+*/^]|[a-z0-9]*", name.lower().replace("_", ""))
-    return synonym(re.sub(r"(backward0?|op|node|fn|function)$", "", word[0] if word else ""))
+    word = re.match(r"\*\*|[-+*/^−×·÷]|[a-z0-9]*", name.lower().replace("_", ""))
+    return synonym(re.sub(r"(back(ward0?)?|op|node|fn|function)$", "", word[0] if word else ""))
 
 
 class Spelling(NamedTuple):
@@ -75,10 +75,13 @@ class ForeignClass:
         self._globals = next((method.__globals__ for method in self._methods.values()), {})
 
     @cached_property
-    def ops(self) -> set[str]:
+    def ops(self) -> dict[str, FunctionType]:
         """Those of our ops that it makes as one node. `return self + (-other)` names nothing."""
-        named = {usual_name(name) for name, f in self._functions() if f.__code__.co_names}
-        return named & OPS.keys()
+        ops: dict[str, FunctionType] = {}
+        for name, function in self._functions():
+            if usual_name(name) in OPS and function.__code__.co_names:
+                ops.setdefault(usual_name(name), function)
+        return ops
 
     @cached_property
     def has_unknown_ops(self) -> bool:

@@ -6,6 +6,7 @@ nodes an attribute holds, as micrograd's `_prev` and microgpt's `_children` do.
 
 import contextlib
 import enum
+import functools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ class ForeignNode:
     label: str = ""
     inputs: list["ForeignNode"] = field(default_factory=list)
     unlisted: list["ForeignNode"] = field(default_factory=list)  # inputs that only its rule holds
+    hides_repeats: bool = False  # as a set does, which holds the x of x + x once
     closure: FunctionType | None = None  # its rule, if that is kept as micrograd's `_backward` is
     tags: list[str] = field(default_factory=list)  # what it calls its op
     constants: list[float] = field(default_factory=list)  # any of them may be an operand
@@ -65,7 +67,7 @@ class ForeignGraph:
         self.not_inputs = {
             name
             for name, held in attributes(root).items()
-            if any(node is root for node in self._nodes_in(held))
+            if (not callable(held) and any(node is root for node in self._nodes_in(held)))
             or (isinstance(held, (list, set)) and not held)
         }
         self.nodes = self._walk(root)
@@ -131,7 +133,8 @@ class ForeignGraph:
                 node.closure = thing
 
         in_attributes = [thing for thing in held.values() if self.is_node(thing)]
-        listed = max([in_attributes, *map(self._nodes_in, held.values())], key=len)
+        groups = [in_attributes, *(self._nodes_in(x) for x in held.values() if not callable(x))]
+        listed = max(groups, key=len)
         # A closure knows more than a set does: the order of the operands, and that x + x has two.
         variables = captured(node.closure) if node.closure else {}
         in_order = sorted(variables, key=lambda name: name != "self")
@@ -139,6 +142,7 @@ class ForeignGraph:
         listed_ids = set(map(id, listed))
         if len(listed) <= len(used) <= 2 and listed_ids <= set(map(id, used)):
             return node, used, [x for x in used if id(x) not in listed_ids]
+        node.hides_repeats = any(isinstance(x, (set, frozenset, dict)) for x in held.values())
         return node, listed, []
 
     def _note_hints(self, node: ForeignNode, thing: object, depth: int = _DEEPEST) -> None:
@@ -157,25 +161,32 @@ class ForeignGraph:
                 node.tags += re.findall(r"(\w+)\.<locals>", thing.__qualname__)[-1:]
                 held = [*captured(thing).values(), *(thing.__defaults__ or ())]
                 node.constants += [float(x) for x in held if isinstance(x, Real)]
-        elif isinstance(thing, (tuple, list)):
-            for part in thing:
+            elif "<" not in thing.__qualname__:
+                node.tags.append(thing.__name__)
+        else:
+            node.tags += [type(thing).__name__] if hasattr(thing, "__dict__") else []
+            for part in _parts_of(thing):
                 self._note_hints(node, part, depth - 1)
-        elif hasattr(thing, "__dict__"):  # as PyTorch's `grad_fn`
-            node.tags.append(type(thing).__name__)
-            node.constants += [float(x) for x in vars(thing).values() if isinstance(x, Real)]
 
     def _nodes_in(self, thing: object, depth: int = _DEEPEST) -> list[object]:
         if self.is_node(thing):
             return [thing]
-        parts: Iterable[object] = ()
-        if isinstance(thing, (tuple, list, set, frozenset, dict)):
-            parts = [*thing, *thing.values()] if isinstance(thing, dict) else thing
-        elif not isinstance(thing, (float, int, str, FunctionType, ModuleType, type)):
-            parts = attributes(thing).values()
-        nodes = [node for part in parts if depth for node in self._nodes_in(part, depth - 1)]
+        parts = _parts_of(thing) if depth else ()
+        nodes = [node for part in parts for node in self._nodes_in(part, depth - 1)]
         if isinstance(thing, (set, frozenset)):  # so that the same graph gives the same picture
             nodes.sort(key=lambda node: self._number_in(node, self.spelling.data))
         return nodes
+
+
+def _parts_of(thing: object) -> Iterable[object]:
+    if isinstance(thing, (tuple, list, set, frozenset)):
+        return thing
+    if isinstance(thing, dict):
+        return [*(key for key in thing if not isinstance(key, str)), *thing.values()]
+    if isinstance(thing, functools.partial):
+        return [thing.func, *thing.args]
+    is_opaque = isinstance(thing, (float, int, str, FunctionType, ModuleType, type))
+    return () if is_opaque else attributes(thing).values()
 
 
 def _is_rule_of(node: object, function: FunctionType) -> bool:

@@ -1,7 +1,8 @@
 """Which row of the op table made a learner's node: the one that gives its number from its inputs'.
 
 Only the ops that the node names are tried, or if it names none, those that its class has. Where
-several give the number, as + and * do from 2 and 2, the node's own slopes decide.
+several give the number, as + and * do from 2 and 2, the class makes each of them again, and the one
+with the node's slopes is taken. Our slopes could not decide that, as theirs may be wrong.
 """
 
 import contextlib
@@ -55,7 +56,8 @@ def match_op(node: ForeignNode, cls: ForeignClass, rules: OwnRules) -> Call | No
     ops = [OPS[name] for name in sorted(named or cls.ops)]
     calls = list(_calls(node, ops, bool(named)))
     fitting = [call for call in calls if call.gives(y)]
-    fitting = fitting or [call for call in _solved(node, ops, bool(named)) if call.gives(y, 1e-12)]
+    if not (named and fitting):
+        fitting += [call for call in _solved(node, ops, bool(named)) if call.gives(y, 1e-12)]
     if not fitting:
         _refuse_if_certain(node, calls if named else _by_slopes(node, rules))
         return None
@@ -67,7 +69,10 @@ def match_op(node: ForeignNode, cls: ForeignClass, rules: OwnRules) -> Call | No
     if fitting[0].op.name == "**" and len(node.inputs) == 1:  # x**2 at 4 is not 2**x
         fitting = [call for call in fitting if call.operands[0] in node.inputs] or fitting
     if len(fitting) > 1 and (own := rules.slopes(node)):
-        fitting = [call for call in fitting if call.agrees_with(own, y)] or fitting
+        if len({call.op for call in fitting}) > 1:
+            fitting = [x for x in fitting if rules.slopes_by(x.op.name, x.operands) == own]
+        else:
+            fitting = [call for call in fitting if call.agrees_with(own, y)] or fitting
     is_one_call = len({(call.op, *call.numbers) for call in fitting}) == 1
     return fitting[0] if is_one_call else None
 
@@ -81,8 +86,8 @@ def _calls(node: ForeignNode, ops: Iterable[Op], is_named: bool) -> Iterator[Cal
             orders = [inputs]
         elif op.arity in (2, None) and len(inputs) == 1 and is_named:
             orders = [(*inputs, constant) for constant in dict.fromkeys(node.constants)]
-            if op.name in ("+", "*") and not node.closure:  # a set holds the x of x + x once
-                orders.append(inputs * 2)
+        if op.name in ("+", "*") and len(inputs) == 1 and node.hides_repeats:
+            orders.append(inputs * 2)
         for operands in orders:
             yield Call(op, operands)
             if op.arity == 2 and not op.defaults and op.name not in _COMMUTATIVE:

@@ -7,6 +7,7 @@ kind of rule is reached through the class's `backward`, which in so small a grap
 import contextlib
 import copy
 import io
+from collections.abc import Sequence
 from functools import cached_property
 from types import CellType, FunctionType
 from typing import Any
@@ -45,6 +46,16 @@ class OwnRules:
                 setattr(original, self._grad, gradient)
                 shares = None
         return shares
+
+    def slopes_by(self, op: str, operands: Sequence[ForeignNode | float]) -> Shares | None:
+        """The slopes that their own function for an op gives, if it makes a single node."""
+        leaves = {x: self._new_leaf(x) for x in operands if isinstance(x, ForeignNode)}
+        arguments = [leaves[x] if isinstance(x, ForeignNode) else x for x in operands]
+        with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
+            node = ForeignGraph(self._cls.ops[op](*arguments), self._graph.spelling).nodes[-1]
+            slopes = {id(x.original): slope for x, slope in (self.slopes(node) or {}).items()}
+            return {x: slopes[id(leaf)] for x, leaf in leaves.items()}
+        return None
 
     @cached_property
     def wraps_numbers(self) -> bool:
@@ -85,7 +96,11 @@ class OwnRules:
         leaf = copy.copy((self._leaf if node.inputs else node).original)
         for name in self._graph.not_inputs & attributes(leaf).keys():
             setattr(leaf, name, copy.copy(getattr(leaf, name)))
-        setattr(leaf, self._data, getattr(node.original, self._data))
+        number = getattr(node.original, self._data)
+        try:
+            setattr(leaf, self._data, number)
+        except AttributeError:  # it is read-only
+            leaf = type(leaf)(number)
         setattr(leaf, self._grad, 0.0)
         return leaf
 
