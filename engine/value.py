@@ -30,7 +30,11 @@ class Value(TableMethods, PythonProtocol, MicrogradProtocol, Copyable):
     __slots__ = ()  # they are in node.py
 
     def __init__(
-        self, data: Any, _children: Iterable["Value"] = (), _op: Any = "", label: Label = ""
+        self,
+        data: object,
+        _children: Iterable["Value"] = (),
+        _op: str | Iterable[float] = "",
+        label: Label = "",
     ) -> None:
         """A leaf: a node that no op made, such as a weight or an input."""
         self._number = self._result = data if type(data) is float else as_float(data)
@@ -41,13 +45,13 @@ class Value(TableMethods, PythonProtocol, MicrogradProtocol, Copyable):
         if _children or _op:
             attach_by_hand(self, _children, _op)
 
-    def __add__(self, other: Any) -> "Value":
+    def __add__(self, other: object) -> "Value":
         if type(other) is Value:
             a, b = self._number, other._number
             return new_node(add, a + b, self, a, other, b)
         return self._plus_number(other)  # the same, with None for the other node
 
-    def __mul__(self, other: Any) -> "Value":
+    def __mul__(self, other: object) -> "Value":
         if type(other) is Value:
             a, b = self._number, other._number
             return new_node(multiply, a * b, self, a, other, b)
@@ -64,7 +68,7 @@ class Value(TableMethods, PythonProtocol, MicrogradProtocol, Copyable):
         return leaf
 
     @classmethod
-    def array(cls, numbers: Any, label: Label = "") -> Any:
+    def array(cls, numbers: object, label: Label = "") -> Any:
         """A NumPy array of new leaves, for `@`, `.T` and the rest of NumPy's arithmetic.
 
         >>> Value.array([[1, 2], [3, 4]], label="W")[1, 0]
@@ -73,11 +77,17 @@ class Value(TableMethods, PythonProtocol, MicrogradProtocol, Copyable):
         return array_of_leaves(cls, numbers, label)
 
 
+Input = Value | None  # None stands for a plain number, which has no node
 allocate = object.__new__  # makes a Value with empty slots, without calling __init__
 
 
 def new_node(
-    op: Op, result: float, left: Any, left_data: Any, right: Any, right_data: Any
+    op: Op,
+    result: float,
+    left: Input,
+    left_data: float | None,
+    right: Input,
+    right_data: float | None,
 ) -> Value:
     """The node for the result that `op` made from the numbers of `left` and `right`."""
     node = allocate(Value)
@@ -93,7 +103,7 @@ def new_node(
     return node
 
 
-def node_from(op: Op, result: float, inputs: Sequence[Any], numbers: Sequence[float]) -> Value:
+def node_from(op: Op, result: float, inputs: Sequence[Input], numbers: Sequence[float]) -> Value:
     """The same for any number of inputs."""
     if op.arity == 1:
         return new_node(op, result, inputs[0], numbers[0], None, None)

@@ -1,15 +1,13 @@
 """Activations, by name or as functions."""
 
-from collections.abc import Callable
-from typing import Any
-
 from chalkgrad.engine import Value, softmax
 from chalkgrad.engine.ops.catalogue import METHODS
+from chalkgrad.engine.ops.definition import Expression
 
-Activation = str | Callable[[Any], Any] | None
+Activation = str | Expression | None
 
 
-def resolve(activation: Activation) -> Callable[[Any], Any] | None:
+def resolve(activation: Activation) -> Expression | None:
     """The function for an activation, or None for a linear unit."""
     own_name = getattr(activation, "__name__", "")
     if activation is softmax or (own_name in METHODS and activation is getattr(Value, own_name)):
@@ -30,7 +28,7 @@ def resolve(activation: Activation) -> Callable[[Any], Any] | None:
     return METHODS[name]
 
 
-def name_of(function: Callable[[Any], Any] | None) -> str:
+def name_of(function: Expression | None) -> str:
     if function is None:
         return "linear"
     return str(getattr(function, "name", None) or getattr(function, "__name__", "custom"))

@@ -7,11 +7,16 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from chalkgrad.engine.stand_ins.reals import as_float
 
 from . import initialisers
+
+if TYPE_CHECKING:
+    from .notation import Floats
+
+DataSet = tuple["Floats", "Floats"]
 
 MOST_POINTS = 2**20
 MOST_BITS = 20
@@ -43,7 +48,7 @@ RELATIONS = (
 )
 
 
-def xor() -> tuple[Any, Any]:
+def xor() -> DataSet:
     """Two bits, and whether they differ.
 
     >>> xor()[1].ravel().tolist()
@@ -52,26 +57,26 @@ def xor() -> tuple[Any, Any]:
     return parity(2)
 
 
-def parity(bits: int = 4) -> tuple[Any, Any]:
+def parity(bits: int = 4) -> DataSet:
     """Every pattern of bits, and whether an odd number of them are on."""
     patterns = _patterns(bits)
     return _arrays(patterns, [[sum(pattern) % 2] for pattern in patterns])
 
 
-def symmetry(bits: int = 6) -> tuple[Any, Any]:
+def symmetry(bits: int = 6) -> DataSet:
     """Every pattern of bits, and whether it reads the same in a mirror."""
     patterns = _patterns(bits)
     return _arrays(patterns, [[pattern == pattern[::-1]] for pattern in patterns])
 
 
-def encoder(units: int = 8) -> tuple[Any, Any]:
+def encoder(units: int = 8) -> DataSet:
     """Each pattern with one unit on is its own target, to be squeezed through a narrow layer."""
     everyone = range(_checked(units, "units", MOST_UNITS))
     patterns = [_marking(everyone, [unit]) for unit in everyone]
     return _arrays(patterns, patterns)
 
 
-def spirals(points: int = 200, noise: float = 0.1, seed: Any = 0) -> tuple[Any, Any]:
+def spirals(points: int = 200, noise: float = 0.1, seed: initialisers.Seed = 0) -> DataSet:
     """Points on two interleaved spirals, labelled 0 and 1 by turns.
 
     Each arm makes over a turn, out to a radius of 3, and lies 1 from the other.
@@ -90,7 +95,7 @@ def spirals(points: int = 200, noise: float = 0.1, seed: Any = 0) -> tuple[Any, 
     return _arrays(X, Y)
 
 
-def family_trees() -> tuple[Any, Any]:
+def family_trees() -> DataSet:
     """104 questions: a person (24 inputs) and a relation (12), and who answers to it (24 targets).
 
     `PEOPLE` and `RELATIONS` name the columns. Uncles and aunts include those by marriage.
@@ -146,7 +151,7 @@ def _patterns(bits: int) -> list[tuple[int, ...]]:
     return list(itertools.product((0, 1), repeat=_checked(bits, "bits", MOST_BITS)))
 
 
-def _marking(everything: Iterable[Any], chosen: Sequence[Any]) -> list[bool]:
+def _marking(everything: Iterable[object], chosen: Sequence[object]) -> list[bool]:
     return [thing in chosen for thing in everything]
 
 
@@ -156,7 +161,7 @@ def _checked(size: int, name: str, most: int) -> int:
     return size
 
 
-def _arrays(X: Any, Y: Any) -> tuple[Any, Any]:
+def _arrays(X: Sequence[Sequence[float]], Y: Sequence[Sequence[float]]) -> DataSet:
     import numpy  # here, so that a program that needs no arrays starts quickly
 
     return numpy.array(X, dtype=float), numpy.array(Y, dtype=float)

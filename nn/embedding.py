@@ -8,7 +8,7 @@ from chalkgrad.engine.ops.table_lookup import lookup
 from chalkgrad.engine.stand_ins.reals import as_count
 
 from . import initialisers
-from .initialisers import Init
+from .initialisers import Init, Seed
 from .module import Module
 
 
@@ -21,7 +21,7 @@ class Embedding(Module):
     """
 
     def __init__(
-        self, count: int, width: int, *, init: Init | None = None, seed: Any = None
+        self, count: int, width: int, *, init: Init | None = None, seed: Seed = None
     ) -> None:
         count, width = as_count(count, "count"), as_count(width, "width")
         draw = initialisers.checked(init or initialisers.normal(1))

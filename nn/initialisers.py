@@ -3,12 +3,13 @@
 import math
 import random
 from collections.abc import Callable
-from typing import Any
+from typing import Any, SupportsIndex
 
 from chalkgrad.engine.stand_ins.reals import as_float
 
 # (generator, the layer's inputs, the layer's units) -> one neuron's weights and its bias
 Init = Callable[[random.Random, int, int], tuple[list[float], float]]
+Seed = SupportsIndex | random.Random | None
 
 
 def uniform(limit: float) -> Init:
@@ -41,10 +42,13 @@ def zeros(rng: random.Random, nin: int, nout: int) -> tuple[list[float], float]:
     return [0.0] * nin, 0.0
 
 
-def checked(init: Any) -> Init:
-    if not callable(init) or init in (uniform, normal, xavier, he):
+_MAKERS: tuple[object, ...] = (uniform, normal, xavier, he)  # each must be called first
+
+
+def checked(init: Init) -> Init:
+    if not callable(init) or init in _MAKERS:
         raise TypeError("init must be one of uniform(limit), normal(std), xavier() and he()")
-    return init  # type: ignore[no-any-return]
+    return init
 
 
 def generator(seed: Any) -> Any:

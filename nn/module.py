@@ -67,7 +67,7 @@ class Module:
         return predict(self, X, native=native)
 
 
-def values_in(thing: Any, skip: Any = None, ask: bool = True) -> list[Value]:
+def values_in(thing: Any, skip: object = None, ask: bool = True) -> list[Value]:
     """The Values in something. With `ask`, a part that has its own `parameters()` lists its own."""
     found: dict[Value, None] = {}
     opened = {id(skip): skip}

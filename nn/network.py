@@ -5,12 +5,13 @@ from os import PathLike
 from typing import Any, Self
 
 from chalkgrad.engine import Symbol, Value
+from chalkgrad.engine.ops.definition import Expression
 from chalkgrad.engine.ops.list_functions import Inputs
 from chalkgrad.engine.stand_ins.reals import as_count
 
 from . import activations, export, initialisers, notation, saving
 from .activations import Activation
-from .initialisers import Init
+from .initialisers import Init, Seed
 from .module import Module
 
 
@@ -30,7 +31,7 @@ class Neuron(Module):
         activation: Activation = "relu",
         bias: bool = True,
         init: Init | None = None,
-        seed: Any = None,
+        seed: Seed = None,
         _layer_size: int | None = None,
     ) -> None:
         if not isinstance(nonlin, int):
@@ -49,7 +50,7 @@ class Neuron(Module):
             notation.label_neuron(self)
 
     @property
-    def activation(self) -> Callable[[Any], Any] | None:
+    def activation(self) -> Expression | None:
         """The function from z to a, or None in a linear unit. It can be set by name."""
         return self._activation
 
@@ -100,7 +101,7 @@ class Layer(Module):
         activation: Activation = "relu",
         bias: bool = True,
         init: Init | None = None,
-        seed: Any = None,
+        seed: Seed = None,
         _in_net: bool = False,
     ) -> None:
         rng = initialisers.generator(seed)
@@ -119,15 +120,15 @@ class Layer(Module):
         outputs = [neuron(inputs) for neuron in self.neurons]
         return outputs[0] if len(outputs) == 1 else outputs
 
-    def weights(self) -> tuple[Any, Any]:
+    def weights(self) -> "tuple[notation.Floats, notation.Floats]":
         """A copy of W, with a row for each neuron, and of b, as arrays."""
         return self._arrays(saving.number_of)
 
-    def gradients(self) -> tuple[Any, Any]:
+    def gradients(self) -> "tuple[notation.Floats, notation.Floats]":
         """The gradients of W and b, in the same shapes."""
         return self._arrays(lambda parameter: getattr(parameter, "grad", 0.0))
 
-    def _arrays(self, read: Callable[[Value], float]) -> tuple[Any, Any]:
+    def _arrays(self, read: Callable[[Value], float]) -> "tuple[notation.Floats, notation.Floats]":
         W = notation.as_array([[read(w) for w in neuron.w] for neuron in self.neurons])
         return W, notation.as_array([read(neuron.b) for neuron in self.neurons])
 
@@ -153,7 +154,7 @@ class MLP(Module):
         activation: Activation = "relu",
         output: Activation = None,
         init: Init | None = None,
-        seed: Any = None,
+        seed: Seed = None,
     ) -> None:
         sizes = [nin, *nouts] if isinstance(nouts, Iterable) else []
         if len(sizes) < 2:

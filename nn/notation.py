@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from numpy import float64
     from numpy.typing import NDArray
 
+    Floats = NDArray[float64]
+
 
 def label_neuron(neuron: Any) -> None:
     """Labels for a neuron on its own."""
@@ -57,7 +59,7 @@ def locate(sizes: Sequence[int], unit: int, inputs_too: bool = True) -> tuple[in
     return layer, place
 
 
-def as_array(numbers: list[Any]) -> "NDArray[float64]":
+def as_array(numbers: list[float] | list[list[float]]) -> "Floats":
     import numpy  # here, so that a program that needs no arrays starts quickly
 
     return numpy.array(numbers)
@@ -85,15 +87,15 @@ class LayerPass:
         return self._sums
 
     @property
-    def z(self) -> "NDArray[float64]":
+    def z(self) -> "Floats":
         return as_array([z.data for z in self.sums])
 
     @property
-    def a(self) -> "NDArray[float64]":
+    def a(self) -> "Floats":
         return as_array([a.data for a in self.activations])
 
     @property
-    def delta(self) -> "NDArray[float64]":
+    def delta(self) -> "Floats":
         return as_array([_delta(z) for z in self.sums])
 
 

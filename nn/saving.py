@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.ops.catalogue import METHODS
@@ -126,7 +126,7 @@ def _read(path: str | PathLike[str], expected: str) -> dict[str, Any]:
     version = document.get("version")
     if not _is_count(version):
         raise ValueError(f'its "version" should be a whole number from 1, not {version!r:.40}')
-    if version > VERSION:  # type: ignore[operator]
+    if version > VERSION:
         raise ValueError(
             f"it has format version {version}, newer than the version {VERSION} that this "
             "chalkgrad reads: upgrade chalkgrad"
@@ -140,7 +140,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _checked_layers(sizes: Any, layers: Any) -> list[LayerData]:
+def _checked_layers(sizes: object, layers: object) -> list[LayerData]:
     if not (isinstance(sizes, list) and len(sizes) >= 2 and all(map(_is_count, sizes))):
         raise ValueError('"sizes" should list the inputs, then the units of each layer')
     shapes = [(int(nin), int(nout)) for nin, nout in itertools.pairwise(sizes)]
@@ -159,18 +159,18 @@ def _checked_layers(sizes: Any, layers: Any) -> list[LayerData]:
     return checked
 
 
-def _is_count(thing: Any) -> bool:
-    return type(thing) in (int, float) and thing >= 1 and thing % 1 == 0
+def _is_count(thing: object) -> TypeGuard[float]:
+    return (type(thing) is int or type(thing) is float) and thing >= 1 and thing % 1 == 0
 
 
-def _sized(thing: Any, length: int, where: str) -> list[Any]:
+def _sized(thing: object, length: int, where: str) -> list[Any]:
     if not isinstance(thing, list) or len(thing) != length:
         found = f"has {len(thing)}" if isinstance(thing, list) else "is missing or is not a list"
         raise ValueError(f'{where} should have {length} entries to match "sizes", but {found}')
     return thing
 
 
-def _numbers(thing: Any, length: int, where: str) -> list[float]:
+def _numbers(thing: object, length: int, where: str) -> list[float]:
     return [_finite(x, f"{where}[{i}]") for i, x in enumerate(_sized(thing, length, where))]
 
 

@@ -20,7 +20,7 @@ HIGHEST_ORDER = 50
 _outer_variables: ContextVar[tuple[Value, ...]] = ContextVar("outer_variables", default=())
 
 
-def grad(y: Any, xs: Any, create_graph: bool = False) -> Any:
+def grad(y: object, xs: Any, create_graph: bool = False) -> Any:
     """dy/dx for each x: floats, or with `create_graph`, Values to differentiate again.
 
     `xs` may be nested lists or an array, and the answer has the same shape.
@@ -77,7 +77,7 @@ def derivative(f: Callable[[Any], Any], order: int = 1) -> Callable[[Any], Any]:
     if not hasattr(order, "__index__") or not 0 <= order <= HIGHEST_ORDER:
         raise ValueError(f"order must be a whole number from 0 to {HIGHEST_ORDER}, not {order!r}")
 
-    def differentiated(point: Any) -> Any:
+    def differentiated(point: object) -> Any:
         # A node of its own, so that it is never mistaken for a variable that f has captured.
         x = point * 1 if isinstance(point, Value) else Value(point)
         outer = _outer_variables.get()
@@ -114,7 +114,7 @@ def _differentiate(y: Value, x: Value, times: int) -> Value:
     return graph
 
 
-def jvp(ys: Any, xs: Any, dxs: Any) -> list[float]:
+def jvp(ys: object, xs: Any, dxs: object) -> list[float]:
     """How fast each y changes when the xs move at the speeds `dxs`: forward mode, in one sweep.
 
     >>> a, b = Value(2), Value(3)
@@ -129,7 +129,7 @@ def jvp(ys: Any, xs: Any, dxs: Any) -> list[float]:
     return [row.get(0, 0.0) for row in rates_forward(outputs, seeds)]
 
 
-def jacobian(ys: Any, xs: Any) -> list[list[float]]:
+def jacobian(ys: object, xs: Any) -> list[list[float]]:
     """dy/dx with a row for each y and a column for each x.
 
     >>> a, b = Value(2), Value(3)
@@ -146,7 +146,7 @@ def jacobian(ys: Any, xs: Any) -> list[list[float]]:
     return [[column.get(row, 0.0) for column in found] for row in range(len(outputs))]
 
 
-def hessian(y: Any, xs: Any) -> list[list[float]]:
+def hessian(y: object, xs: Any) -> list[list[float]]:
     """The second derivatives of y, as a symmetric matrix.
 
     >>> a, b = Value(2), Value(3)
@@ -159,7 +159,7 @@ def hessian(y: Any, xs: Any) -> list[list[float]]:
     return [[rows[i].get(j, 0.0) if i <= j else rows[j].get(i, 0.0) for j in each] for i in each]
 
 
-def _output(y: Any) -> Value:
+def _output(y: object) -> Value:
     """A plain number is an output too: one that depends on nothing."""
     if isinstance(y, Value):
         return y
@@ -177,7 +177,7 @@ def _flat(things: Any) -> list[Any]:
     return list(entries(things if is_array(things) else _listed(things)))
 
 
-def _outputs(ys: Any) -> list[Value]:
+def _outputs(ys: object) -> list[Value]:
     return [_output(y) for y in _flat(ys)]
 
 

@@ -1,7 +1,6 @@
 """Nodes made by hand: in micrograd's way, with a `_backward` closure, or in microgpt's."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from ..node import Node
 from ..stand_ins.reals import as_float
@@ -41,7 +40,7 @@ class Closure:
         )
 
 
-def attach_by_hand(node: Node, children: Iterable[Node], rule: Any) -> None:
+def attach_by_hand(node: Node, children: Iterable[Node], rule: str | Iterable[float]) -> None:
     """For `Value(t, (x,), "name")`, and for `Value(t, (x,), (slope,))`."""
     children = tuple(children)
     if isinstance(rule, str) or not isinstance(rule, Iterable):

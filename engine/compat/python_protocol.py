@@ -26,7 +26,7 @@ def input_nodes(node: Node) -> tuple[Any, ...]:
 
 
 def _comparison(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
-    def method(self: Node, other: Any) -> Any:
+    def method(self: Node, other: object) -> Any:
         if isinstance(other, Node):
             return compare(self.data, other.data)
         return bool(compare(self.data, other)) if is_real(other) else NotImplemented
@@ -37,7 +37,7 @@ def _comparison(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], boo
 def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """`p -= step` makes a new node, as `p - step` does, and leaves the weight `p` as it was."""
 
-    def method(self: Node, other: Any) -> Any:
+    def method(self: Node, other: object) -> Any:
         if self._rule is None and not isinstance(other, Node):
             for listener in on_leaf_rebound:
                 listener(self)
@@ -47,7 +47,7 @@ def _in_place(operate: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
 
 
 def _refusal(message: str) -> Callable[..., NoReturn]:
-    def method(*_: Any) -> NoReturn:
+    def method(*_: object) -> NoReturn:
         raise TypeError(message)
 
     return method

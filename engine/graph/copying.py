@@ -60,7 +60,7 @@ class Copyable(Node):
         if extras:
             vars(self).update(extras)
 
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         state = self.__getstate__()
         if self._rule is not None:
             listed = _Listed.current()

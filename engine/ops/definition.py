@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 from ..plumbing.old_pickles import OPS_MOVED
 from ..stand_ins.ieee import FLOAT_TROUBLE, Ieee, ieee_call
@@ -143,14 +143,14 @@ class Op:
 
     # On floats.
 
-    def as_operand(self, thing: Any) -> float:
+    def as_operand(self, thing: object) -> float:
         return as_float(thing, f"an input of {self.name}")
 
     def on_floats(self, xs: Sequence[float]) -> float:
         """The forward formula as a builtin float. Raises what Python raises."""
         return self._as_result(self.value_at(xs))
 
-    def _as_result(self, y: Any) -> float:
+    def _as_result(self, y: object) -> float:
         if type(y) is float:
             return y
         if isinstance(y, complex):
@@ -222,10 +222,10 @@ class Op:
 
     # An op never changes, so copies of a graph share it.
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Op":
+    def __deepcopy__(self, memo: dict[int, object]) -> "Op":
         return self
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         # Lambdas do not pickle, so an op that a module defines goes by its name there.
         module = self.partials[0].__module__
         if module != "__main__" and module in sys.modules:

@@ -7,12 +7,12 @@ from ..stand_ins.reals import as_float
 from ..symbol import Label, Symbol
 
 
-def is_array(thing: Any) -> bool:
+def is_array(thing: object) -> bool:
     """A NumPy array or a pandas object, but for one that is a single number."""
     return getattr(thing, "ndim", 0) > 0 and hasattr(thing, "__array_ufunc__")
 
 
-def is_list(thing: Any) -> bool:
+def is_list(thing: object) -> bool:
     return isinstance(thing, Sequence) and not isinstance(thing, (str, bytes))
 
 
@@ -49,7 +49,7 @@ def entries(things: Iterable[Any]) -> Iterator[Any]:
             yield thing
 
 
-def array_of_leaves(leaf: Callable[..., Any], numbers: Any, label: Label) -> Any:
+def array_of_leaves(leaf: Callable[..., Any], numbers: object, label: Label) -> Any:
     """An object array with a leaf for each number. With a label, each is named for its place."""
     import numpy
 

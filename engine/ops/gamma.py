@@ -7,7 +7,6 @@ They are made of other ops, so they need no version of their own in machine code
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 from ..stand_ins.reals import Number, where
 from .definition import Op, Region
@@ -28,7 +27,7 @@ class Polygamma(Op):
         )
         self.order = order
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
         return polygamma, (self.order,)
 
 
@@ -53,7 +52,7 @@ def _derivative(order: int, x: Number) -> Number:
     return _replaced(result, x < 0, lambda: _reflected(order, where(x < 0, x, -0.5), result))
 
 
-def _replaced(usual: Number, condition: Any, other: Callable[[], Number]) -> Number:
+def _replaced(usual: Number, condition: object, other: Callable[[], Number]) -> Number:
     """`where`, but a plain number does not work out what it will not use."""
     return usual if condition is False else where(condition, other(), usual)
 

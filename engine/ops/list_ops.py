@@ -10,7 +10,7 @@ from operator import mul
 from typing import Any
 
 from ..stand_ins.reals import Number, where
-from .definition import ListOp, Op, Region
+from .definition import Expression, ListOp, Op, Region
 from .scalar_ops import exp, log1p, sigmoid, softplus
 
 Numbers = Sequence[Number]
@@ -47,7 +47,7 @@ WEIGHTED_SUM = ListOp("weighted_sum", _weighted_sum, _weighted_sum_partials, not
 # The largest and the smallest.
 
 
-def _extreme(name: str, notation: str, beats: Any) -> ListOp:
+def _extreme(name: str, notation: str, beats: Expression) -> ListOp:
     def forward(xs: Numbers) -> Number:
         best = xs[0]
         for x in xs[1:]:
@@ -159,7 +159,7 @@ class SoftmaxEntry(ListOp):
         )
         self.position = position
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: object) -> tuple[object, ...]:
         return softmax_entry, (self.position,)
 
 

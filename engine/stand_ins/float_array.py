@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .ieee import NUMPY_NAMES
 from .reals import Number, StandIn
@@ -23,5 +24,6 @@ class FloatArray(np.ndarray[Any, Any], StandIn):
             return getattr(np, NUMPY_NAMES.get(op.name, op.name))(*operands)
         return op.value_at(operands)
 
-    def _choose(self, if_true: Number, if_false: Number) -> "FloatArray":
-        return np.where(self, if_true, if_false).view(FloatArray)
+    def _choose(self, if_true: ArrayLike, if_false: ArrayLike) -> "FloatArray":
+        chosen: FloatArray = np.where(self, if_true, if_false).view(FloatArray)
+        return chosen

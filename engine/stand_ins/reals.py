@@ -26,7 +26,7 @@ class StandIn:
         raise NotImplementedError
 
 
-def where(condition: Any, if_true: Number, if_false: Number) -> Number:
+def where(condition: object, if_true: Number, if_false: Number) -> Number:
     """An `if` that also works in formulas and machine code, where the answer is not known yet."""
     if condition is True:
         return if_true

@@ -1,13 +1,14 @@
 """exp, log and their kin on whole vectors, to within a few units in the last place.
 
-Each shrinks its argument to a short interval, where a polynomial does the rest. `x` is a Vector.
+Each shrinks its argument to a short interval, where a polynomial does the rest.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from chalkgrad.engine.stand_ins.reals import where
+from chalkgrad.engine.stand_ins.reals import Number, where
+
+from .lanes import Lanes, Mask
 
 # A constant is split where its first parts, times a small whole number, must round to nothing.
 _LN2 = (6.93147180369123816490e-01, 1.90821492927058770002e-10)
@@ -29,7 +30,7 @@ _SCALED_ERFC = (
 )  # fmt: skip
 
 
-def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
+def _polynomial(x: Lanes, coefficients: Sequence[float]) -> Lanes:
     """Estrin's scheme: terms are paired off, so that few steps wait for one another."""
     terms = [x.lift(c) for c in coefficients]
     while len(terms) > 1:
@@ -40,7 +41,7 @@ def _polynomial(x: Any, coefficients: Sequence[float]) -> Any:
     return terms[0]
 
 
-def _reduce(x: Any, period: Sequence[float]) -> tuple[Any, Any]:
+def _reduce(x: Lanes, period: Sequence[float]) -> tuple[Lanes, Lanes]:
     """x = k * period + rest. Gives k + _ROUNDER, and the rest."""
     rounded = x.times_plus(1 / sum(period), _ROUNDER)
     for part in period:
@@ -48,7 +49,7 @@ def _reduce(x: Any, period: Sequence[float]) -> tuple[Any, Any]:
     return rounded, x
 
 
-def _exp_parts(x: Any) -> tuple[Any, Any, Any]:
+def _exp_parts(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """exp(x) = (1 + small) * a * b. One power of two could not reach the subnormal floats."""
     x = where(x < -746.0, -746.0, x)
     rounded, rest = _reduce(where(x > 710.0, 710.0, x), _LN2)
@@ -59,23 +60,23 @@ def _exp_parts(x: Any) -> tuple[Any, Any, Any]:
     return series.times_plus(rest * rest, rest), a, b
 
 
-def exp(x: Any) -> Any:
+def exp(x: Lanes) -> Number:
     small, a, b = _exp_parts(x)
     return small.times_plus(a, a) * b
 
 
-def expm1(x: Any) -> Any:
+def expm1(x: Lanes) -> Number:
     small, a, b = _exp_parts(x)
     return where(x > 40.0, exp(x), small.times_plus(a * b, a * b - 1))
 
 
-def tanh(x: Any) -> Any:
+def tanh(x: Lanes) -> Lanes:
     small, a, b = _exp_parts(-abs(2 * x))  # as the slope has it, so that the two share the work
     drop = small.times_plus(a * b, a * b - 1)
     return drop.instruction("fdiv", drop + 2).intrinsic("copysign", x)
 
 
-def log(x: Any) -> Any:
+def log(x: Lanes) -> Number:
     subnormal = x < 2.0**-1022
     # x = 2**k * (1 + f), with 1 + f between the square roots of 1/2 and 2.
     shifted = where(subnormal, x * 2.0**54, x).on_bits("add", _ONE_BITS - _SQRT_HALF_BITS)
@@ -89,13 +90,13 @@ def log(x: Any) -> Any:
     return where(x > 0, where(x < math.inf, result, x), where(x == 0, -math.inf, math.nan))
 
 
-def log1p(x: Any) -> Any:
+def log1p(x: Lanes) -> Number:
     whole = 1 + x
     lost = (x - (whole - 1)) / whole  # in rounding 1 + x
     return log(whole) + where(lost == lost, lost, 0.0)
 
 
-def erfc(x: Any) -> Any:
+def erfc(x: Lanes) -> Number:
     size = where(abs(x) > 28.0, 28.0, abs(x))  # beyond which the result rounds to 0 or 2
     high = size.on_bits("and", -(1 << 27))  # few enough bits for its square to be exact
     low = (high - size) * (high + size)
@@ -105,14 +106,14 @@ def erfc(x: Any) -> Any:
     return where(x < 0, 2 - tail, tail)
 
 
-def _near_zero(x: Any, quarter_turns: int) -> Any:
+def _near_zero(x: Lanes, quarter_turns: int) -> Lanes:
     """sin or cos, for |x| up to pi/4."""
     square, lowest = x * x, 3 - quarter_turns
     series = _polynomial(square, [-((-1) ** n) / math.factorial(lowest + 2 * n) for n in range(8)])
     return series.times_plus(square, 1.0) if quarter_turns else series.times_plus(x * square, x)
 
 
-def _anywhere(x: Any, name: str, quarter_turns: int) -> Any:
+def _anywhere(x: Lanes, name: str, quarter_turns: int) -> Lanes:
     rounded, rest = _reduce(x, _HALF_PI)
     quadrant = rounded.on_bits("add", quarter_turns)
     is_odd = quadrant.on_bits("and", 1).on_bits("shl", 62) > 0
@@ -122,7 +123,7 @@ def _anywhere(x: Any, name: str, quarter_turns: int) -> Any:
     return _unless(far, result, lambda: where(far, x.by_library(name), result))
 
 
-def _unless(mask: Any, usual: Any, otherwise: Callable[[], Any]) -> Any:
+def _unless(mask: Mask, usual: Lanes, otherwise: Callable[[], Lanes]) -> Lanes:
     """A real branch: `otherwise` is worked out only if the mask holds in some lane."""
     f = usual.f
     place = f.variable(usual.kind)
@@ -132,7 +133,7 @@ def _unless(mask: Any, usual: Any, otherwise: Callable[[], Any]) -> Any:
     return usual.like(f.get(f"load {usual.kind}, ptr {place}"))
 
 
-def _wave(x: Any, name: str, quarter_turns: int) -> Any:
+def _wave(x: Lanes, name: str, quarter_turns: int) -> Lanes:
     if x.width > 1:
         return _anywhere(x, name, quarter_turns)
     # A lone number is often one link in a chain, which waits for every instruction here.
@@ -140,9 +141,9 @@ def _wave(x: Any, name: str, quarter_turns: int) -> Any:
     return _unless(abs(x) > math.pi / 4, small, lambda: _anywhere(x, name, quarter_turns))
 
 
-def sin(x: Any) -> Any:
+def sin(x: Lanes) -> Lanes:
     return _wave(x, "sin", 0)
 
 
-def cos(x: Any) -> Any:
+def cos(x: Lanes) -> Lanes:
     return _wave(x, "cos", 1)

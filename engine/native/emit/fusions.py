@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import chain
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from chalkgrad.engine.recording.recorded_graph import Nodes
 from chalkgrad.engine.recording.refusal import failure
 from chalkgrad.engine.stand_ins.reals import where
 
-from ..plan.memory_layout import Layout
+from ..plan.memory_layout import Addresses, Layout
 from ..plan.stage_kinds import Fusion
 from .ir import Function, Integer
 from .lanes import Mask
@@ -99,7 +99,7 @@ def calls(space: Workspace, fusion: Fusion, tile: int) -> list[Call]:
     return [(kernel, arguments) for kernel in kernels]
 
 
-def _stretches(addresses: Any, tile: int, lanes: int) -> tuple[int, list[int | None]]:
+def _stretches(addresses: Addresses, tile: int, lanes: int) -> tuple[int, list[int | None]]:
     """Cut the columns into equal stretches, in which as many as can be are evenly spaced.
 
     Gives a stretch's length, and each column's spacing or None.
@@ -243,9 +243,9 @@ def _forward(spot: _Spot) -> tuple[dict[int, list[_Edge]], int, list[Vector]]:
             if place not in values:
                 values[place] = spot.load(place)
                 recalls[values[place].name] = methodcaller("load", place)
-        xs: list[Any] = [values[place] for place in operands]
+        xs: list[Vector | float] = [values[place] for place in operands]
         if is_padded:  # which would tie with the real operands, were they all -inf too
-            suspects.append(xs[0])
+            suspects.append(values[operands[0]])
         xs += [] if exponent is None else [exponent]
         wanted = [i for i, place in enumerate(operands) if columns[place].wanted]
         try:

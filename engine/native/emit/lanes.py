@@ -2,22 +2,25 @@
 
 import struct
 from collections.abc import Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, Union
 
+from chalkgrad.engine.ops.definition import Op
 from chalkgrad.engine.stand_ins.arithmetic import Arithmetic
-from chalkgrad.engine.stand_ins.reals import as_float
+from chalkgrad.engine.stand_ins.reals import Number, as_float
 
 from .ir import Function, Integer
 
+Operand = Union["Lanes", "Mask", float]
+
 
 def _comparison(predicate: str) -> Any:
-    def compare(self: "Lanes", other: Any) -> "Mask":
+    def compare(self: "Lanes", other: Operand) -> "Mask":
         return Mask(self, self.f.compute(f"fcmp {predicate} {self}, {self.lift(other).name}"))
 
     return compare
 
 
-def _undecided(self: Any) -> NoReturn:
+def _undecided(self: object) -> NoReturn:
     raise TypeError("an `if` cannot depend on a number here: use relu, maximum, minimum or abs")
 
 
@@ -48,7 +51,7 @@ class Lanes(Arithmetic):
     def of_integer(cls, f: Function, integer: Integer) -> Self:
         return cls.assemble(f, [f.compute(f"sitofp i64 {integer} to double")])
 
-    def lift(self, thing: Any) -> Self:
+    def lift(self, thing: Operand) -> Self:
         """A plain number in every lane."""
         if isinstance(thing, type(self)):
             return thing
@@ -59,15 +62,15 @@ class Lanes(Arithmetic):
     def like(self, register: str, width: int | None = None) -> Self:
         return type(self)(self.f, width or self.width, register)
 
-    def instruction(self, name: str, *others: Any) -> Self:
+    def instruction(self, name: str, *others: Operand) -> Self:
         operands = ", ".join([str(self), *(self.lift(other).name for other in others)])
         return self.like(self.f.compute(f"{name} {operands}"))
 
-    def intrinsic(self, name: str, *others: Any) -> Self:
+    def intrinsic(self, name: str, *others: Operand) -> Self:
         arguments = [(self.kind, self.lift(x).name) for x in (self, *others)]
         return self.like(self.f.external(self.kind, f"llvm.{name}.v{self.width}f64", *arguments))
 
-    def times_plus(self, factor: Any, term: Any) -> Self:
+    def times_plus(self, factor: Operand, term: Operand) -> Self:
         """self * factor + term, in one instruction where the processor has it."""
         return self.intrinsic("fmuladd", factor, term)
 
@@ -83,7 +86,7 @@ class Lanes(Arithmetic):
         result = compute(f"{operation} {whole} {bits}, {right}")
         return self.like(compute(f"bitcast {whole} {result} to {self.kind}"))
 
-    def by_library(self, name: str, *others: Any) -> Self:
+    def by_library(self, name: str, *others: Operand) -> Self:
         """A function of the C library, lane by lane."""
         operands = [self.lift(x) for x in (self, *others)]
         results = [
@@ -104,7 +107,7 @@ class Lanes(Arithmetic):
             vector = vector.like(f.compute(f"insertelement {vector}, double {scalar}, i32 {lane}"))
         return vector
 
-    def pick(self, lanes: Sequence[int], other: Any = 0.0) -> Self:
+    def pick(self, lanes: Sequence[int], other: Operand = 0.0) -> Self:
         """The chosen lanes, counting on from this vector's into the other's."""
         chosen = ", ".join(f"i32 {lane}" for lane in lanes)
         shuffle = f"shufflevector {self}, {self.lift(other)}, <{len(lanes)} x i32> <{chosen}>"
@@ -131,7 +134,7 @@ class Lanes(Arithmetic):
 
 
 def _logic(name: str) -> Any:
-    def combine(self: "Mask", other: Any) -> "Mask":
+    def combine(self: "Mask", other: Operand) -> "Mask":
         right = other.name if isinstance(other, Mask) else f"splat (i1 {int(bool(other))})"
         return Mask(self.lanes, self.lanes.f.compute(f"{name} {self}, {right}"))
 
@@ -149,12 +152,12 @@ class Mask(Arithmetic):
     def __str__(self) -> str:
         return f"<{self.lanes.width} x i1> {self.name}"
 
-    def _choose(self, if_true: Any, if_false: Any) -> Any:
+    def _choose(self, if_true: Operand, if_false: Operand) -> Any:
         lanes = self.lanes
         choice = f"select {self}, {lanes.lift(if_true)}, {lanes.lift(if_false)}"
         return lanes.like(lanes.f.compute(choice))
 
-    def _apply(self, op: Any, operands: Sequence[Any]) -> Any:
+    def _apply(self, op: Op, operands: Sequence[Number]) -> Number:
         return self.lanes._apply(op, operands)
 
     def anywhere(self) -> str:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..plan.memory_layout import Addresses
 from ..plan.stage_kinds import Sums
 from .ir import Function
 from .loads_and_stores import Call, Pointer, Tally
@@ -21,8 +22,8 @@ class _Blocks(NamedTuple):
     """A turn of the loop takes `width` cells: so many examples, results, or terms of one result."""
 
     width: int
-    results: Any  # an address for each block
-    turns: list[Any]  # for each block, its factors' addresses, with a row for each turn
+    results: Addresses  # an address for each block
+    turns: list[Addresses]  # for each block, its factors' addresses, with a row for each turn
     wide_result: bool  # or else the lanes are added up into one cell
     wide_factors: list[bool]  # or else one cell serves every lane
 
@@ -79,7 +80,7 @@ def calls(space: Workspace, sums: Sums, tile: int) -> list[Call]:
     return [(forward.finish(), arguments), (backward.finish(), arguments)]
 
 
-def _across_nodes(results: Any, terms: list[Any], lanes: int) -> _Blocks | None:
+def _across_nodes(results: Addresses, terms: list[Addresses], lanes: int) -> _Blocks | None:
     """With one example, fill the lanes with terms or else with results, if they lie in a row."""
     lengths, every_term = np.array(list(map(len, terms))), np.vstack(terms)
     sides = every_term.shape[1]
@@ -98,7 +99,7 @@ def _across_nodes(results: Any, terms: list[Any], lanes: int) -> _Blocks | None:
     return None
 
 
-def _step(addresses: Any) -> int | None:
+def _step(addresses: Addresses) -> int | None:
     """The distance between neighbours in a row, if it is the same everywhere."""
     steps = np.diff(addresses, axis=1)
     return int(steps.flat[0]) if (steps == steps.flat[0]).all() else None

@@ -10,7 +10,9 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..plan.memory_layout import Layout
 from .ir import Function, Integer, Module
@@ -74,7 +76,7 @@ class Team:
             pass
 
     @contextlib.contextmanager
-    def at_work(self, helper: Callable[[], None], memory: Any) -> Iterator[None]:
+    def at_work(self, helper: Callable[[], None], memory: NDArray[np.float64]) -> Iterator[None]:
         """The helpers stand by for the length of one call. Without them, it does every piece."""
         count = thread_count() - 1 if self.has_work else 0
         threads = [threading.Thread(target=helper, daemon=True) for _ in range(count)]

@@ -4,16 +4,15 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any
 
 from chalkgrad.engine import ops
 from chalkgrad.engine.ops.definition import Op
 
 from . import elementary
-from .lanes import Lanes
+from .lanes import Lanes, Operand
 
 # These never raise in the eager engine. They overflow to inf there as they do here.
-_HARMLESS: dict[Op, Callable[..., Any]] = {
+_HARMLESS: dict[Op, Callable[..., Lanes]] = {
     ops.add: lambda a, b: a.instruction("fadd", b),
     ops.subtract: lambda a, b: a.instruction("fsub", b),
     ops.multiply: lambda a, b: a.instruction("fmul", b),
@@ -22,7 +21,7 @@ _HARMLESS: dict[Op, Callable[..., Any]] = {
     ops.tanh: elementary.tanh,
     ops.erfc: elementary.erfc,
 }
-_FALLIBLE: dict[Op, Callable[..., Any]] = {
+_FALLIBLE: dict[Op, Callable[..., Lanes]] = {
     ops.divide: lambda a, b: a.instruction("fdiv", b),
     ops.sqrt: lambda x: x.intrinsic("sqrt"),
     ops.exp: elementary.exp,
@@ -57,7 +56,7 @@ def collecting(suspects: list["Vector"]) -> Iterator[None]:
 class Vector(Lanes):
     __slots__ = ()
 
-    def _apply(self, op: Op, operands: Sequence[Any]) -> "Vector":
+    def _apply(self, op: Op, operands: Sequence[Operand]) -> "Vector":
         xs = [self.lift(x) for x in operands]
         if op in _HARMLESS:
             return self.lift(_HARMLESS[op](*xs))
@@ -65,7 +64,7 @@ class Vector(Lanes):
             suspects = [*xs, _power(xs[0], operands[1])]  # pow(NaN, 0) hides a NaN too
         elif op in _FALLIBLE:
             with collecting([]):  # what happens inside a primitive is no concern of the engine's
-                suspects = [_FALLIBLE[op](*xs)]
+                suspects = [self.lift(_FALLIBLE[op](*xs))]
         elif op.forward in _C_LIBRARY:
             suspects = [xs[0].by_library(_C_LIBRARY[op.forward], *xs[1:])]
         else:
@@ -75,7 +74,7 @@ class Vector(Lanes):
         return suspects[-1]
 
 
-def _power(base: Vector, exponent: Any) -> Vector:
+def _power(base: Vector, exponent: Operand) -> Vector:
     if isinstance(exponent, (int, float)) and abs(exponent) in (0, 0.5, 1, 1.5, 2, 3, 4):
         result = base.intrinsic("sqrt") if exponent % 1 else base.lift(1.0)
         for _ in range(int(abs(exponent))):

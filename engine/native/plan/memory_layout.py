@@ -12,7 +12,8 @@ from chalkgrad.engine.recording.recorded_graph import Nodes
 from .planner import Plan
 from .stage_kinds import Fusion, Interpreted, Lookups, Sums
 
-Integers = Sequence[int] | NDArray[np.int64]
+Addresses = NDArray[np.int64]
+Integers = Sequence[int] | Addresses
 CELLS_PER_LINE = 8  # of the processor's cache
 
 

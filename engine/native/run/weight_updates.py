@@ -8,7 +8,9 @@ and leaves out a memory that a setting of 0 makes idle, like the velocity with n
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from chalkgrad.engine.stand_ins.reals import Number
 
 from ..emit.ir import Function, Integer
 from ..emit.loads_and_stores import Pointer, Tally
@@ -25,8 +27,8 @@ _WORTH_SHARING = 2**13  # weights
 class Rule(NamedTuple):
     """An optimiser's formulas, and how many numbers they take."""
 
-    coefficients: Callable[..., Sequence[Any]]
-    update: Callable[..., Sequence[Any]]
+    coefficients: Callable[..., Sequence[Number]]
+    update: Callable[..., Sequence[Number]]
     settings: int
     memory: int
     zeros: tuple[int, ...] = ()  # the settings that are expected to stay 0
@@ -36,13 +38,13 @@ class Rule(NamedTuple):
 class _Zero(float):
     """A setting of 0, which drops out of the formulas. The optimiser's memories are finite."""
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: Number) -> Number:
         return self
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: Number) -> Number:
         return other
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: Number) -> Number:
         return -other
 
 
