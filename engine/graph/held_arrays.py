@@ -55,6 +55,7 @@ def arrays_in(variables: Iterable[tuple[str, object]], most: int) -> Iterator[He
     """
     opened: dict[int, object] = {}
     waiting = deque((name, thing, 0, [most]) for name, thing in variables)
+    named = {id(thing) for _, thing, _, _ in waiting if type(thing) is list}
     while waiting:
         name, thing, depth, budget = waiting.popleft()
         if issubclass(type(thing), Value):
@@ -65,7 +66,8 @@ def arrays_in(variables: Iterable[tuple[str, object]], most: int) -> Iterator[He
         if not 0 < len(parts) <= budget[0]:
             continue
         opened[id(thing)] = thing  # kept, or another row of an array might be given its id
-        if array := as_array(name, thing, budget[0]):
+        is_collection = type(thing) in _LISTS and named.issuperset(map(id, thing))  # [W1, W2]
+        if not is_collection and (array := as_array(name, thing, budget[0])):
             budget[0] -= len(array.entries)
             yield from [array] if array.has_nodes() else []
             continue

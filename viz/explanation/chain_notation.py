@@ -5,7 +5,6 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
-from fractions import Fraction
 from typing import NamedTuple
 
 from chalkgrad.engine import Symbol, Value, ops
@@ -19,6 +18,7 @@ from ..maths.formula_trees import Applied, elided
 from ..maths.op_formulas import (
     Formula,
     Tree,
+    constant_tree,
     derivative_formula,
     factors_of,
     forward_tree,
@@ -28,7 +28,7 @@ from ..maths.op_formulas import (
     product_of,
     typeset,
 )
-from ..maths.typesetting import DOTS, number_formula
+from ..maths.typesetting import DOTS
 from .paths import Link
 
 _LONGEST_INLINE = 24  # characters, past which a node is called by its v, and not written out
@@ -51,17 +51,6 @@ class Hop(NamedTuple):
     def slope(self) -> float:
         slopes = [link.slope for link in self.links if link.slope is not None]
         return math.prod(slopes) if len(slopes) == len(self.links) else 0.0
-
-
-def _constant(x: float) -> Tree:
-    """Unrounded if that is short, as a mean's 1/3 is, or a number that was typed as 1.00001."""
-    if float(f"{x:.4g}") == x or not math.isfinite(x):
-        return float(x)
-    if float(f"{x:.10g}") == x:
-        return number_formula(x, 10)
-    ratio = Fraction(x).limit_denominator(1000)
-    parts = float(ratio.numerator), float(ratio.denominator)
-    return Applied(ops.divide, parts) if float(ratio) == x else float(x)
 
 
 class Notation:
@@ -185,7 +174,7 @@ class Notation:
             return product_of([DOTS if x is None else typeset(self._local(x)) for x in shown])
         trees = [self._local(link) for link in links]
         if len(trees) == 1:
-            return typeset(_constant(trees[0]) if type(trees[0]) is float else trees[0])
+            return typeset(constant_tree(trees[0]) if type(trees[0]) is float else trees[0])
         coefficient, factors = 1.0, []
         for factor in itertools.chain(*map(factors_of, trees)):
             parts = factor.operands if getattr(factor, "op", None) is ops.divide else (factor, 1.0)
@@ -196,7 +185,7 @@ class Notation:
         if coefficient < 0 and len(factors) == 1 and getattr(factors[0], "op", 0) is ops.subtract:
             coefficient, factors = -coefficient, [Applied(ops.subtract, factors[0].operands[::-1])]
         if abs(coefficient) != 1 or not factors:
-            coefficient, factors = 1.0, [_constant(coefficient), *factors]
+            coefficient, factors = 1.0, [constant_tree(coefficient), *factors]
         product = Applied(ops.multiply, tuple(factors))
         return typeset(product if coefficient == 1 else Applied(ops.negative, (product,)))
 
@@ -237,7 +226,7 @@ class Notation:
             if source is not None and (not is_leaf(source) or source in self.named):
                 return self._tree(source, keep, depth)
             role = self._role(node, position)
-            return _constant(operands[position]) if role is None else self.spell(role)
+            return constant_tree(operands[position]) if role is None else self.spell(role)
 
         return operand
 

@@ -112,7 +112,10 @@ def traced_rule(
     With `answers` to each partial's first comparisons, it is the piece that those lead to.
     """
     noted = _Comparisons(answers)
-    xs, y = _stand_ins(operands, noted), _Traced(Slot(None), result, noted)
+    xs = _stand_ins(operands, noted)
+    # Textbooks write the slope of a squashing function by its input: 1 − tanh(x)², not 1 − y².
+    written = Applied(op, tuple(x.tree for x in xs)) if op.saturates else Slot(None)
+    y = _Traced(written, result, noted)
     closed = op.closed_at(result, operands)
 
     def read(positions: Sequence[int]) -> list[Any]:

@@ -5,6 +5,7 @@ A formula is first a tree: a float, a Formula (a name), or an op `Applied` to tr
 
 import math
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any
 
 from chalkgrad.engine import Op, Value, ops
@@ -87,6 +88,17 @@ def _by_name(node: Value, name_of: NameOf, digits: int) -> Filler:
 def is_plain(x: float) -> bool:
     """Whether a constant is typeset exactly, as 2, 0.25 and π are."""
     return x in _CONSTANTS or float(number(x)) == x
+
+
+def constant_tree(x: float) -> Tree:
+    """Unrounded if that is short, as a mean's 1/3 is, or a number that was typed as 1.00001."""
+    if float(f"{x:.4g}") == x or not math.isfinite(x):
+        return float(x)
+    if float(f"{x:.10g}") == x:
+        return ts.number_formula(x, 10)
+    ratio = Fraction(x).limit_denominator(1000)
+    parts = float(ratio.numerator), float(ratio.denominator)
+    return Applied(ops.divide, parts) if float(ratio) == x else float(x)
 
 
 def operand_digits(node: Value, digits: int) -> int:
@@ -249,10 +261,10 @@ def typeset(tree: Tree) -> Formula:
         left, right = (held(part, ts.POWER) for part in parts)  # such as a closure named "+"
         space = ts.words(" ")
         return row(left, space, name_formula(op.notation), space, right, binding=ts.SUM)
-    function = name_formula(op.notation or "f")
-    if isinstance(op, SoftmaxEntry):
-        function = ts.scripted(function, name_formula(str(op.position + 1)))
-    return ts.call(function, parts)
+    called = ts.call(name_formula(op.notation or "f"), parts)
+    if isinstance(op, SoftmaxEntry):  # as Python counts, like the z[1] that may stand beside it
+        return row(called, ts.bracketed(ts.number_formula(op.position), "[]"))
+    return called
 
 
 _PI, _TWO = Formula("π", "π", "<mi>π</mi>", r"\pi "), ts.number_formula(2)

@@ -223,13 +223,15 @@ def derivative_formula(top: Label | Formula, bottom: Label | Formula) -> Formula
     return fraction(upper, lower)
 
 
-def summation(index: Formula, term: Formula) -> Formula:
-    sigma = Formula(
-        f"Σ_{{{index.text}}} ",
-        f"Σ<sub>{index.html}</sub> ",
-        f"<munder><mo>∑</mo>{index.element}</munder>",
-        rf"\sum_{{{index.latex}}}",
-    )
+def summation(index: Formula | None, term: Formula) -> Formula:
+    sigma = Formula("Σ ", "Σ ", "<mo>∑</mo>", r"\sum ")
+    if index:
+        sigma = Formula(
+            f"Σ_{{{index.text}}} ",
+            f"Σ<sub>{index.html}</sub> ",
+            f"<munder><mo>∑</mo>{index.element}</munder>",
+            rf"\sum_{{{index.latex}}}",
+        )
     return row(sigma, held(term, PRODUCT), binding=SUM)
 
 

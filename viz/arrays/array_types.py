@@ -1,0 +1,83 @@
+"""An array of nodes, and the index tables that say how it was made."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chalkgrad.engine import Op
+from chalkgrad.engine.graph.source_lines import Source
+from chalkgrad.engine.symbol import Label
+
+from ..maths.typesetting import DOTS, Formula
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+LETTERS = "ijklmnpqrstuvwabcdefgh"
+UNIT = "1"  # in place of a letter, for an axis of length 1
+
+
+@dataclass(eq=False, repr=False)
+class Array:
+    """A scalar is an array of shape (). Plain data, such as a batch of inputs, has no nodes."""
+
+    values: Floats
+    entries: Ints  # the number of each entry's node, or -1 in plain data
+    name: Label = ""
+    formula: Formula = DOTS  # of its name
+    inner: list[int] = field(default_factory=list)  # the products and partial sums on the way
+    inputs: list["Array"] = field(default_factory=list)
+    tables: list["Table"] = field(default_factory=list)  # their sum; none if there is no pattern
+    source: Source | None = None
+    made_at: int = -1
+    selection: str = ""  # such as "[:3]", if it is only a part of what its name holds
+    role: str = ""  # a letter for it, if it is a leaf or data with no name
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @property
+    def letters(self) -> str:
+        unused = iter(LETTERS)
+        return "".join(UNIT if size == 1 else next(unused) for size in self.shape)
+
+    @property
+    def is_data(self) -> bool:
+        return bool(self.entries.flat[0] < 0)
+
+    @property
+    def is_leaf(self) -> bool:
+        return not self.inputs
+
+    def __repr__(self) -> str:
+        return f"<array {self.name} of shape {self.shape}>"
+
+
+class Operand(NamedTuple):
+    """An array as a table reads it: `at` has an axis for each letter, and holds flat indices."""
+
+    array: Array
+    letters: str
+    at: Ints
+
+
+class Table(NamedTuple):
+    """result[i, j] = Σ over the other letters of op(operands). The result has the first letters."""
+
+    op: Op
+    sizes: dict[str, int]  # of every letter
+    operands: list[Operand | float]
+    nodes: Ints  # for each term, the entry that it goes into
+    along: str = ""  # the letter that a softmax runs along
+
+
+def varying_axes(grid: NDArray[np.generic]) -> list[int]:
+    return [axis for axis in range(grid.ndim) if (grid != grid.take([0], axis)).any()]
+
+
+def keeping(grid: NDArray[np.generic], axes: list[int]) -> NDArray[np.generic]:
+    """The grid at 0 along every other axis, with these in the order given."""
+    others = [axis for axis in range(grid.ndim) if axis not in axes]
+    return np.asarray(grid.transpose(others + axes)[(0,) * len(others)])

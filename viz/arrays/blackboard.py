@@ -1,0 +1,85 @@
+"""Matrices written out side by side, each with its name and its shape below."""
+
+from collections.abc import Sequence
+from html import escape
+
+import numpy as np
+
+from ..maths import typesetting as ts
+from ..maths.formula_trees import elided
+from ..maths.typesetting import Formula, number_formula, row
+from . import expressions as ex
+from .array_steps import Factor, Step
+from .array_types import Floats
+
+_SIGNS = {"": ex.BESIDE, "⊙": ex.ENTRYWISE, "·": ts.TIMES}
+
+
+def shape_text(shape: Sequence[int]) -> str:
+    """
+    >>> shape_text((2, 5)), shape_text((3,)), shape_text(())
+    ('2 × 5', '3', '')
+    """
+    return " × ".join(map(str, shape))
+
+
+def matrix_formula(numbers: Floats, digits: int = 4, most: int = 6) -> Formula:
+    """A vector is a column, and more axes are matrices in a row. Past `most`, the middle is cut.
+
+    >>> print(matrix_formula(np.array([[1, 2 / 3], [-3, 4]]), digits=2))
+    [[1, 0.67], [-3, 4]]
+    """
+    if not numbers.shape:
+        return number_formula(float(numbers), digits)
+    if numbers.ndim > 2:
+        kept = elided(range(len(numbers)), None, max(3, most - 3))
+        parts = [ts.DOTS if k is None else matrix_formula(numbers[k], digits, most) for k in kept]
+        return ts.bracketed(ts.joined(parts, ts.COMMA), "[]")
+    grid = numbers.reshape(len(numbers), -1)
+    rows, columns = (elided(range(size), None, most) for size in grid.shape)
+    cells = [
+        [ts.DOTS if None in (r, c) else number_formula(grid[r, c], digits) for c in columns]
+        for r in rows
+    ]
+    texts = [", ".join(cell.text for cell in line) for line in cells]
+    text = f"[{', '.join(texts if numbers.ndim == 1 else [f'[{x}]' for x in texts])}]"
+    table = "".join(
+        f"<mtr>{''.join(f'<mtd>{x.element}</mtd>' for x in line)}</mtr>" for line in cells
+    )
+    latex = r" \\ ".join(" & ".join(cell.latex for cell in line) for line in cells)
+    return Formula(
+        text,
+        escape(text),
+        f'<mrow><mo>[</mo><mtable class="matrix">{table}</mtable><mo>]</mo></mrow>',
+        rf"\left[\begin{{array}}{{{'r' * len(columns)}}}{latex}\end{{array}}\right]",
+    )
+
+
+def blackboard(step: Step, digits: int = 4) -> Formula:
+    """The factors of a step, and what they come to."""
+    return ts.equation(
+        factors_formula(step, digits), labelled(step.product._replace(formula=ts.words("")), digits)
+    )
+
+
+def factors_formula(step: Step, digits: int = 4) -> Formula:
+    factors = [labelled(factor, digits) for factor in step.factors]
+    if step.is_fallback and len(factors) == 1:
+        factors.insert(
+            0, ex.transposed(ex.variable("", ts.name_formula("J"), np.zeros(()))).formula
+        )
+    product = ts.joined(factors, _SIGNS[step.sign], ts.PRODUCT)
+    if step.sign and step.summed:
+        return ts.summation(step.summed_over, product)
+    return product
+
+
+def labelled(factor: Factor, digits: int = 4) -> Formula:
+    matrix = ts.held(matrix_formula(factor.numbers, digits), ts.PRODUCT)
+    shape = shape_text(factor.numbers.shape)
+    if not shape:
+        return matrix
+    below = row(factor.formula, ts.words(f" ({shape})" if factor.formula.text else shape))
+    element = f'<munder class="labelled">{matrix.element}{below.element}</munder>'
+    latex = rf"\underset{{{below.latex}}}{{{matrix.latex}}}"
+    return Formula(matrix.text, matrix.html, element, latex)

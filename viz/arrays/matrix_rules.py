@@ -1,0 +1,232 @@
+"""`matrix_rules`: a graph's backward pass, as one rule for each use of each array."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from chalkgrad.engine import Value
+from chalkgrad.engine.graph.foreign.adoption import adopt
+from chalkgrad.engine.graph.held_arrays import arrays_in, plain_array
+from chalkgrad.engine.graph.holders import as_typed
+from chalkgrad.engine.graph.names import callers_variables
+from chalkgrad.engine.graph.view import GraphView
+from chalkgrad.engine.plumbing.long_work import collector_paused
+
+from .array_notation import ArrayNotation
+from .array_rules import Rule
+from .array_steps import Factor as Factor
+from .array_steps import Step as Step
+from .array_steps import by_jacobian
+from .array_types import Array as Array
+from .array_types import Floats, Ints, Operand
+from .contraction import Indexed, aligned
+from .expressions import Expression, variable
+from .grouping import Grouping
+from .index_tables import Layout
+from .plain_data import PlainData
+from .selections import Selection
+
+_MOST_SEARCHED = 20_000  # things in one variable, besides a few for each edge of the graph
+
+
+def matrix_rules(root: Value) -> "MatrixRules":
+    """The backward pass from `root` as lines of NumPy, with each array's true gradient.
+
+    >>> W, x = Value.array([[1, 2], [3, 4]], "W"), Value.array([5, 6], "x")
+    >>> rules = matrix_rules((W @ x).max())
+    >>> rules.gradients["W"]
+    array([[0., 0.],
+           [5., 6.]])
+    """
+    return MatrixRules(GraphView(adopt(root)))
+
+
+class MatrixRules:
+    """The arrays of a graph, and the rules by which the gradient of its last node passes back.
+
+    code       the whole backward pass, as lines of NumPy
+    variables  all that those lines need: the arrays of the forward pass, and `np`
+    lines      by an array's name, the lines that make its gradient
+    gradients  by an array's name, what `backward()` gives from zeroed gradients
+
+    Names are read from the caller's variables at once, unless `variables` are given. All else
+    is worked out when it is first asked for.
+    """
+
+    @collector_paused()
+    def __init__(self, graph: GraphView, variables: Mapping[str, object] | None = None) -> None:
+        pairs = callers_variables() if variables is None else variables.items()
+        named = [(as_typed(name), thing) for name, thing in pairs if as_typed(name)]
+        most = _MOST_SEARCHED + 4 * sum(map(len, graph.operands))
+        self._plain = [x for name, thing in named if (x := plain_array(name, thing, most))]
+        self._grouping = Grouping(graph, list(arrays_in(named, most)))
+        self.graph = self._grouping.graph
+
+    @property
+    def is_useful(self) -> bool:
+        """Whether most of the nodes are in arrays. A long loop over a few numbers has none."""
+        groups, inner = self._grouping.groups, self._grouping.terms.inner
+        arrays = [group for group in groups if len(group) > 1]
+        within = sum(1 + len(inner.get(node, ())) for group in arrays for node in group)
+        return 2 * within > self._grouping.root and 3 * len(groups) < len(self.graph)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        with collector_paused():
+            return Layout(self._grouping, PlainData(self._plain))
+
+    @cached_property
+    def notation(self) -> ArrayNotation:
+        layout = self._layout
+        with collector_paused(), np.errstate(all="ignore"):
+            return ArrayNotation(
+                layout.arrays,
+                layout.array_of[self._grouping.root],
+                lambda at, reader: layout.data.name_of(
+                    at, self.graph.nodes[reader.entries.flat[0]]
+                ),
+            )
+
+    @property
+    def arrays(self) -> list[Array]:
+        """Each after its inputs."""
+        return self.notation.arrays
+
+    @cached_property
+    def array_of(self) -> Mapping[int, Array]:
+        """By the number of a node, which is one of its entries or part of the work for one."""
+        return {
+            node: x
+            for x in self.arrays
+            if not x.is_data
+            for node in (*x.entries.ravel().tolist(), *x.inner)
+        }
+
+    def forward(self, array: Array) -> Expression | None:
+        return self.notation.forward.get(array)
+
+    def reads(self, array: Array) -> Iterator[tuple[Array, Ints, Ints]]:
+        """For each operand: its array, and for each term the flat index here and the one there."""
+        for table in array.tables:
+            for x in table.operands:
+                if isinstance(x, Operand):
+                    at = Indexed(variable("", x.array.formula, x.at), x.letters)
+                    there = aligned(at, "".join(table.sizes), table.sizes).expression.value
+                    here = self._layout.index[table.nodes]
+                    yield x.array, here.ravel(), np.broadcast_to(there, here.shape).ravel()
+
+    @cached_property
+    def _totals(self) -> list[float | None]:
+        return self.graph.walk_back(self.graph.slopes, {self._grouping.root: 1.0})
+
+    def gradient(self, array: Array) -> Floats:
+        nodes = array.entries.ravel().tolist()
+        return np.reshape(
+            [(node >= 0 and self._totals[node]) or 0.0 for node in nodes], array.shape
+        )
+
+    @cached_property
+    def steps(self) -> list[Step]:
+        """From the root down."""
+        notation = self.notation
+        reached, uses = {notation.root}, []
+        with collector_paused(), np.errstate(all="ignore"):
+            for array in reversed(self.arrays):
+                if array in reached and not array.is_leaf:
+                    reached.update(array.inputs)
+                    uses += [(array, *use) for use in self._rules(array)]
+        counts = Counter(source for _, source, *_ in uses)
+        gradients = {x: notation.gradient(x, self.gradient(x)) for x in (notation.root, *counts)}
+        steps: list[Step] = []
+        latest: dict[Array, Step] = {}
+        for result, source, rule, selection, is_fallback in uses:
+            own = notation.own_gradient(source, gradients[source].value)
+            latest[source] = Step(
+                *(result, source, rule, selection, gradients[result], own),
+                *(notation.root.formula, latest.get(source), counts[source], is_fallback),
+            )
+            steps.append(latest[source])
+        return steps
+
+    def _rules(self, array: Array) -> list[tuple[Array, Rule, Selection, bool]]:
+        notation = self.notation
+        found = [
+            (
+                x.array,
+                reading.backward(slot, notation.value(array), self.graph, notation.new_variable),
+                selection,
+            )
+            for reading in notation.readings[array]
+            for slot, (x, selection) in enumerate(
+                zip(reading.table.operands, reading.selections, strict=True)
+            )
+            if isinstance(x, Operand) and selection and not x.array.is_data
+        ]
+        tidy = [(source, rule, selection, False) for source, rule, selection in found if rule]
+        if array.tables and len(tidy) == len(found):
+            return tidy
+        rules = by_jacobian(array, self.graph, self._totals, notation.new_variable)
+        return [
+            (x, rule, Selection("j", np.arange(x.values.size)), True) for x, rule in rules.items()
+        ]
+
+    def steps_from(self, array: Array) -> list[Step]:
+        return self._steps_by_result.get(array, [])
+
+    @cached_property
+    def _steps_by_result(self) -> dict[Array, list[Step]]:
+        found: dict[Array, list[Step]] = {}
+        for step in self.steps:
+            found.setdefault(step.result, []).append(step)
+        return found
+
+    # For checking a backward pass that was written by hand.
+
+    @property
+    def code(self) -> str:
+        return self.code_for(self.steps)
+
+    def code_for(self, steps: Iterable[Step]) -> str:
+        return "\n".join(self._line(x) for x in steps if x.source not in self.notation.same_as)
+
+    def _line(self, step: Step) -> str:
+        """With a comment that says what a nameless array is."""
+        source, notation = step.source, self.notation
+        is_new = source in notation.unnamed and not step.before
+        comment = (
+            f"  # {notation.identifiers[source]} = {notation.forward[source].code}"
+            if is_new
+            else ""
+        )
+        return step.line + comment
+
+    @property
+    def variables(self) -> dict[str, object]:
+        found: dict[str, object] = {"np": np}
+        for array in self.arrays:
+            found[self.notation.identifiers[array]] = array.values
+        for step in self.steps:
+            for part in (step.share_from(), *step.selection.lookups):
+                found |= part.variables
+        return {name: x.copy() if isinstance(x, np.ndarray) else x for name, x in found.items()}
+
+    @property
+    def lines(self) -> dict[str, str]:
+        """In the order in which the gradients become complete, which is from the root down."""
+        steps: dict[Array, list[Step]] = {array: [] for array in reversed(self.arrays)}
+        for step in self.steps:
+            steps[step.source].append(step)
+        codes = {array: self.code_for(found) for array, found in steps.items()}
+        return {self.notation.identifiers[array]: code for array, code in codes.items() if code}
+
+    @property
+    def gradients(self) -> dict[str, Floats]:
+        """In the same order."""
+        sources = {step.source for step in self.steps} - self.notation.same_as.keys()
+        arrays = [array for array in reversed(self.arrays) if array in sources]
+        return {self.notation.identifiers[array]: self.gradient(array) for array in arrays}
+
+    def __repr__(self) -> str:
+        return self.code

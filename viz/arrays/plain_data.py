@@ -1,0 +1,68 @@
+"""Operands that are plain numbers, such as a batch of inputs. The graph has only their entries.
+
+A variable is taken for the name of such an operand only if it holds those very numbers.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from chalkgrad.engine import Value
+from chalkgrad.engine.graph.held_arrays import HeldArray
+from chalkgrad.engine.graph.traces import origins_of
+
+from .array_types import Array, Floats, Ints
+
+
+class PlainData:
+    def __init__(self, in_variables: Sequence[HeldArray]) -> None:
+        self._in_variables = in_variables
+        self._numbers: dict[HeldArray, Floats] = {}
+        self._rows: dict[HeldArray, dict[bytes, int]] = {}
+        self._arrays: dict[tuple[str, tuple[int, ...], bytes], Array] = {}
+
+    def array(self, name: str, numbers: Floats, role: str = "") -> Array:
+        """The same one each time, for the same name and numbers."""
+        new = Array(numbers, np.full(numbers.shape, -1), name, role=role)
+        return self._arrays.setdefault((name or role, numbers.shape, numbers.tobytes()), new)
+
+    def name_of(self, numbers: Ints, reader: Value) -> str:
+        """Of the variable that holds just these, such as the indices of a lookup, or else ""."""
+        found = self.find(numbers.astype(float), reader)
+        return str(found[0].name) if found and np.array_equal(found[0].values, numbers) else ""
+
+    def find(self, numbers: Floats, reader: Value) -> tuple[Array, Ints] | None:
+        """The array that `reader`'s statement took these from, and the flat index of each."""
+        origins = origins_of(reader)[::-1]
+        read = [held for origin in origins for each in origin[4:] for held in each]
+        for held in (*read, *self._in_variables):
+            if len(held.entries) * numbers.size < 2 or not held.entries:
+                continue
+            if held not in self._numbers:
+                self._numbers[held] = np.array(held.entries, float).reshape(held.shape)
+            whole = self._numbers[held]
+            # A symmetric matrix fits both ways, so only there does the spelling count.
+            turned = origins and re.search(rf"\b{re.escape(held.name)}\.T\b", origins[0][0].text)
+            for at in _views(whole.shape, numbers.shape, bool(turned)):
+                if np.array_equal(whole.flat[at], numbers):
+                    return self.array(held.name, whole), at
+            if whole.ndim > 1 and whole[0].squeeze().shape == numbers.shape != ():
+                if held not in self._rows:
+                    self._rows[held] = {x.tobytes(): k for k, x in reversed(list(enumerate(whole)))}
+                if (row := self._rows[held].get(numbers.tobytes())) is not None:
+                    at = np.arange(numbers.size).reshape(numbers.shape)
+                    return self.array(f"{held.name}[{row}]", whole[row]), at
+        return None
+
+
+def _views(shape: tuple[int, ...], wanted: tuple[int, ...], turned: bool) -> Iterator[Ints]:
+    """The ways to read an array of this shape as one of the shape wanted."""
+    sizes = tuple(size for size in shape if size > 1)
+    if sorted(sizes) == sorted(wanted):
+        at = np.arange(np.prod(sizes, dtype=int)).reshape(sizes)
+        yield from (x for x in ((at.T, at) if turned else (at, at.T)) if x.shape == wanted)
+    starts, window = wanted[: len(sizes)], wanted[len(sizes) :]
+    if sizes and len(window) == len(sizes) and (np.add(starts, window) - 1 == sizes).all():
+        yield sliding_window_view(np.arange(np.prod(sizes)).reshape(sizes), window)
