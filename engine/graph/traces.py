@@ -16,6 +16,7 @@ from typing import Any
 
 from .. import value
 from ..ops import errors
+from ..plumbing.hooks import watched
 from ..plumbing.swapping import Swap
 from ..plumbing.users_code import is_users
 from ..value import Value
@@ -257,8 +258,9 @@ class _Tracer:
 
     def origin(self, frame: Any, now: int) -> Origin | None:
         """Of a node made now. The stack is read only as far as a call that is known already."""
-        if (watcher := sys.gettrace()) and str(getattr(watcher, "__module__", "")).startswith(
-            "chalkgrad."
+        if watched.get() or (
+            (watcher := sys.gettrace())
+            and str(getattr(watcher, "__module__", "")).startswith("chalkgrad.")
         ):
             return None  # `fit` or `jit` is watching for side effects, and naming would be one
         fresh: list[tuple[FrameType, _Code, Site]] = []
