@@ -1,7 +1,6 @@
 """`assert_gradients`: search a whole domain for a point where the gradient is wrong."""
 
 import contextlib
-import inspect
 import math
 import operator
 import sys
@@ -19,9 +18,9 @@ from ..ops.definition import Op
 from ..plumbing.progress import Progress
 from ..stand_ins.ieee import FLOAT_TROUBLE
 from ..stand_ins.reals import is_real
-from .point.gradcheck import check_call, gradcheck
+from .point.gradcheck import check_call, gradcheck, positional_parameters
 from .point.report import Report
-from .witness import names_for, source_of
+from .witness import as_python, names_for
 
 Point = tuple[Any, ...]
 
@@ -29,7 +28,8 @@ _OUTSIDE = "outside the domain"
 _LEAST_SHARE = 0.2  # of the points must be judged right, or passing would mean little
 # The powers of 10 to search: most rules change near 1, and a few break only far from it.
 _DECADES = (1, 3, 12, 300)
-_RUNGS = (0, -1, 1, -2, 2, -4, 4, -8, 8, -16, 16, -40, 40, -150, 150)
+_SWEEP = 101  # points across an interval. A prime, so that any stride visits them all.
+_RUNGS = (0, -1, 1, 0.5, -2, 2, -4, 4, -8, 8, -16, 16, -40, 40, -150, 150)
 
 
 class Interval(NamedTuple):
@@ -51,6 +51,12 @@ class Interval(NamedTuple):
         """The ends and a ladder of magnitudes, simplest first."""
         ladder = [sign * 10.0**power for power in _RUNGS for sign in (1, -1)]
         return [x for x in dict.fromkeys([0.0, *self, *ladder]) if self.holds(x)]
+
+    def sweep(self, stride: int) -> list[float]:
+        """Even steps that miss the round numbers, where kinks lie, in an order set by `stride`."""
+        shares = [(k * stride % _SWEEP + 0.382) / _SWEEP for k in range(_SWEEP)]
+        bounded = self.high - self.low < sys.float_info.max
+        return [self.low + share * (self.high - self.low) for share in shares] if bounded else []
 
 
 def _magnitudes(low: float, high: float) -> list[st.SearchStrategy[float]]:
@@ -80,26 +86,30 @@ def assert_gradients(
     *domains: tuple[float, float] | st.SearchStrategy[Any],
     grad: Callable[..., Any] | bool | None = None,
     vjp: Callable[..., Any] | None = None,
+    cache: bool = False,
+    rtol: float = 0.0,
     order: int = 1,
     settings: hypothesis.settings | None = None,
 ) -> None:
     """Raise AssertionError if `gradcheck` finds `f` wrong anywhere that Hypothesis looks.
 
     Each argument of `f` has a domain: `(low, high)`, ends included, or a strategy of numbers or
-    arrays. With no domains, each may be any float. `grad`, `vjp` and `order` are as for
-    `gradcheck`. `settings` defaults to the profile that is loaded.
+    arrays. With no domains, each may be any float. An interval is also swept so evenly that any
+    band of 1% of it is met. `settings` defaults to the profile that is loaded, and the other
+    options are as for `gradcheck`.
 
     >>> assert_gradients(lambda x, y: x.log() * y.tanh(), (0, 100), (-5, 5))
     """
     __tracebackhide__ = True  # pytest then points at the caller's line
-    check_call(f, order, grad, vjp)
+    check_call(f, order, grad, vjp, cache, rtol)
     ranges = _domains(f, domains)
     outcomes: Counter[str] = Counter()
     examples: dict[str, str] = {}
+    drawn: list[Point] = []
 
     def judge(point: Point) -> str:
         try:
-            report = gradcheck(f, *point, grad=grad, vjp=vjp, order=order)
+            report = gradcheck(f, *point, grad=grad, vjp=vjp, cache=cache, rtol=rtol, order=order)
         except FLOAT_TROUBLE as trouble:
             examples.setdefault(_OUTSIDE, f"{point}: {trouble}")
             return _OUTSIDE
@@ -109,26 +119,32 @@ def assert_gradients(
         return report.verdict
 
     def search(point: Point) -> None:
+        drawn.append(point)
         outcome = judge(point)
         outcomes[outcome] += 1
-        progress.reach(min(given.max_examples, outcomes.total() - outcomes[_OUTSIDE]))
+        progress.reach(min(ours.max_examples, outcomes.total() - outcomes[_OUTSIDE]))
         hypothesis.assume(outcome != _OUTSIDE)  # which has another point drawn in its place
 
     given = settings or hypothesis.settings()
+    swept = all(isinstance(domain, Interval) and domain.sweep(1) for domain in ranges)
     ours = hypothesis.settings(
         given,
+        max_examples=max(1, given.max_examples // 2) if swept else given.max_examples,
         database=None,
         deadline=None,  # a hard point takes more precision, and so more time
         suppress_health_check=list(HealthCheck),
         phases=[phase for phase in given.phases if phase is not Phase.explain],
         report_multiple_bugs=False,
     )
-    progress, failure = Progress(given.max_examples, "point"), None
+    progress, failure = Progress(ours.max_examples + _SWEEP, "point"), None
     try:
         with contextlib.suppress(hypothesis.errors.Unsatisfiable), _leaving_no_files():
             _run_alone(lambda: ours(hypothesis.given(_points(ranges))(search))())
         for point in _ladder(ranges)[: given.max_examples // 3]:
             judge(point)
+        for count, point in enumerate(_sweep(ranges, drawn), ours.max_examples + 1):
+            judge(point)
+            progress.reach(count)
     except _FoundWrong as found:
         failure = found
     finally:
@@ -137,16 +153,17 @@ def assert_gradients(
     if failure:
         functions = {"f": f, "grad": grad, "vjp": vjp}
         names = names_for({k: g for k, g in functions.items() if callable(g)}, sys._getframe(1))
-        name, point = names.pop("f"), tuple(source_of(failure.point))
+        name, point = names.pop("f"), tuple(as_python(failure.point))
         options = [f"{keyword}={written}" for keyword, written in names.items()]
         options += ["grad=True"] * (grad is True) + [f"order={order}"] * (order != 1)
+        options += ["cache=True"] * cache + [f"rtol={rtol}"] * bool(rtol)
         title = f.name if isinstance(f, Op) else name if name.isidentifier() else "f"
         raise AssertionError(
             f"the gradient of {title} is wrong at "
             f"({', '.join(point)}{',' * (len(point) == 1)})\n{failure.report}\n"
             f"To reproduce: gradcheck({', '.join([name, *point, *options])})"
         ) from None
-    if outcomes["right"] < max(1, _LEAST_SHARE * min(given.max_examples, outcomes.total())):
+    if outcomes["right"] < max(1, _LEAST_SHARE * min(ours.max_examples, outcomes.total())):
         others = [
             f"{n} {kind}, as at {examples[kind]}" for kind, n in outcomes.items() if kind != "right"
         ]
@@ -180,8 +197,7 @@ def _domains(f: Callable[..., Any], domains: Sequence[Any]) -> list[Domain]:
     if isinstance(f, Op):
         needed = (f.arity or 0) - len(f.defaults)
     else:
-        parameters = inspect.signature(f).parameters.values()
-        needed = sum(p.kind <= p.POSITIONAL_OR_KEYWORD and p.default is p.empty for p in parameters)
+        needed = sum(parameter.default is parameter.empty for parameter in positional_parameters(f))
     domains = domains or [(-math.inf, math.inf)] * needed
     if len(domains) < max(needed, 1):
         raise TypeError(
@@ -208,6 +224,18 @@ def _ladder(domains: Sequence[Domain]) -> list[Point]:
     return [
         tuple(rungs[(k + 3 * i) % len(rungs)] for i, rungs in enumerate(ladders))
         for k in range(max(map(len, ladders)))
+    ]
+
+
+def _sweep(domains: Sequence[Domain], drawn: Sequence[Point]) -> list[Point]:
+    """Across all bounded intervals at once. Other arguments come from the points drawn."""
+    sweeps = [
+        domain.sweep(pow(39, i, _SWEEP)) if isinstance(domain, Interval) else []
+        for i, domain in enumerate(domains)
+    ]
+    return [
+        tuple(xs[k] if xs else x for xs, x in zip(sweeps, drawn[k % len(drawn)], strict=True))
+        for k in range(_SWEEP if drawn and any(sweeps) else 0)
     ]
 
 

@@ -24,7 +24,7 @@ _SMALLEST, _LARGEST = 1e-4, 1e3  # of any result that is not 0
 _MARGIN = 1e-2  # how far every operand stays from a kink and from the edge of a domain
 
 
-class Line(NamedTuple):
+class Assignment(NamedTuple):
     """`name = op(operands)`"""
 
     name: str
@@ -65,7 +65,7 @@ class Program:
     """A function of `arity` numbers that prints as Python source, and a `point` to call it at."""
 
     point: tuple[float, ...]
-    lines: tuple[Line, ...]
+    lines: tuple[Assignment, ...]
 
     @property
     def arity(self) -> int:
@@ -146,7 +146,7 @@ class _Writer:
         self.kinks = kinks
         self.variable_exponents = variable_exponents
         self.numbers = dict(zip(_variables(len(point)), point, strict=True))
-        self.lines: list[Line] = []
+        self.lines: list[Assignment] = []
 
     def write(self, plan: Sequence[tuple[Op, Sequence[int]]], may_add: bool) -> Program:
         for op, picks in plan:
@@ -182,7 +182,7 @@ class _Writer:
         return [*given, *op.defaults.values()]
 
     def _append(self, op: Op, operands: tuple[Operand, ...]) -> None:
-        line = Line(f"v{len(self.lines)}", op, operands)
+        line = Assignment(f"v{len(self.lines)}", op, operands)
         self.numbers[line.name] = op.on_floats(self._numbers(op, operands))
         self.lines.append(line)
 

@@ -48,7 +48,7 @@ class _Text(str):
         return str(self)
 
 
-def source_of(point: Sequence[Any]) -> list[str]:
+def as_python(point: Sequence[Any]) -> list[str]:
     """Each argument with all its digits, which the repr of an array leaves out."""
 
     def written(_: str, leaf: Any) -> Any:

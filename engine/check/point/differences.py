@@ -31,6 +31,14 @@ class Slope(NamedTuple):
     def allows(self, other: float, tolerance: float = SAME, slack: float = 0.0) -> bool:
         return close(self.value, other, tolerance, self.error + slack)
 
+    def rounded(self) -> float:
+        """Without the digits that were not measured."""
+        if not 0 < self.error < math.inf:
+            return self.value
+        if abs(self.value) <= self.error:
+            return 0.0
+        return round(self.value, 1 - math.ceil(math.log10(self.error)))
+
 
 UNDEFINED = Slope(math.nan)
 UNKNOWN = Slope(0.0, math.inf, sharp=False)
@@ -58,11 +66,6 @@ def two_sided(left: Slope, right: Slope) -> Slope:
     if any(side.error == math.inf for side in sides):
         return UNKNOWN
     return min(sides, key=lambda side: (not side.sharp, side.error))
-
-
-def times(a: float, b: float) -> float:
-    """A product in which nothing times anything is nothing."""
-    return a * b if a and b else 0.0
 
 
 def spread_of(numbers: Iterable[float]) -> int:

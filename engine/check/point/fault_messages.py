@@ -3,11 +3,11 @@
 from .differences import NEAR, close
 from .replay import Replays
 from .report import figure
-from .rules import Rules
+from .rules import RuleChecks
 from .tape import OVERWRITTEN, Tape
 
 
-def bad_rule(tape: Tape, rules: Rules, node: int) -> str:
+def bad_rule(tape: Tape, rules: RuleChecks, node: int) -> str:
     if node in rules.bad_closures:
         return f"The _backward of {tape.describe(node)} {rules.bad_closures[node]}."
     partials = rules.partials[node]
@@ -19,12 +19,14 @@ def bad_rule(tape: Tape, rules: Rules, node: int) -> str:
     )
 
 
-def unrecorded(tape: Tape, node: int) -> tuple[str, int | None]:
-    """For a number that moves in a way that the graph does not know of; and the op to blame."""
+def bad_move(tape: Tape, node: int) -> str:
     if tape.ops[node] == OVERWRITTEN:
-        return f"{tape.describe(node)} changed a number behind the graph's back", None
-    if tape.ops[node] is not None:
-        return f"the rule of {tape.describe(node)} does not match how its result moves", node
+        return f"{tape.describe(node)} changed a number behind the graph's back"
+    return f"the rule of {tape.describe(node)} does not match how its result moves"
+
+
+def leak(tape: Tape, node: int) -> tuple[str, int | None]:
+    """For a constant that moves with the input; and the op to blame."""
     user = next(iter(tape.users[node]), None)
     place = "that f returns" if user is None else f"in {tape.describe(user)}"
     return (

@@ -8,7 +8,7 @@ Start here. The function is recorded as a list (`tape`) and put through three ch
 
 `verdicts` weighs them, `fault_messages` finds the words, and `report` prints the result. A slope
 is measured by `differences`, on the numbers of `precise`. What runs on floats alone is measured by
-`richardson`, and `stairs` says how far that can be believed.
+`richardson`.
 
 `assert_gradients` (in `properties`) repeats this across a domain. A gradient that was written
 elsewhere goes to `supplied/`, and `check_engine` is in `learner/`.
@@ -21,12 +21,13 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from types import FrameType
 from typing import Any
 
 from chalkgrad.engine.calculus import derivatives
 from chalkgrad.engine.ops.list_functions import weighted_sum
 from chalkgrad.engine.plumbing.progress import Progress
-from chalkgrad.engine.stand_ins.reals import as_float
+from chalkgrad.engine.stand_ins.reals import as_float, is_real
 from chalkgrad.engine.value import Value
 
 from .differences import blend
@@ -34,12 +35,19 @@ from .report import Report, worst_of
 from .tape import Subject, preserved
 from .verdicts import FEW, Judge
 
+_NEEDS_ARRAYS = (
+    "f was given Values. If it is written for PyTorch or JAX, pass that library's arrays: "
+    "gradcheck(f, torch.tensor(2.0)), or assert_gradients(f, st.floats(-5, 5).map(torch.tensor))"
+)
+
 
 def gradcheck(
     f: Callable[..., Any],
     *point: Any,
     grad: Callable[..., Any] | bool | None = None,
     vjp: Callable[..., Any] | None = None,
+    cache: bool = False,
+    rtol: float = 0.0,
     order: int = 1,
     wrt: Iterable[Value] | Value | None = None,
 ) -> Report:
@@ -54,7 +62,11 @@ def gradcheck(
         grad=g      g(*point), with a gradient for each argument, or None not to check it
         grad=True   the second thing that f returns, as with SciPy's jac=True
         vjp=b       b(upstream, *point), a layer's backward function
-        neither     what PyTorch's autograd gives, if the point holds its tensors
+                    With cache=True, f returns (out, cache), and it is b(upstream, cache)
+        neither     what the backward pass of PyTorch or JAX gives, if the point holds its arrays
+
+    `rtol` accepts a gradient that is approximate by design: each entry may be off by that share
+    of the largest.
 
     >>> gradcheck(lambda x, y: x * y.exp(), 2, 0).verdict
     'right'
@@ -64,20 +76,22 @@ def gradcheck(
     >>> gradcheck(lambda x: x**3, 2.0, grad=lambda x: 3 * x).verdict
     'wrong'
     """
-    check_call(f, order, grad, vjp)
+    check_call(f, order, grad, vjp, cache, rtol)
     if grad or vjp or _holds_tensors(point):
         from ..supplied.entry import check_supplied  # here, as NumPy is slow to import
 
         if wrt is not None or order != 1 or not point:
             raise TypeError(
-                "a gradient from grad=, vjp= or PyTorch is checked at a point, with no wrt= or "
-                "order=. For second derivatives, write gradcheck(gradient, x, grad=hessian)"
+                "a gradient from grad=, vjp=, PyTorch or JAX is checked at a point, with no wrt= "
+                "or order=. For second derivatives, write gradcheck(gradient, x, grad=hessian)"
             )
-        return check_supplied(f, point, _argument_names(f, len(point)), grad or None, vjp)
+        return check_supplied(
+            f, point, _argument_names(f, len(point)), grad or None, vjp, cache, rtol
+        )
     if any(getattr(x, "ndim", 0) or isinstance(x, dict) for x in point):
         raise TypeError(
-            "say which gradient to check at a point with arrays: gradcheck(f, *point, grad=g), "
-            "where g may be jax.grad(f). For a function of Values, write gradcheck(f, *array)"
+            "say which gradient to check at a point with NumPy arrays: gradcheck(f, *point, "
+            "grad=g). For a function of Values, write gradcheck(f, *array)"
         )
     if wrt is None:
         inputs = [
@@ -95,32 +109,41 @@ def gradcheck(
         )
     arguments = inputs if wrt is None else []
     names = [str(node.label) or f"wrt[{i}]" for i, node in enumerate(inputs)]
-    subject = Subject(lambda: f(*arguments), inputs)
+    try:
+        subject = Subject(lambda: f(*arguments), inputs)
+    except (TypeError, AttributeError) as error:
+        if "torch" in sys.modules or "jax" in sys.modules:
+            error.add_note(_NEEDS_ARRAYS)
+        raise
     _refuse_torch_functions(subject)
-    report = _judge(subject, names)
+    report = _judge(subject, names, rtol)
     if report and wrt is not None and all(node is None for node in subject.tape.inputs):
         message = "f does not use any of the Values in wrt, so nothing was checked."
         return dataclasses.replace(report, verdict="inconclusive", message=message)
-    return _with_second_order(report, subject, names) if report and order == 2 else report
+    return _with_second_order(report, subject, names, rtol) if report and order == 2 else report
 
 
-def check_call(f: Any, order: int, grad: Any = None, vjp: Any = None) -> None:
+def check_call(f: object, order: int, grad: object, vjp: object, cache: bool, rtol: float) -> None:
     if not callable(f):
         raise TypeError(f"f must be a function, such as lambda x: x * x, not {type(f).__name__}")
     if not (isinstance(grad, bool | None) or callable(grad)) or not (vjp is None or callable(vjp)):
         raise TypeError("grad= and vjp= take a function: for a gradient at hand, grad=lambda x: it")
     if grad and vjp:
         raise TypeError("give grad= or vjp=, not both")
+    if cache and not vjp:
+        raise TypeError("cache=True needs vjp=b, where b(upstream, cache) gives the gradients")
+    if not (is_real(rtol) and 0 <= rtol < 1):
+        raise ValueError(f"rtol is a share from 0 up to 1, such as 1e-4, not {rtol!r}")
     if order not in (1, 2):
         raise ValueError(f"order is 1 or 2, not {order!r}; for more, check derivative(f) in turn")
 
 
-def _holds_tensors(point: Sequence[Any]) -> bool:
-    if "torch" not in sys.modules:
+def _holds_tensors(point: Sequence[object]) -> bool:
+    if "torch" not in sys.modules and "jax" not in sys.modules:
         return False
-    from ..supplied.arguments import is_tensor, leaves
+    from ..supplied.arguments import is_jax, is_tensor, leaves
 
-    return any(map(is_tensor, leaves(point)))
+    return any(is_tensor(leaf) or is_jax(leaf) for leaf in leaves(list(point)))
 
 
 def _refuse_torch_functions(subject: Subject) -> None:
@@ -129,7 +152,7 @@ def _refuse_torch_functions(subject: Subject) -> None:
         return
     apply, tracer, seen = sys.modules["torch"].autograd.Function.apply.__code__, sys.gettrace(), []
 
-    def watch(frame: Any, *_: Any) -> None:
+    def watch(frame: FrameType, *_: object) -> None:
         if frame.f_code is apply and any(isinstance(x, Value) for x in frame.f_locals["args"]):
             seen.append(frame.f_locals["cls"].__name__)
 
@@ -146,23 +169,27 @@ def _refuse_torch_functions(subject: Subject) -> None:
         )
 
 
-def _judge(subject: Subject, names: Sequence[str]) -> Report:
+def _judge(subject: Subject, names: Sequence[str], rtol: float) -> Report:
     # NumPy warns about points outside a domain, which the user never asked to visit.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         steps = len(subject.tape) + len(names)  # each node, then each input
         with closing(Progress(steps, "step")) as progress:
-            report = Judge(subject, names, progress).report()
+            report = Judge(subject, names, rtol, progress).report()
             progress.reach(steps)
     return report
 
 
+def positional_parameters(f: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        parameters = inspect.signature(f).parameters.values()
+    except ValueError:  # some builtins have no signature
+        return []
+    return [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD and p.name != "self"]
+
+
 def _argument_names(f: Callable[..., Any], count: int) -> list[str]:
     """What `f` calls its first arguments. An op, or *xs, gets x1, x2 and so on."""
-    try:
-        parameters = list(inspect.signature(f).parameters.values())
-    except ValueError:  # some builtins have no signature
-        parameters = []
-    names = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD and p.name != "self"]
+    names = [parameter.name for parameter in positional_parameters(f)]
     spare = ["x"] if count == 1 else [f"x{i}" for i in range(1, count + 1)]
     return names[:count] + [name + "_" * (name in names) for name in spare[len(names) :]]
 
@@ -177,11 +204,13 @@ def _distinct_values(wrt: Iterable[Value] | Value) -> list[Value]:
     return list(dict.fromkeys(nodes))
 
 
-def _with_second_order(first: Report, subject: Subject, names: Sequence[str]) -> Report:
+def _with_second_order(
+    first: Report, subject: Subject, names: Sequence[str], rtol: float
+) -> Report:
     """A gradient made with create_graph is a function like any other, so check its gradient."""
     inputs = subject.inputs
 
-    def gradient() -> Any:
+    def gradient() -> Sequence[Value | float]:
         y = subject.function()
         if not isinstance(y, Value):
             return [0.0] * len(inputs)
@@ -194,7 +223,7 @@ def _with_second_order(first: Report, subject: Subject, names: Sequence[str]) ->
         message = f"The gradient is right, but there is no second derivative to check: {refusal}"
         return dataclasses.replace(first, verdict="inconclusive", message=message)
 
-    def along(index: int | None) -> Any:
+    def along(index: int | None) -> Value | float:
         return weighted_sum(blend(len(inputs)), gradient()) if index is None else gradient()[index]
 
     # With many inputs, the Hessian times one vector takes the place of its n * n entries.
@@ -202,7 +231,7 @@ def _with_second_order(first: Report, subject: Subject, names: Sequence[str]) ->
     reports = [first]
     for index, outer in parts.items():
         part = Subject(functools.partial(along, index), inputs)
-        report = _judge(part, [f"{outer}, {name}" for name in names])
+        report = _judge(part, [f"{outer}, {name}" for name in names], rtol)
         message = f"In second derivatives, where f is the gradient for {outer}. {report.message}"
         reports.append(dataclasses.replace(report, message=message))
     worst = worst_of(reports)

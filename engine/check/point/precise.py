@@ -3,7 +3,7 @@
 import functools
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import mpmath
@@ -98,19 +98,14 @@ class Precise(Known):
         self.precision = precision
 
     def _apply(self, op: Op, operands: Sequence[Any]) -> "Precise":
-        if any(getattr(x, "ndim", 0) for x in operands if type(x) is not Precise):
-            return NotImplemented  # type: ignore[no-any-return]  # the array takes over
         return self.precision.apply(op, operands)
 
-    def __getattr__(self, name: str) -> Any:
-        """A Value's methods, which are also what NumPy calls on an array of objects."""
+    def __getattr__(self, name: str) -> Callable[..., "Precise"]:
+        """A Value's methods, which are also what NumPy's functions call on an object."""
         op = OPS.get({"fabs": "abs"}.get(name, name.replace("arc", "a")))
         if op is None:
             raise AttributeError(name)
         return functools.partial(op, self)
-
-    def conjugate(self) -> "Precise":
-        return self
 
     def rounded(self) -> float:
         return float(self.number)

@@ -2,24 +2,23 @@
 
 import functools
 import math
-from collections.abc import Callable, Container, Mapping
-from typing import Any
+from collections.abc import Container, Mapping
 
 from . import differences
-from .differences import SHALLOW, times
+from .differences import SHALLOW
 from .precise import Precise, Precision, shaken
-from .rules import Rules
+from .rules import RuleChecks
 from .tape import Tape
 
 
 class Replay:
     """The tape's numbers, worked out again at one precision.
 
-    A node that needs floats keeps its recorded result, and moves along its tangent from there.
+    A node that needs floats keeps its recorded result, so only a tape with none can be `moved`.
     """
 
     def __init__(
-        self, tape: Tape, rules: Rules, precision: Precision, shake: Container[int] = ()
+        self, tape: Tape, rules: RuleChecks, precision: Precision, shake: Container[int | None] = ()
     ) -> None:
         self.tape, self.rules, self.precision = tape, rules, precision
         self.values: list[Precise] = []
@@ -42,15 +41,10 @@ class Replay:
         values, changed = list(self.values), set[int]()
         for node in range(min(pushes, default=len(values)), len(values)):
             sources = self.tape.operands[node]
-            if changed.isdisjoint(sources):
-                if node not in pushes:
-                    continue
-            elif node in self.rules.opaque:
-                for source, partial in zip(sources, self.rules.partials[node], strict=True):
-                    if source in changed:
-                        values[node] += partial.slope * (values[source] - self.values[source])
-            else:
+            if not changed.isdisjoint(sources):
                 values[node] = self._apply(node, [values[source] for source in sources])
+            elif node not in pushes:
+                continue
             if node in pushes:
                 values[node] += pushes[node]
             if values[node] != self.values[node]:
@@ -84,13 +78,13 @@ class Replay:
 class Replays:
     """A tape at each precision that is asked for."""
 
-    def __init__(self, tape: Tape, rules: Rules) -> None:
+    def __init__(self, tape: Tape, rules: RuleChecks) -> None:
         self.tape, self.rules = tape, rules
         slopes = [partial.rule for partials in rules.partials for partial in partials]
         self.spread = differences.spread_of([*tape.numbers, *slopes])
-        self._replays: dict[tuple[int, frozenset[Any]], Replay] = {}
+        self._replays: dict[tuple[int, frozenset[int | None]], Replay] = {}
 
-    def at(self, depth: int, shake: frozenset[Any] = frozenset()) -> Replay:
+    def at(self, depth: int, shake: frozenset[int | None] = frozenset()) -> Replay:
         """The numbers of the nodes in `shake` are moved by a few roundings."""
         if (depth, shake) not in self._replays:
             precision = differences.precision_for(depth, self.spread)
@@ -98,45 +92,30 @@ class Replays:
         return self._replays[depth, shake]
 
     def gradient(
-        self, *nodes: int | None, depth: int = SHALLOW, shake: frozenset[Any] = frozenset()
+        self, *nodes: int | None, depth: int = SHALLOW, shake: frozenset[int | None] = frozenset()
     ) -> float:
         """The sum of the gradients of these nodes."""
         gradients = self.at(depth, shake).gradients
         found = [gradients[node] for node in nodes if node is not None]
         return float(sum(each.number for each in found if each is not None))
 
-    def quotients(
-        self, rates: Mapping[int, float], side: int, depth: int
-    ) -> Callable[[int], Precise]:
-        """Each node's difference quotient, when the numbers in some nodes move at these rates."""
-        replay = self.at(depth)
-        xs = [self.tape.numbers[node] for node in rates]
+    def quotient(self, rates: Mapping[int | None, float], side: int, depth: int) -> Precise:
+        """The result's difference quotient, when the numbers in some nodes move at these rates."""
+        replay, used = self.at(depth), [node for node in rates if node is not None]
+        xs = [self.tape.numbers[node] for node in used]
         step = side * differences.step_at(depth, replay.precision, xs)
-        moved = replay.moved({node: rate * step for node, rate in rates.items()})
-        return lambda node: (moved[node] - replay.values[node]) / step
+        moved = replay.moved({node: rates[node] * step for node in used})
+        quotient: Precise = (moved[-1] - replay.values[-1]) / step
+        return quotient
 
     def drift(self, node: int) -> float:
         """How far rounding had taken the recorded number from the true one."""
         exact = self.at(SHALLOW).values[node].rounded()
         return 0.0 if exact == self.tape.numbers[node] else abs(exact - self.tape.numbers[node])
 
-    def sizes(self) -> tuple[list[float], list[float]]:
-        """For each node, its gradient if no paths cancelled, and the doubt in that gradient."""
-        tape, partials = self.tape, self.rules.partials
-
-        def walk(seeds: Mapping[int, float] | None) -> list[float]:
-            totals = tape.walk_back(lambda n: [abs(p.slope) or None for p in partials[n]], seeds)
-            return [total or 0.0 for total in totals]
-
-        sizes, doubts = walk(None), dict[int, float]()
-        for node, sources in enumerate(tape.operands):
-            for source, partial in zip(sources, partials[node], strict=True):
-                lost = node in self.rules.opaque and self._misplaced(node, source, partial.slope)
-                if doubt := times(sizes[node], math.inf if lost else partial.doubt):
-                    doubts[source] = doubts.get(source, 0.0) + doubt
-        return sizes, walk(doubts)
-
-    def _misplaced(self, node: int, source: int, slope: float) -> bool:
-        """Whether a tangent was taken too far from the true operand to stand for the op."""
-        x, y, drift = self.tape.numbers[source], self.tape.numbers[node], self.drift(source)
-        return drift > 1e-7 * abs(x) + 1e-13 or drift * abs(slope) > 1e-7 * abs(y) + 1e-13
+    @functools.cached_property
+    def sizes(self) -> list[float]:
+        """For each node, what its gradient would be if no paths cancelled."""
+        partials = self.rules.partials
+        totals = self.tape.walk_back(lambda node: [abs(p.slope) or None for p in partials[node]])
+        return [total or 0.0 for total in totals]

@@ -17,7 +17,6 @@ from chalkgrad.engine.value import Value
 from . import differences, richardson
 from .differences import DEEP, FIRST, SIDES, Slope, close, is_kink, two_sided
 from .precise import Precise, Precision
-from .stairs import Course
 from .tape import Tape, preserved
 
 
@@ -26,7 +25,6 @@ class Partial(NamedTuple):
 
     rule: float  # what the backward pass uses
     slope: float  # the truth, as far as it is known
-    doubt: float = 0.0  # how far off that may be
     faulty: bool = False
     singular: bool = False  # a kink or an infinite slope, where the chain rule promises nothing
 
@@ -62,31 +60,23 @@ class NodeCheck:
         return found
 
     def _judge(self, position: int) -> Partial:
-        x, rule = self.xs[position], self.rules[position]
+        rule = self.rules[position]
         left, right = (self._measure(position, side) for side in SIDES)
         slope = two_sided(left, right)
-        if is_kink(left, right) and self.floats_only and abs(x) > richardson.SPARSE:
-            return Partial(rule, rule, math.inf)
         if is_kink(left, right) or math.isnan(slope.value):
             return Partial(rule, rule, singular=True)
         singular = math.isinf(slope.value) or math.isnan(left.value + right.value)
         if slope.allows(rule):
-            doubt = slope.error if self.floats_only and not slope.sharp else 0.0
-            return Partial(rule, rule, doubt, singular=singular or not math.isfinite(rule))
-        faulty = not self._is_rounding(position, slope)
-        if self.floats_only and (
-            not faulty
-            or richardson.is_made_by_rounding(self._course(position), x, slope.value, rule)
-        ):
-            return Partial(rule, rule, math.inf)
-        return Partial(rule, slope.value, 0.0 if slope.sharp else slope.error, faulty, singular)
+            return Partial(rule, rule, singular=singular or not math.isfinite(rule))
+        return Partial(rule, slope.rounded(), not self._is_rounding(position, slope), singular)
 
     def _measure(self, position: int, side: int) -> Slope:
         x, rule = self.xs[position], self.rules[position]
         if not self.floats_only:
             return differences.limit(functools.partial(self._quotient, {position: side}), rule)
-        steps = richardson.ladder(x, side)
-        return richardson.slope_of(self._course(position), steps, x, self.y, rule)
+        return richardson.slope_of(
+            lambda step: self._on_floats(self._with(position, x + step)), x, side, rule
+        )
 
     # In high precision.
 
@@ -153,7 +143,7 @@ class NodeCheck:
         x, rule = self.xs[position], self.rules[position]
         if not math.isfinite(rule):  # inf / inf, say: a rule may overflow where its op does not
             return differences.spread_of([*self.xs, self.y]) > 500 or abs(x) > 300
-        if slope.allows(rule, slack=8 * self._raggedness(position)):
+        if slope.allows(rule, slack=8 * self._noise_in_rule(position)):
             return True
         return slope.allows(rule, slack=richardson.lost_in_rule(x)) and self._holds_nearer(position)
 
@@ -165,23 +155,20 @@ class NodeCheck:
             return True
         return not NodeCheck(self.op, xs, y).partials([position])[position].faulty
 
-    def _raggedness(self, position: int) -> float:
-        """Rounding makes a rule ragged from point to point, where a mistake leaves it smooth."""
-        x, ragged = self.xs[position], 0.0
+    def _noise_in_rule(self, position: int) -> float:
+        """Rounding makes a rule noisy from point to point, where a mistake leaves it smooth."""
+        x, noise = self.xs[position], 0.0
         # Near 0, a term such as 1 - cos(x) stays the same over wide gaps and then steps.
         for power in range(-45, -8 if abs(x) < 0.01 else -26, 9):
             gap = max(2**power * min(abs(x), 1), math.ulp(x))
             a, b, c, d = (self._rule_at(position, x + gap * k) for k in (-3, -1, 1, 3))
             before, after = a - 2 * b + c, b - 2 * c + d
             if a != b and c != d and abs(after - before) > abs(after + before) / 4:
-                ragged = max(ragged, abs(after - before))
-        return ragged
+                noise = max(noise, abs(after - before))
+        return noise
 
     def _with(self, position: int, x: float) -> list[float]:
         return [*self.xs[:position], x, *self.xs[position + 1 :]]
-
-    def _course(self, position: int) -> Course:
-        return lambda step: self._on_floats(self._with(position, self.xs[position] + step))
 
     def _on_floats(self, xs: Sequence[float]) -> float:
         try:
@@ -195,18 +182,17 @@ class NodeCheck:
         return math.nan if math.isnan(y) else self.op.slopes_at(y, xs)[position] or 0.0
 
 
-class Rules:
+class RuleChecks:
     """The first check on every node of a tape."""
 
-    def __init__(self, tape: Tape, progress: Progress | None = None) -> None:
+    def __init__(self, tape: Tape, progress: Progress) -> None:
         self.partials: list[list[Partial]] = []
         self.opaque = set(tape.unreadable())  # the nodes that cannot run in high precision
         self.bad_closures: dict[int, str] = {}
         self.live = tape.after(tape.inputs)
         with preserved(value for value in tape.values if value is not None):
             for node, (op, sources) in enumerate(zip(tape.ops, tape.operands, strict=True)):
-                if progress:
-                    progress.reach(node)
+                progress.reach(node)
                 if op is None or type(op) is str:
                     self.partials.append([Partial(s, s) for s in self._probe(tape, node)])
                     continue

@@ -27,7 +27,7 @@ class Tape(NumberedGraph):
         self.numbers: list[float] = []
         self.values: list[Value | None] = []
         self.constants: list[int] = []  # but for those from detach(), which may move as they like
-        self.detached = False
+        self.detached: list[int] = []
         self.stale = False  # an input has changed since some of the graph was recorded
         self._node_of: dict[Value | None, int] = {}
         self._wanted = set(inputs)
@@ -51,10 +51,7 @@ class Tape(NumberedGraph):
         node = self._node_of.get(value)
         if node is None:
             node = self._add(number, value)
-            if is_detached(value):
-                self.detached = True
-            else:
-                self.constants.append(node)
+            (self.detached if is_detached(value) else self.constants).append(node)
         elif not _equal(number, self.numbers[node]):
             if value not in self._wanted:
                 return self._add(number, None, OVERWRITTEN, [node])

@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from ...plumbing.progress import Progress
 from . import differences
 from . import fault_messages as blame
-from .differences import DEEP, NEAR, SAME, SHALLOW, SHARP, SIDES, Slope, close, is_kink, two_sided
+from .differences import DEEP, NEAR, SAME, SHALLOW, SHARP, SIDES, Slope, is_kink, two_sided
 from .precise import Precise
 from .replay import Replays
 from .report import AGREES, NOT_FINITE, RANDOM, Report, Row, Verdict, figure, worst_of
-from .reruns import Neighbourhood, Side
-from .rules import Rules
-from .tape import Subject
+from .reruns import Neighbourhood, moves_unrecorded
+from .richardson import SPARSE
+from .rules import RuleChecks
+from .tape import OVERWRITTEN, Subject
 
 FEW = 8  # up to this many inputs are each measured alone if there is any doubt
 _ENOUGH = 8  # once this many inputs have failed, the rest of a long list is left unmeasured
@@ -23,30 +24,48 @@ _REPEATS = 24  # runs at the same point, before a fault is believed not to be ch
 class Judge:
     """Fills in a row for each input. `_weigh` is where a verdict is decided."""
 
-    def __init__(self, subject: Subject, names: Sequence[str], progress: Progress) -> None:
+    def __init__(
+        self, subject: Subject, names: Sequence[str], rtol: float, progress: Progress
+    ) -> None:
         self.subject, self.tape, self.progress = subject, subject.tape, progress
-        self.rules = Rules(self.tape, progress)
+        self.rules = RuleChecks(self.tape, progress)
         self.replays = Replays(self.tape, self.rules)
-        self._opaque = frozenset(self.rules.opaque)
         self.rows = list(map(Row, names, subject.point, subject.gradient))
+        self.largest = max(filter(math.isfinite, map(abs, subject.gradient)), default=0.0)
+        self.allowed = rtol * self.largest
+        self.bad_moves: list[int] = []  # a node with no formula that defies its rule, if any does
 
     def report(self) -> Report:
         value, blank, obstacle = self.tape.numbers[-1], list(self.rows), self._obstacle()
         if not obstacle:
+            self.bad_moves = self._find_bad_move()
             self._measure_rows()
+        worst, fault = worst_of(self.rows), self._fault()
         # Chance can make two runs alike, and what differs in a third then looks like a fault.
-        faulty = self.rules.faulty or list(self.rules.bad_closures)
-        if faulty or any(row.verdict != "right" for row in self.rows):
+        if fault or worst.verdict != "right":
             self.subject.repeatable &= all(
                 self.tape.repeats(self.subject.record({})) for _ in range(_REPEATS)
             )
         if not self.subject.repeatable:
             return Report("inconclusive", RANDOM, value, blank)
-        if faulty:
-            message = blame.bad_rule(self.tape, self.rules, faulty[0])
-            return Report("wrong", message, value, self.rows, self.tape.name(faulty[0]))
-        worst = worst_of(self.rows)
+        if fault and not (self.allowed and worst.verdict != "wrong"):
+            return Report("wrong", fault[0], value, self.rows, self.tape.name(fault[1]))
         return Report(worst.verdict, obstacle or worst.message, value, self.rows, worst.op)
+
+    def _fault(self) -> tuple[str, int] | None:
+        """A faulty rule and its node. It counts even if the rest of the function hides it."""
+        for node in [*self.rules.faulty, *self.rules.bad_closures]:
+            return blame.bad_rule(self.tape, self.rules, node), node
+        for node in self.bad_moves:
+            if self.tape.ops[node] != OVERWRITTEN and worst_of(self.rows).verdict != "wrong":
+                return f"In this graph, {blame.bad_move(self.tape, node)}.", node
+        return None
+
+    def _find_bad_move(self) -> list[int]:
+        nodes = self.tape.unreadable()
+        sides = self._sides(self._blend(range(len(self.rows)))) if nodes else []
+        suspects = differences.unconfirmed(nodes, lambda some: not moves_unrecorded(sides, some))
+        return next(([node] for node in suspects if moves_unrecorded(sides, [node])), [])
 
     def _obstacle(self) -> str:
         if not self.subject.repeatable:
@@ -78,17 +97,9 @@ class Judge:
             if failures == _ENOUGH:
                 return
 
-    def _sides(
-        self,
-        weights: Mapping[int, float],
-        expected: float,
-        limit: Callable[[Callable[[int], Precise]], Slope],
-    ) -> list[Side]:
+    def _sides(self, weights: Mapping[int, float]) -> list[Neighbourhood]:
         self.progress.reach(len(self.tape) + sum(row.left is not None for row in self.rows))
-        return [
-            Neighbourhood(self.subject, self.replays, weights, side).measure(limit, expected)
-            for side in SIDES
-        ]
+        return [Neighbourhood(self.subject, self.replays, weights, side) for side in SIDES]
 
     # Many inputs at once.
 
@@ -96,29 +107,30 @@ class Judge:
         """Whether the float gradient matches the precise one, which then remains to be proved."""
         node = self.tape.inputs[index]
         exact = self.replays.gradient(node)
-        return (
-            self._is_near(Slope(exact), self.rows[index].gradient, node, SAME)
-            and math.isfinite(exact)
-            and self._doubt(node) <= SHARP * abs(exact)
-            and not self._rounding_decides(node)
+        return self._is_near(Slope(exact), self.rows[index].gradient, node, SAME) and math.isfinite(
+            exact
         )
+
+    def _blend(self, group: Sequence[int]) -> dict[int, float]:
+        if len(group) == 1:
+            return {group[0]: 1.0}
+        blend = zip(group, differences.blend(len(group)), strict=True)
+        return {i: weight * max(1.0, abs(self.subject.point[i])) for i, weight in blend}
 
     def _confirm(self, group: Sequence[int]) -> bool:
         exact = {i: self.replays.gradient(self.tape.inputs[i]) for i in group}
-        blend = zip(group, differences.blend(len(group)), strict=True)
-        weights = {i: weight * max(1.0, abs(self.subject.point[i])) for i, weight in blend}
+        weights = self._blend(group)
         shares = [weights[i] * exact[i] for i in group]
         expected, size = sum(shares), sum(map(abs, shares))
 
         def shallow(quotient: Callable[[int], Precise]) -> Slope:
             return Slope(quotient(SHALLOW).rounded())  # it has only to find what is expected
 
-        for side in self._sides(weights, expected, shallow):
-            if side.branches and len(self.rows) <= FEW:
+        for side in self._sides(weights):
+            if side.in_floats and len(self.rows) <= FEW:
                 return False
-            if side.unrecorded or not side.slope.sharp or side.doubt > SHARP * size:
-                return False
-            if not side.slope.allows(expected, slack=1e-13 * size + 1e-25):
+            slope = side.slope(shallow, expected)
+            if slope.error > SHARP * size or not slope.allows(expected, slack=1e-13 * size + 1e-25):
                 return False
         for i in group:
             self.rows[i] = Row(*self.rows[i][:3], exact[i], exact[i], "right", f"{AGREES}.")
@@ -130,23 +142,23 @@ class Judge:
         row = self.rows[index]
         exact = self.replays.gradient(self.tape.inputs[index])
         limit = functools.partial(differences.limit, expected=exact)
-        sides = self._sides({index: 1.0}, row.gradient, limit)
-        left, right = (None if s.slope.error == math.inf else s.slope.value for s in sides)
+        sides = self._sides({index: 1.0})
+        slopes = [side.slope(limit, row.gradient) for side in sides]
+        left, right = (None if slope.error == math.inf else slope.rounded() for slope in slopes)
         row = row._replace(left=left, right=right)
-        verdict, message, culprit = self._weigh(row, self.tape.inputs[index], sides)
-        op = None if culprit is None else self.tape.name(culprit)
+        verdict, message, culprit = self._weigh(row, self.tape.inputs[index], sides, *slopes)
+        is_op = culprit is not None and self.tape.ops[culprit] != OVERWRITTEN
+        op = self.tape.name(culprit) if culprit is not None and is_op else None
         return row._replace(verdict=verdict, message=message, op=op)
 
     def _weigh(
-        self, row: Row, node: int | None, sides: Sequence[Side]
+        self, row: Row, node: int | None, sides: Sequence[Neighbourhood], left: Slope, right: Slope
     ) -> tuple[Verdict, str, int | None]:
         """The verdict, its reason, and the node to blame."""
-        left, right = (side.slope for side in sides)
-        slope = two_sided(left, right)
-        doubt = self._doubt(node) + max(side.doubt for side in sides)
-        after = self.tape.after([node, *(each for side in sides for each in side.unrecorded)])
+        slope, in_floats = two_sided(left, right), any(side.in_floats for side in sides)
+        after = self.tape.after([node, *(leak for side in sides for leak in side.leaks)])
         corner = next((s for s in self.rules.singular if s in after), None)
-        if is_kink(left._replace(error=left.error + doubt), right):
+        if is_kink(left, right) and not (in_floats and abs(row.at) > SPARSE):
             shape = "jumps" if left.jumps or right.jumps else "has a kink"
             where = "" if corner is None else f", at {self.tape.describe(corner)}"
             return "kink", f"f {shape} here{where}: {row.sides_differ()}", corner
@@ -154,79 +166,67 @@ class Judge:
             if not abs(self.replays.at(DEEP).values[-1]) < math.inf:
                 return "ill-conditioned", "Only rounding gives f a value at this point.", None
             return "inconclusive", f"f is undefined on both sides of {row.name}.", corner
+        if abs(slope.value - row.gradient) + slope.error < self.allowed:
+            return "right", f"{AGREES}, within rtol.", None
 
         numbers = (
             f"The gradient for {row.name} is {figure(row.gradient)}, "
-            f"but the slope is {figure(slope.value)}"
+            f"but the slope is {figure(slope.rounded())}"
         )
-        if not slope.allows(row.gradient, slack=doubt + self._left_by_cancelling(node)):
-            cause, culprit = self._cause(node, after, sides, corner, slope, doubt)
+        missed = not slope.allows(row.gradient, slack=self._left_by_cancelling(node) + self.allowed)
+        if missed and not self._is_only_rounding(node, slope, after):
+            cause, culprit = self._cause(after, sides, corner)
             if cause:
                 return "wrong", f"{numbers}: {cause}.", culprit
-        if not slope.sharp or doubt > SHARP * abs(slope.value):
+        # In floats, a slope shares the function's rounding, so the precise gradient must agree.
+        sharp = slope.sharp or slope.error <= SHARP * self.largest
+        if not sharp or (in_floats and not self._is_only_rounding(node, slope, after)):
             rough = [s for s in sorted(self.rules.opaque) if s in after]
             what = f"{self.tape.describe(rough[0])} runs on floats alone, and " if rough else ""
             message = f"{what}the slope in {row.name} cannot be measured finely enough here."
             return "inconclusive", message if rough else message[0].upper() + message[1:], None
         if not self._is_near(slope, row.gradient, node, NEAR):
-            return (
-                "ill-conditioned",
-                f"{numbers}. No rule is at fault: {blame.lost_digits(self.replays, after)}.",
-                None,
-            )
-        if self._rounding_decides(node):
-            message = f"No rule is at fault, but rounding decides the gradient for {row.name}."
-            return "ill-conditioned", message, None
+            lost = blame.lost_digits(self.replays, after)
+            return "ill-conditioned", f"{numbers}. No rule is at fault: {lost}.", None
         return "right", f"{AGREES}.", None
 
+    def _is_only_rounding(self, node: int | None, slope: Slope, after: set[int]) -> bool:
+        """Whether no rule is at fault, and the backward pass comes out right in high precision."""
+        if after.intersection([*self.rules.faulty, *self.rules.bad_closures]):
+            return False
+        size = 0.0 if node is None else self.replays.sizes[node]
+        exact = (self.replays.gradient(node, depth=depth) for depth in (SHALLOW, DEEP))
+        slack = 1e-14 * size if math.isfinite(size) else 0.0
+        return any(slope.allows(gradient, SAME, slack) for gradient in exact)
+
     def _cause(
-        self,
-        node: int | None,
-        after: set[int],
-        sides: Sequence[Side],
-        corner: int | None,
-        slope: Slope,
-        doubt: float,
+        self, after: set[int], sides: Sequence[Neighbourhood], corner: int | None
     ) -> tuple[str, int | None]:
-        """Why a gradient differs from the slope. No words mean that it is only rounding."""
+        """Why a gradient differs from the slope, and the node to blame. Empty if none is found."""
         for culprit in after.intersection([*self.rules.faulty, *self.rules.bad_closures]):
             return f"the rule of {self.tape.describe(culprit)} is wrong", culprit
-        # Rounding is to blame if the backward pass comes out right in high precision.
-        size = 0.0 if node is None else self._sizes[0][node]
-        slack = doubt + (1e-14 * size if math.isfinite(size) else 0.0)
-        exact = (self.replays.gradient(node, depth=depth) for depth in (SHALLOW, DEEP))
-        if any(slope.allows(gradient, SAME, slack) for gradient in exact):
-            return "", None
-        for culprit in (each for side in sides for each in side.unrecorded):
-            return blame.unrecorded(self.tape, culprit)
+        for side in sides:
+            for leak in side.leaks:
+                if moves_unrecorded([side], [leak]):
+                    return blame.leak(self.tape, leak)
+        for culprit in self.bad_moves:
+            if moves_unrecorded(sides, [culprit]):
+                return blame.bad_move(self.tape, culprit), culprit
         if any(side.branches for side in sides):
             return "f takes a branch at this very point whose slope is not that of f", None
-        if corner is not None and not self._is_rounded_onto(corner):
+        # A corner that only rounding reached is no fault of the function's.
+        if corner is not None and not any(map(self.replays.drift, self.tape.operands[corner])):
             return blame.broken_chain(self.tape, corner), corner
         return "", None
 
-    def _is_rounded_onto(self, corner: int) -> bool:
-        """A replay goes past a corner that only rounding reached, unless the op needs floats."""
-        exact = self.replays.at(SHALLOW).values
-        sources = self.tape.operands[corner] if corner in self.rules.opaque else ()
-        return any(exact[source] != self.tape.numbers[source] for source in sources)
-
     # How much can be asked of floats.
-
-    @functools.cached_property
-    def _sizes(self) -> tuple[list[float], list[float]]:
-        return self.replays.sizes()
-
-    def _doubt(self, node: int | None) -> float:
-        doubt = 0.0 if node is None else self._sizes[1][node]
-        return doubt if doubt == doubt else math.inf
 
     def _left_by_cancelling(self, node: int | None) -> float:
         """What is left when shares of ordinary size cancel, as they do in sin(x)² + cos(x)²."""
-        return 0.0 if node is None else min(1e-12, 1e-14 * self._sizes[0][node])
+        return 0.0 if node is None else min(1e-12, 1e-14 * self.replays.sizes[node])
 
     def _is_near(self, slope: Slope, gradient: float, node: int | None, tolerance: float) -> bool:
-        if slope.allows(gradient, tolerance, self._left_by_cancelling(node)):
+        if slope.allows(gradient, tolerance, self._left_by_cancelling(node) + self.allowed):
             return True
         return abs(slope.value - gradient) < 1e-9 and slope.allows(gradient, slack=self._unrest)
 
@@ -236,10 +236,3 @@ class Judge:
         inputs, gradient = frozenset(self.tape.inputs), self.replays.gradient
         moves = [abs(gradient(node, shake=inputs) - gradient(node)) for node in inputs]
         return max(filter(math.isfinite, moves), default=0.0)
-
-    def _rounding_decides(self, node: int | None) -> bool:
-        """Whether the last digits of a result that is known only as a float decide the gradient."""
-        if not self.rules.opaque:
-            return False
-        plain, shaken = self.replays.gradient(node), self.replays.gradient(node, shake=self._opaque)
-        return math.isfinite(plain) and not close(plain, shaken, 16 * NEAR, 1e-12)

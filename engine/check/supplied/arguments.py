@@ -1,6 +1,5 @@
 """Arguments as users have them: numbers and arrays of any library, alone or in dicts and lists."""
 
-import contextlib
 import functools
 import math
 import sys
@@ -8,13 +7,14 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-Array = np.ndarray[Any, Any]
+Array = NDArray[Any]
 EPSILON = sys.float_info.epsilon
 COARSE = {"float32": 2**-23, "float16": 2**-10, "bfloat16": 2**-7}
 
 
-class Part(NamedTuple):
+class Block(NamedTuple):
     """One number or array that is checked, and where its entries lie in the flattened point."""
 
     name: str
@@ -34,11 +34,11 @@ class WrongShape(Exception):
     """A gradient does not fit its argument."""
 
 
-def is_tensor(thing: Any) -> bool:
+def is_tensor(thing: object) -> bool:
     return isinstance(thing, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def _keys(thing: Any) -> list[Any] | None:
+def _keys(thing: object) -> list[Any] | None:
     """For a dict, or a list or tuple of arrays. A list of plain numbers is itself an array."""
     if isinstance(thing, Mapping):
         return list(thing)
@@ -47,7 +47,7 @@ def _keys(thing: Any) -> list[Any] | None:
     return None
 
 
-def _shape_of_list(thing: Any) -> tuple[int, ...] | None:
+def _shape_of_list(thing: object) -> tuple[int, ...] | None:
     if not isinstance(thing, (list, tuple)):
         return () if isinstance(thing, (int, float, np.number)) else None
     shapes = set(map(_shape_of_list, thing))
@@ -66,7 +66,7 @@ def mapped(change: Callable[[str, Any], Any], thing: Any, name: str = "") -> Any
     return getattr(type(thing), "_make", type(thing))(items)
 
 
-def leaves(thing: Any) -> list[Any]:
+def leaves(thing: object) -> list[Any]:
     found: list[Any] = []
     mapped(lambda _, leaf: found.append(leaf), thing)
     return found
@@ -78,7 +78,7 @@ def paired(argument: Any, gradient: Any, name: str) -> Iterator[tuple[str, Any, 
     if gradient is None:
         return
     if keys is None:
-        yield name, argument, gradient
+        yield name, argument, _by_label(gradient, argument)
         return
     if isinstance(argument, Mapping):
         given = list(gradient) if isinstance(gradient, Mapping) else []
@@ -95,7 +95,17 @@ def paired(argument: Any, gradient: Any, name: str) -> Iterator[tuple[str, Any, 
         yield from paired(argument[key], gradient[key], f"{name}[{key!r}]")
 
 
-def _has_floats(thing: Any) -> bool:
+def _by_label(gradient: Any, argument: Any) -> Any:
+    """A gradient that has the labels of a pandas argument, put in the same order."""
+    if not (_is_pandas(gradient) and _is_pandas(argument)):
+        return gradient
+    for axis, labels in zip(reversed(range(gradient.ndim)), argument.axes[::-1], strict=False):
+        if labels.is_unique and sorted(map(repr, labels)) == sorted(map(repr, gradient.axes[axis])):
+            gradient = gradient.reindex(labels, axis=axis)
+    return gradient
+
+
+def _has_floats(thing: object) -> bool:
     """Whether it holds an array of floats. A dict's settings and labels need no gradient."""
     return any(getattr(leaf, "ndim", 0) and "float" in str(leaf.dtype) for leaf in leaves(thing))
 
@@ -113,19 +123,20 @@ def as_floats(thing: Any, role: str) -> Array:
     elif _keys(thing) and not isinstance(thing, Mapping):
         return np.array([as_floats(each, role) for each in thing])
     array = np.asarray(thing)
-    if array.dtype.kind not in "biuf" and not all(isinstance(x, (int, float)) for x in array.flat):
+    real = array.dtype.kind in "biuf" or str(array.dtype) in COARSE  # NumPy has no bfloat16
+    if not (real or all(isinstance(x, (int, float)) for x in array.flat)):
         raise TypeError(f"{role} must be a real number or an array of them, not {thing!r:.60}")
     return array.astype(float)
 
 
-def epsilon_of(thing: Any) -> float:
+def epsilon_of(thing: object) -> float:
     """The relative gap between neighbouring floats, in the coarsest kind that `thing` holds."""
     kinds = [getattr(leaf, "dtype", float) for leaf in leaves(thing)]
     return max(map(_epsilon_of_kind, kinds), default=EPSILON)
 
 
 @functools.cache
-def _epsilon_of_kind(kind: Any) -> float:
+def _epsilon_of_kind(kind: object) -> float:
     return COARSE.get(str(kind).removeprefix("torch."), EPSILON)
 
 
@@ -137,7 +148,7 @@ def like(model: Any, numbers: Array, widen: bool = False) -> Any:
     if is_tensor(model):
         torch = sys.modules["torch"]
         made = torch.tensor(numbers, dtype=torch.float64 if wide else model.dtype)
-        return made.to(model.device).requires_grad_(model.requires_grad).clone()
+        return _writable(made.to(model.device), model.requires_grad)
     array = numbers.astype(numbers.dtype if wide else model.dtype)
     if isinstance(model, np.generic):
         return array[()]
@@ -145,47 +156,27 @@ def like(model: Any, numbers: Array, widen: bool = False) -> Any:
         return type(model)(array, *model.axes)
     if isinstance(model, np.matrix):  # whose * is another operation
         return array.view(np.matrix)
-    return sys.modules["jax"].numpy.asarray(array) if _is_jax(model) else array
+    return sys.modules["jax"].numpy.asarray(array) if is_jax(model) else array
 
 
-def _is_pandas(thing: Any) -> bool:
+def _writable(tensor: Any, requires_grad: bool) -> Any:
+    """f may write into it, which a leaf forbids, and may read its `.grad`, which a leaf has."""
+    if requires_grad:
+        tensor = tensor.requires_grad_().clone()
+        tensor.retain_grad()
+    return tensor
+
+
+def _is_pandas(thing: object) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(thing, (pandas.Series, pandas.DataFrame))
 
 
-def _is_jax(thing: Any) -> bool:
+def is_jax(thing: object) -> bool:
     return isinstance(thing, getattr(sys.modules.get("jax"), "Array", ()))
-
-
-@contextlib.contextmanager
-def in_float64() -> Iterator[None]:
-    """Has JAX and PyTorch work in float64, even with a model's own weights of float32."""
-    torch, jax = sys.modules.get("torch"), sys.modules.get("jax")
-    with contextlib.ExitStack() as modes:
-        if jax:
-            modes.enter_context(
-                (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
-            )
-        if torch:
-            modes.enter_context(_widening(torch)())
-        yield
-
-
-@functools.cache
-def _widening(torch: Any) -> Any:
-    def wide(x: Any) -> Any:
-        return x.double() if is_tensor(x) and x.is_floating_point() else x
-
-    class Widening(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-        def __torch_function__(
-            self, function: Any, _: Any, args: Any = (), kwargs: Any = None
-        ) -> Any:
-            return function(*map(wide, args), **{k: wide(x) for k, x in (kwargs or {}).items()})
-
-    return Widening
 
 
 def copy_of(leaf: Any) -> Any:
     if is_tensor(leaf):
-        return leaf.detach().requires_grad_(leaf.requires_grad).clone()
+        return _writable(leaf.detach().clone(), leaf.requires_grad)
     return leaf.copy() if isinstance(leaf, (np.ndarray, list)) or _is_pandas(leaf) else leaf

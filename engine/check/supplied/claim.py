@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from . import arguments
-from .arguments import Array, Part, WrongShape, as_floats, leaves, like, mapped
+from .arguments import Array, Block, WrongShape, as_floats, leaves, like, mapped
+from .frameworks import Function
 
-_CACHE = "For (value, cache), check lambda *point: f(*point)[0]"
+_CACHE = "For (value, cache), write vjp=backward, cache=True"
 
 
 def scattered(count: int, seed: int) -> Array:
@@ -27,16 +28,22 @@ class Claim:
     """
 
     def __init__(
-        self, f: Callable[..., Any], point: Sequence[Any], names: Sequence[str], grad: Any, vjp: Any
+        self,
+        f: Function,
+        point: Sequence[Any],
+        names: Sequence[str],
+        grad: Function | bool | None,
+        vjp: Function | None,
     ) -> None:
         self.f, self.point, self.names, self.grad, self.vjp = f, point, names, grad, vjp
-        self.parts: dict[str, Part] = {}
+        self.blocks: dict[str, Block] = {}
         self.upstream: Array | None = None
         self.overflowed = False
+        self.partial = False  # whether there were fewer gradients than arguments
         checked = self._find_checked()
         start = 0
         for name, numbers in checked.items():
-            self.parts[name] = Part(name, numbers.shape, start)
+            self.blocks[name] = Block(name, numbers.shape, start)
             start += numbers.size
         if not start:
             raise TypeError("there is nothing to check: every gradient is None, or is empty")
@@ -68,11 +75,25 @@ class Claim:
         self.checked_arguments = [leaf for _, leaf, _ in found]
         return {name: as_floats(leaf, name) for name, leaf, _ in found}
 
+    def checks(self, argument: str) -> bool:
+        return any(name.partition("[")[0] == argument for name in self.blocks)
+
+    def unchecked(self) -> dict[str, object]:
+        """The leaves of the point that have no gradient, but for words and switches."""
+        found: dict[str, object] = {}
+        for argument, name in zip(self.point, self.names, strict=True):
+            mapped(found.setdefault, argument, name)
+        return {
+            name: leaf
+            for name, leaf in found.items()
+            if name not in self.blocks and not isinstance(leaf, str | bool | None)
+        }
+
     def arguments_at(self, x: Array, widen: bool = False) -> list[Any]:
         def made(name: str, leaf: Any) -> Any:
-            if name not in self.parts:
+            if name not in self.blocks:
                 return np.array(leaf) if isinstance(leaf, list) else arguments.copy_of(leaf)
-            _, shape, start = self.parts[name]
+            _, shape, start = self.blocks[name]
             return like(leaf, x[start : start + math.prod(shape)].reshape(shape), widen)
 
         return [mapped(made, *each) for each in zip(self.point, self.names, strict=True)]
@@ -112,24 +133,41 @@ class Claim:
                     f"f returns a tuple: for (value, gradient), write grad=True. {_CACHE}"
                 )
             else:
+                assert callable(self.grad)
                 gradients = self.grad(*fresh())
-        count = len(self.point)
-        if count == 1:
-            alone = isinstance(gradients, tuple) and len(gradients) == 1 and not self._is_sequence()
-            gradients = gradients if alone else [gradients]
-        elif isinstance(gradients, dict) and set(gradients) <= set(self.names):
-            gradients = [gradients.get(name) for name in self.names]
-        if isinstance(gradients, dict) or arguments.length(gradients) != count:
-            raise WrongShape(
-                f"f has {count} arguments, so its gradient is a tuple of {count}, with None for "
-                f"any that is not to be checked. It is a {type(gradients).__name__} of length "
-                f"{arguments.length(gradients)}."
-            )
-        together = zip(self.point, gradients, self.names, strict=True)
+        together = zip(self.point, self._per_argument(gradients), self.names, strict=True)
         return [pair for each in together for pair in arguments.paired(*each)]
 
-    def _is_sequence(self) -> bool:
-        return isinstance(self.point[0], (tuple, list)) and len(self.point[0]) == 1
+    def _per_argument(self, gradients: Any) -> list[Any]:
+        """If there are too few, they are for the first arguments, as from `jax.grad`."""
+        count = len(self.point)
+        if count > 1 and isinstance(gradients, dict) and set(gradients) <= set(self.names):
+            return [gradients.get(name) for name in self.names]
+        if self._is_for_first(gradients):
+            gradients = [gradients]
+        if arguments.length(gradients) > count:
+            raise TypeError(self.what_to_pass())
+        self.partial = len(gradients) < count
+        return [*gradients, *[None] * (count - len(gradients))]
+
+    def _is_for_first(self, gradients: Any) -> bool:
+        first = self.point[0]
+        if isinstance(gradients, tuple) and len(gradients) == 1:
+            return isinstance(first, (tuple, list)) and len(first) == 1
+        if len(self.point) == 1 or isinstance(gradients, dict):
+            return True
+        if not isinstance(gradients, (tuple, list)):  # an array may hold one for each number
+            numbers = all(np.ndim(leaf) == 0 for leaf in leaves(first))
+            return not (numbers and arguments.length(gradients) == len(self.point))
+        given, needed = ([np.shape(leaf) for leaf in leaves(x)] for x in (gradients, first))
+        return given == needed
+
+    def what_to_pass(self) -> str:
+        example = ", ".join([f"d{self.names[0]}", *["None"] * (len(self.names) - 1)])
+        return (
+            f"f has {len(self.names)} arguments, so say which gradient is for which: return a "
+            f"tuple with None for any that is not to be checked, such as ({example})."
+        )
 
     def _upstream_like(self, result: Any) -> Any:
         if self.upstream is None:  # never 1, which a backward pass could forget unseen
@@ -147,29 +185,29 @@ class Claim:
         return mapped(made, result)
 
     def gradient(self, x: Array) -> Array:
-        flags: list[Any] = []
+        flags: list[object] = []
         with np.errstate(over="call", under="call", call=lambda *flag: flags.append(flag)):
             found = {name: each for name, _, each in self._pairs(lambda: self.arguments_at(x))}
         if x is self.x:
             self.overflowed = bool(flags)
             self.gradient_epsilon = max(self.epsilon, arguments.epsilon_of(list(found.values())))
-        blocks = [self._block(part, found.get(name, 0)) for name, part in self.parts.items()]
-        whole = np.concatenate(blocks, axis=1)
+        rows = [self._rows(block, found.get(name, 0)) for name, block in self.blocks.items()]
+        whole = np.concatenate(rows, axis=1)
         return whole / self.upstream if self.upstream is not None and self.y.size == 1 else whole
 
-    def _block(self, part: Part, gradient: Any) -> Array:
-        block = as_floats(gradient, f"the gradient for {part.name}")
-        wanted = (*self.shape, *part.shape)
-        if block.shape == wanted or (self.y.size == 1 and block.shape == part.shape):
-            return block.reshape(math.prod(self.shape), -1)
-        words = f"The gradient for {part.name} has shape {block.shape}, but {part.name} has shape "
-        words += f"{part.shape}"
+    def _rows(self, block: Block, gradient: Any) -> Array:
+        given = as_floats(gradient, f"the gradient for {block.name}")
+        name, wanted = block.name, (*self.shape, *block.shape)
+        if given.shape == wanted or (self.y.size == 1 and given.shape == block.shape):
+            return given.reshape(math.prod(self.shape), -1)
+        words = f"The gradient for {name} has shape {given.shape}, but {name} has shape "
+        words += f"{block.shape}"
         if self.shape:
             words += f" and the result {self.shape}, so the Jacobian has shape {wanted}"
-        if block.shape == wanted[::-1]:
-            words += ": it is transposed"
-        elif self.shape == block.shape == part.shape:
+        if given.shape == wanted[::-1]:
+            words += ": its axes are reversed"
+        elif self.shape == given.shape == block.shape:
             words += ". If f works entry by entry, write vjp=lambda up, x: up * g(x)"
-        elif block.size > math.prod(wanted) and block.shape[-1:] == wanted[-1:]:
-            words += f". Where {part.name} is broadcast, its gradient is summed"
+        if self.partial:
+            raise TypeError(f"{words}. {self.what_to_pass()}")
         raise WrongShape(words + ".")

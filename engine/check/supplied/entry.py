@@ -1,61 +1,94 @@
 """Judging a derivative that was written elsewhere: in NumPy, for SciPy, in PyTorch or in JAX.
 
-arguments, claim               the function and its derivative, as functions of one vector
-in_high_precision, in_floats   two ways to measure the function's slope along a direction
+arguments, frameworks, claim   the function and its derivative, as functions of one vector
+slopes                         the function's slope along a direction, from differences
 tolerances                     what rounding may do to a right derivative
 search                         the verdict on each entry
-patterns, reporting, picture   what the mistake is
+patterns, reporting, picture   how the derivative differs from the slopes
 """
 
+import contextlib
 import math
-import sys
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ...plumbing.progress import Progress
 from ..point.report import NOT_FINITE, RANDOM, Report, Row, Verdict
-from .arguments import WrongShape, is_tensor, leaves, mapped
-from .claim import Claim
+from . import frameworks
+from .arguments import EPSILON, WrongShape
+from .claim import Claim, scattered
+from .frameworks import Function
 from .reporting import report_of
 from .search import Search
+from .slopes import Differencer
 
-_UNSTEADY = (
-    "The gradient changes from one call to the next at the same point, though f does not. "
-    "Does it add to an array that is never zeroed, or draw random numbers of its own?"
+_UNSTEADY = "The gradient changes from one call to the next at the same point, though f does not."
+_UNUSED = (
+    "f does not use the arguments that it is given. Each call gets copies, so let f read those, "
+    "and not the arrays that you passed: write lambda W: loss(W)."
 )
 
 
 def check_supplied(
-    f: Callable[..., Any], point: Sequence[Any], names: Sequence[str], grad: Any, vjp: Any
+    f: Function,
+    point: Sequence[object],
+    names: Sequence[str],
+    grad: Function | bool | None,
+    vjp: Function | None,
+    cache: bool,
+    rtol: float,
 ) -> Report:
-    autograd = None if grad or vjp else _Autograd(f, point)
+    if cache and vjp:
+        f, vjp = _sharing_a_cache(f, vjp)
+    elif not (grad or vjp):
+        vjp = frameworks.own_vjp(f, point)
     # NumPy and SciPy warn about points that the user never asked to visit.
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+    with (
+        np.errstate(all="ignore"),
+        warnings.catch_warnings(action="ignore"),
+        frameworks.recording(),
+    ):
         try:
-            claim = Claim(f, point, names, grad, vjp or autograd)
+            claim = Claim(f, point, names, grad, vjp)
         except WrongShape as misfit:
             return _bare("wrong", str(misfit))
         try:
-            report = _judge(claim)
+            report = _judge(claim, rtol)
             if claim.upstream is not None:
-                report = _with_another_upstream(claim, report)
+                report = _with_another_upstream(claim, report, rtol)
         finally:
             claim.gradient(claim.x)  # whatever f stores is left as the user's own point leaves it
-    if report and autograd and not autograd.used:
-        return _bare("inconclusive", "f does not use the tensors that it is given.", report.value)
+    if report.verdict == "wrong" and claim.partial:
+        others = {np.shape(leaf) for leaf in claim.unchecked().values()}
+        if others & {block.shape for block in claim.blocks.values()}:  # it may be meant for those
+            return replace(report, verdict="inconclusive", message=claim.what_to_pass())
     return report
 
 
+def _sharing_a_cache(f: Function, vjp: Function) -> tuple[Function, Function]:
+    """A forward and a backward function that take the point. f is always run just before vjp."""
+    cache: object = None
+
+    def forward(*point: object) -> object:
+        nonlocal cache
+        both = f(*point)
+        if not (isinstance(both, (tuple, list)) and len(both) == 2):
+            raise TypeError(f"with cache=True, f returns (out, cache), not {both!r:.60}")
+        out, cache = both
+        return out
+
+    return forward, lambda upstream, *_: vjp(upstream, cache)
+
+
 def _bare(verdict: Verdict, message: str, value: float = math.nan) -> Report:
-    return Report(verdict, message, value, [Row("all", math.nan, math.nan, verdict=verdict)])
+    rows = [Row("all", math.nan, math.nan, verdict=verdict)]
+    return Report(verdict, message, value, rows, reference="floats")
 
 
-def _judge(claim: Claim) -> Report:
+def _judge(claim: Claim, rtol: float) -> Report:
     def repeats(times: int) -> bool:
         runs = (claim.flat(claim.result(claim.arguments_at(claim.x))) for _ in range(times))
         slack = 16 * claim.epsilon * abs(claim.y).max()  # threads may add in another order
@@ -65,72 +98,63 @@ def _judge(claim: Claim) -> Report:
         return _bare("inconclusive", NOT_FINITE)
     if not np.isfinite(claim.y).all():
         return _bare("inconclusive", "f is not finite here, so it has no slope.")
-    if repeats(1):
-        with closing(Progress(claim.x.size, "entry")) as progress:
-            search = Search(claim, progress)
-            search.run()
-            report = report_of(search)
-            progress.reach(claim.x.size)
-        if report:
-            return report
-        if repeats(12):  # chance can make two runs alike
-            again = claim.gradient(claim.x.copy())
-            if (abs(again - claim.claimed) > search.limits.needed * search.limits.scale).any():
-                return _bare("wrong", _UNSTEADY, report.value)
-            return report
-    return _bare("inconclusive", RANDOM)
+    if not repeats(1):
+        return _bare("inconclusive", RANDOM)
+    if _ignores_its_arguments(claim):
+        return _bare("inconclusive", _UNUSED)
+    report = _search(Differencer(claim, widen=False), rtol)
+    if report.verdict in ("kink", "inconclusive") and claim.epsilon > EPSILON:
+        # In float64, f shows more digits, but may be another function, as when it adds finfo.eps.
+        # So it can clear a gradient that f itself did not contradict, and never convict one.
+        wide = Differencer(claim, widen=True)
+        slack = claim.epsilon**0.5 * abs(claim.y).max()
+        if wide.y.shape == claim.y.shape and np.allclose(wide.y, claim.y, 0, slack):
+            other = _search(wide, rtol)
+            if other.verdict == "wrong":
+                message = f"{report.message} Run in float64, where f may differ: {other.message}"
+                report = replace(report, message=message)
+            report = other or report
+    if report:
+        return report
+    if not repeats(12):  # chance can make two runs alike
+        return _bare("inconclusive", RANDOM)
+    again = claim.gradient(claim.x.copy())
+    if (abs(again - claim.claimed) > claim.gradient_epsilon**0.4 * abs(again).max()).any():
+        return _bare("wrong", _UNSTEADY, report.value)
+    return report
 
 
-def _with_another_upstream(claim: Claim, report: Report) -> Report:
+def _search(differencer: Differencer, rtol: float) -> Report:
+    with contextlib.closing(Progress(differencer.claim.x.size, "entry")) as progress:
+        search = Search(differencer, rtol, progress)
+        search.run()
+        report = report_of(search)
+        progress.reach(differencer.claim.x.size)
+    return report
+
+
+def _ignores_its_arguments(claim: Claim) -> bool:
+    """Whether f is level, and gives the same result for things that are no numbers at all."""
+    x = claim.x
+    moved = claim.arguments_at(x + 1e-4 * scattered(x.size, 1) * np.where(x, x, 1))
+    given = zip(claim.point, claim.names, strict=True)
+    blanks = [object() if claim.checks(name) else each for each, name in given]
+    try:
+        return all(np.array_equal(claim.flat(claim.result(p)), claim.y) for p in (moved, blanks))
+    except Exception:
+        return False
+
+
+def _with_another_upstream(claim: Claim, report: Report, rtol: float) -> Report:
     """A right backward pass scales with its upstream gradient, whatever the sign of that."""
     assert claim.upstream is not None
-    first, claim.upstream = claim.claimed, claim.upstream * -0.5
+    first, claim.upstream = claim.claimed, claim.upstream * -2
     claim.claimed = claim.gradient(claim.x)
-    ratio = 1 if claim.y.size == 1 else -0.5
-    slack = 1e3 * claim.gradient_epsilon * abs(first).max()
+    ratio = 1 if claim.y.size == 1 else -2  # for one output, the upstream has been divided out
+    slack = 1e3 * min(claim.gradient_epsilon, 1e-5) * abs(first).max()
     if np.allclose(claim.claimed, ratio * first, 0, slack, equal_nan=True):
         return report
-    if report.verdict == "wrong" and np.array_equal(claim.claimed, -2 * ratio * first):
+    if report.verdict == "wrong" and np.array_equal(claim.claimed, ratio * first / -2):
         message = f"The backward pass ignores its upstream gradient. {report.message}"
         return replace(report, message=message)
-    return _judge(claim) if report else report
-
-
-class _Autograd:
-    """PyTorch's backward pass, for the tensors that ask for a gradient: if none does, for all."""
-
-    def __init__(self, f: Callable[..., Any], point: Sequence[Any]) -> None:
-        self.f, self.used = f, False
-        tensors = [leaf for leaf in leaves(list(point)) if is_tensor(leaf)]
-        asking = [tensor.requires_grad for tensor in tensors]
-        self.wanted = asking if any(asking) else [t.is_floating_point() for t in tensors]
-        if not any(self.wanted):
-            raise TypeError("only a tensor of floats has a gradient: write 2.0 in place of 2")
-
-    def __call__(self, upstream: Any, *point: Any) -> Any:
-        torch, wanted, inputs = sys.modules["torch"], iter(self.wanted), {}
-
-        def watched(name: str, leaf: Any) -> Any:
-            if not (is_tensor(leaf) and next(wanted)):
-                return leaf
-            inputs[name] = leaf.detach().requires_grad_()
-            return inputs[name].clone()  # f may write into it
-
-        with torch.enable_grad():
-            results = leaves(self.f(*mapped(watched, point)))
-            pairs = zip(results, leaves(upstream), strict=True)
-            terms = [(y * weight).sum() for y, weight in pairs if getattr(y, "requires_grad", 0)]
-            found: Any = [None] * len(inputs)
-            try:
-                if terms:
-                    found = torch.autograd.grad(sum(terms), [*inputs.values()], allow_unused=True)
-            except RuntimeError as error:
-                if "invalid gradient" in str(error):
-                    raise WrongShape(f"{error}.") from None
-                raise
-        self.used |= any(each is not None for each in found)
-        gradients = {
-            name: torch.zeros_like(inputs[name]) if each is None else each
-            for name, each in zip(inputs, found, strict=True)
-        }
-        return mapped(lambda name, _: gradients.get(name), point)
+    return _judge(claim, rtol) if report else report

@@ -1,4 +1,4 @@
-"""Naming a mistake. Each guess is made from a few entries, and said only if it holds for all."""
+"""Describing a difference. A pattern is fitted to a few entries, and said if it holds for all."""
 
 import math
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..point.report import figure
-from .arguments import Array, Part, leaves
+from .arguments import Array, Block
 from .search import RIGHT, UNSURE, WRONG, Search
 
 _MOST_NAMED = 5
@@ -21,11 +21,16 @@ def listed(names: list[str]) -> str:
 class Patterns:
     """For one argument with wrong entries."""
 
-    def __init__(self, search: Search, part: Part) -> None:
-        self.search, self.claim, self.part, self.entries = search, search.claim, part, part.entries
-        self.claimed, self.x = self.claim.claimed[:, part.entries], self.claim.x[part.entries]
-        self.wrong = search.verdicts[:, part.entries] == WRONG
-        self.slopes = search.sides[2][:, part.entries]
+    def __init__(self, search: Search, block: Block) -> None:
+        self.search, self.claim, self.block, self.entries = (
+            search,
+            search.claim,
+            block,
+            block.entries,
+        )
+        self.claimed, self.x = self.claim.claimed[:, block.entries], self.claim.x[block.entries]
+        self.wrong = search.verdicts[:, block.entries] == WRONG
+        self.slopes = search.sides[2][:, block.entries]
 
     def words(self) -> str:
         """To follow "The gradient for W". Empty if there is no pattern."""
@@ -42,22 +47,18 @@ class Patterns:
     def _repair(self, inside: Array) -> str:
         for words, mended in self._repairs():
             if self._mends(np.where(inside, mended, self.claimed)):
-                return (
-                    words
-                    if inside.all()
-                    else words.split(", as ")[0].removesuffix(" at this point")
-                )
+                return words
         return ""
 
     def _repairs(self) -> Iterator[tuple[str, Array]]:
-        claimed, name, slopes = self.claimed, self.part.name, self.slopes[self.wrong]
+        claimed, name, slopes = self.claimed, self.block.name, self.slopes[self.wrong]
         if not claimed.any():
             return
-        yield "should be 0 at this point", 0 * claimed
+        yield "should be 0", 0 * claimed
         surest = np.argmax(abs(slopes))
         if 0 < abs(ratio := claimed[self.wrong][surest] / slopes[surest]) < math.inf:
             yield self._times(ratio), claimed / ratio
-        whole = claimed.reshape(self.claim.shape + self.part.shape)
+        whole = claimed.reshape(self.claim.shape + self.block.shape)
         if whole.ndim > 1:
             yield "is transposed", whole.reshape(whole.shape[::-1]).T.reshape(claimed.shape)
             if whole.shape[-1] == whole.shape[-2]:
@@ -67,8 +68,7 @@ class Patterns:
         for words, term in terms.items() if claimed.size > 1 else ():
             known = np.broadcast_to(term, claimed.shape)[self.wrong]
             times = missing @ known / (known @ known)
-            why = ", as when a penalty on the weights is left out" * bool(words and times > 0)
-            yield f"lacks a term {figure(times, 5)}{words}{why}", claimed + times * term
+            yield f"differs from the slope by {figure(-times, 5)}{words}", claimed + times * term
 
     def _times(self, ratio: float) -> str:
         if math.isclose(ratio, -1, rel_tol=self.search.limits.same):
@@ -79,12 +79,7 @@ class Patterns:
         count = round(size) if size < 1e9 else 0
         if ratio < 0 or count < 2 or not math.isclose(size, count, rel_tol=self.search.limits.same):
             return words
-        words = f"is too {'large' if ratio > 1 else 'small'} by a factor of {count}"
-        arrays = [leaf for leaf in leaves(list(self.claim.point)) if getattr(leaf, "ndim", 0)]
-        if arrays and not self.claim.shape and (count > 2 or count in map(len, arrays)):
-            slip = "a mean" if ratio > 1 else "a sum"
-            words += f". If that is the batch size, f takes {slip} and the gradient does not"
-        return words
+        return f"is too {'large' if ratio > 1 else 'small'} by a factor of {count}"
 
     def _mends(self, mended: Array) -> bool:
         """If so, the slopes of all the entries are known, and their verdicts are filled in."""
@@ -114,7 +109,7 @@ class Patterns:
 
     def _place(self) -> tuple[str, Array]:
         """Where the wrong entries lie, if all the others are right."""
-        name, shape, wrong = self.part.name, self.part.shape, self.wrong.any(axis=0)
+        name, shape, wrong = self.block.name, self.block.shape, self.wrong.any(axis=0)
         index = np.indices(shape).reshape(len(shape), self.x.size)
         signs = {"0": self.x == 0, "negative": self.x < 0, "positive": self.x > 0}
         places = {f"where {name} is {sign}": inside for sign, inside in signs.items()}

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..point.differences import Slope
 from ..point.report import AGREES, VERDICTS, Report, Row, figure
-from .arguments import COARSE, Part
+from .arguments import COARSE, Block
 from .patterns import Patterns, listed
 from .picture import picture
 from .search import KINK, RIGHT, SPOILT, UNSURE, WRONG, Search
@@ -20,7 +21,7 @@ class Rows(Sequence[Row]):
     """Made on demand, as there may be a million."""
 
     def __init__(self, search: Search) -> None:
-        self._parts, self._result = list(search.claim.parts.values()), search.claim.shape
+        self._parts, self._result = list(search.claim.blocks.values()), search.claim.shape
         self._x, self._claimed = search.claim.x, search.claim.claimed
         self._verdicts, self._measured = search.verdicts, search.measured
         self._sides, self._errors = search.sides, search.errors
@@ -32,23 +33,19 @@ class Rows(Sequence[Row]):
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
         at = output, entry = divmod(range(len(self))[index], self._x.size)
-        part = self._parts[bisect.bisect(self._parts, entry, key=lambda part: part.start) - 1]
-        name = part.name_of(entry)
+        block = self._parts[bisect.bisect(self._parts, entry, key=lambda block: block.start) - 1]
+        name = block.name_of(entry)
         if len(self._claimed) > 1:
-            name = f"d{Part('f', self._result, 0).name_of(output)}/d{name}"
+            name = f"d{Block('f', self._result, 0).name_of(output)}/d{name}"
         gradient, verdict = float(self._claimed[at]), self._verdicts[at]
-        *found, slope = map(_known, self._sides[:, output, entry], self._errors[:, output, entry])
+        *found, slope = (
+            Slope(float(value), 4 * float(error)).rounded()
+            for value, error in zip(self._sides[:, *at], self._errors[:, *at], strict=True)
+        )
         confirmed = [gradient if verdict == RIGHT else None] * 2  # by its group
         left, right = found if self._measured[at] else confirmed
         row = Row(name, float(self._x[entry]), gradient, left, right, VERDICTS[verdict])
         return row._replace(message=_sentence(row, slope))
-
-
-def _known(slope: float, error: float) -> float:
-    """Without the digits that were not measured."""
-    if not 0 < error < math.inf:
-        return float(slope)
-    return round(float(slope), -math.floor(math.log10(error)))
 
 
 def _sentence(row: Row, slope: float) -> str:
@@ -59,29 +56,38 @@ def _sentence(row: Row, slope: float) -> str:
         return f"f has a kink or a jump here: {row.sides_differ()}"
     start = f"The gradient for {row.name} is {figure(row.gradient)}"
     if verdict == WRONG:
-        return f"{start}, but the slope is {figure(slope, 8)}."
+        digits = _digits_alike(row.gradient, slope)
+        alike = f": they agree to {digits} digits" * (digits > 1)
+        return f"{start}, but the slope is {figure(slope, 8)}{alike}."
     if verdict == SPOILT:
         return f"{start}, as floats overflow or underflow. The slope is {figure(slope, 8)}."
     if row.left is None or math.isnan(slope):
         return f"The slope in {row.name} cannot be measured finely enough here."
-    return f"{start} and the slope about {figure(slope, 8)}, but rounding may explain that."
+    return f"{start} and the slope about {figure(slope, 8)}, but rounding leaves that in doubt."
+
+
+def _digits_alike(gradient: float, slope: float) -> int:
+    off = abs(gradient - slope) / abs(slope) if slope else math.inf
+    return int(-math.log10(off)) if 0 < off < 1 else 0
 
 
 def report_of(search: Search) -> Report:
     claim, rows = search.claim, Rows(search)
-    parts = [part for part in claim.parts.values() if part.entries.size]
-    worst = {part: int(search.verdicts[:, part.entries].min()) for part in parts}
+    blocks = [block for block in claim.blocks.values() if block.entries.size]
+    worst = {block: int(search.verdicts[:, block.entries].min()) for block in blocks}
     verdict = min(worst.values())
-    faulty = [part for part in parts if worst[part] == WRONG]
-    alike: dict[str, list[Part]] = {}
-    for part in faulty:
-        alike.setdefault(_mistake(search, part, rows), []).append(part)
+    faulty = [block for block in blocks if worst[block] == WRONG]
+    alike: dict[str, list[Block]] = {}
+    for block in faulty:
+        alike.setdefault(_mistake(search, block, rows), []).append(block)
     sentences = []
     for words, some in list(alike.items())[:4]:
         example = rows[_wrong_rows(search, some[0])[0]].message
         example = example.replace("The gradient for", "For").replace(" is ", " it is ", 1)
         sentences.append(f"The gradient for {listed([p.name for p in some])} {words}. {example}")
-    if rest := [part.name for some in list(alike.values())[4:] for part in some]:
+    if verdict == WRONG and not search.limits.rtol:
+        sentences += _rtol_advice(search)
+    if rest := [block.name for some in list(alike.values())[4:] for block in some]:
         sentences.append(f"It is wrong for {listed(rest)} too.")
     # What was measured comes first, and of that the worst.
     order = np.argsort((search.verdicts + 5 * ~search.measured).ravel(), kind="stable")
@@ -91,8 +97,8 @@ def report_of(search: Search) -> Report:
     if verdict not in (WRONG, RIGHT):
         sentences.append(rows[first].message)
 
-    good = [part for part in parts if worst[part] == RIGHT]
-    off = max((search.off[:, part.entries].max() for part in good), default=None)
+    good = [block for block in blocks if worst[block] == RIGHT]
+    off = max((search.off[:, block.entries].max() for block in good), default=None)
     digits = None if off is None else int(-math.log10(max(off, search.limits.epsilon)))
     resolution = 10.0 ** (1 - (digits or 0))
     if verdict == RIGHT:
@@ -102,20 +108,19 @@ def report_of(search: Search) -> Report:
             name = rows[int(unseen.argmax())].name
             sentences.append(f"Those digits do not reach its smallest entries, such as {name}.")
     elif good:
-        names = listed([part.name for part in good])
+        names = listed([block.name for block in good])
         sentences.append(f"The gradient is right for {names}, to {digits} digits.")
-    ways = ["high precision" if precise else "floats" for precise in sorted(search.references)]
-    reference = " and ".join(ways)
-    kind = {gap: name for name, gap in COARSE.items()}.get(search.limits.epsilon)
-    weighted = claim.upstream is not None and claim.y.size > 1
-    sentences.append(
-        f"The slopes were measured in {reference}"
-        + ", for a random upstream gradient" * weighted
-        + (f", and the code is judged as {kind}." if kind else ".")
-    )
+    if search.limits.rtol:
+        sentences.append(f"It was judged with rtol={search.limits.rtol:g}.")
+    if unchecked := list(claim.unchecked()):
+        sentences.append(f"Not checked, for want of a gradient: {listed(unchecked)}.")
+    if claim.upstream is not None and claim.y.size > 1:
+        sentences.append("The upstream gradient was random.")
+    if kind := {gap: name for name, gap in COARSE.items()}.get(search.limits.epsilon):
+        sentences.append(f"The code is judged as {kind}.")
     grids = {
-        part.name: search.verdicts[:, part.entries].reshape(claim.shape + part.shape)
-        for part in parts
+        block.name: search.verdicts[:, block.entries].reshape(claim.shape + block.shape)
+        for block in blocks
     }
     return Report(
         VERDICTS[verdict],
@@ -123,27 +128,35 @@ def report_of(search: Search) -> Report:
         float(claim.outputs(claim.y)[0]) if len(claim.claimed) == 1 else math.nan,
         rows,
         digits=digits,
-        reference=reference,
-        picture=picture(grids) if verdict != RIGHT and len(rows) > len(parts) else "",
+        reference="floats",
+        picture=picture(grids) if verdict != RIGHT and len(rows) > len(blocks) else "",
         shown=shown if len(rows) > 8 else None,
     )
 
 
-def _wrong_rows(search: Search, part: Part) -> list[int]:
-    outputs, entries = np.nonzero(search.verdicts[:, part.entries] == WRONG)
-    return list(outputs * search.claim.x.size + part.entries[entries])
+def _rtol_advice(search: Search) -> list[str]:
+    """If all that is wrong is a little off, the gradient may be approximate by design."""
+    off = abs(search.sides[2] - search.claim.claimed) / search.limits.largest
+    if not off[search.verdicts == WRONG].max() < 0.01:
+        return []
+    return ["If it is approximate by design, say how far with rtol=."]
 
 
-def _mistake(search: Search, part: Part, rows: Rows) -> str:
+def _wrong_rows(search: Search, block: Block) -> list[int]:
+    outputs, entries = np.nonzero(search.verdicts[:, block.entries] == WRONG)
+    return list(outputs * search.claim.x.size + block.entries[entries])
+
+
+def _mistake(search: Search, block: Block, rows: Rows) -> str:
     """To follow "The gradient for W"."""
-    words = Patterns(search, part).words()
-    if part.entries.size <= _SMALL and (search.verdicts[:, part.entries] == UNSURE).any():
-        search.halve(part, _SMALL)
-        words = Patterns(search, part).words()
-    verdicts, found = search.verdicts[:, part.entries], _wrong_rows(search, part)
+    words = Patterns(search, block).words()
+    if block.entries.size <= _SMALL and (search.verdicts[:, block.entries] == UNSURE).any():
+        search.halve(block, _SMALL)
+        words = Patterns(search, block).words()
+    verdicts, found = search.verdicts[:, block.entries], _wrong_rows(search, block)
     if words or verdicts.size == 1:
         return words or "is wrong"
-    if not search.claim.claimed[:, part.entries].any():
+    if not search.claim.claimed[:, block.entries].any():
         return "is 0 everywhere"
     if len(found) == verdicts.size:
         return f"is wrong in all {verdicts.size} entries"

@@ -163,13 +163,55 @@ def test_leaves_no_files(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["mine.py"]
 
 
+@pytest.mark.parametrize("low", [-5, -3.07, 0.18, 4.9])
+def test_a_band_of_one_percent_is_always_met(low):
+    square, few = square_but_for(lambda x: low < x < low + 0.1), settings(max_examples=1)
+    with pytest.raises(AssertionError, match="wrong"):
+        assert_gradients(lambda n, x: n * square(x), st.integers(1, 3), (-5, 5), settings=few)
+
+
+def test_a_softplus_that_tests_its_threshold_on_the_output():
+    def softplus(x):
+        return x if x > 1 / 3 else math.log1p(math.exp(3 * x)) / 3
+
+    def slope(x):
+        return 1.0 if softplus(x) > 1 / 3 else 1 / (1 + math.exp(-3 * x))
+
+    for _ in range(5):
+        with pytest.raises(AssertionError, match=r"wrong at \(0\.[123]"):
+            assert_gradients(
+                softplus, (-5, 5), grad=slope, settings=settings(max_examples=9, derandomize=False)
+            )
+
+
+def test_rtol_and_cache_are_passed_on():
+    def forward(x):
+        return math.sin(x), math.cos(x)
+
+    def back(up, cosine):
+        return 1.0001 * up * cosine
+
+    options = {"vjp": back, "cache": True, "settings": settings(max_examples=4)}
+    assert_gradients(forward, (0, 1), rtol=1e-3, **options)
+    with pytest.raises(AssertionError, match="cache=True, rtol=1e-05"):
+        assert_gradients(forward, (0, 1), rtol=1e-5, **options)
+
+
+def test_a_function_of_pytorch_is_told_what_it_needs():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(TypeError, match=r"map\(torch.tensor\)"):
+        assert_gradients(torch.tanh, (-5, 5))
+    few = settings(max_examples=10)
+    assert_gradients(torch.tanh, st.floats(-5, 5).map(torch.tensor), settings=few)
+
+
 def test_follows_the_users_settings():
-    few = len(points_tried((0, 1), settings=settings(max_examples=5)))
-    assert few * 5 < len(points_tried((0, 1)))
+    few = len(points_tried(st.floats(0, 1), settings=settings(max_examples=5)))
+    assert few * 5 < len(points_tried(st.floats(0, 1)))
     settings.register_profile("few", settings(), max_examples=5)
     settings.load_profile("few")
     try:
-        assert len(points_tried((0, 1))) <= 6 * 5
+        assert len(points_tried(st.floats(0, 1))) <= 5 * 5
     finally:
         settings.load_profile("seeded")
 

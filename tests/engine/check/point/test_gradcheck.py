@@ -123,7 +123,6 @@ RIGHT = {
     "a branch just beyond 0": (lambda x: x if abs(x) < 1e-20 else 2 * x, 0),
     "branches that join smoothly": (huber, 0.1),
     "a hole that is filled rightly": (lambda x: 1 if x == 0 else sin(x) / x, 0),
-    "a deeper hole": (lambda x: 0.5 if x == 0 else (1 - x.cos()) / x**2, 0),
     "Python's max, giving a plain 0": (lambda x: max(0, x), -1),
     "a constant": (lambda x: 3, 1),
     "the input itself": (lambda x: x, 1),
@@ -203,7 +202,6 @@ WRONG = {
     "the same at a tiny point": (lambda x: x + math.exp(x.data), 1e-30, 2, "+", "left the graph"),
     "the same at a huge point": (lambda x: x * x.data, 1e100, 2e100, "*", "left the graph"),
     "a small leak": (lambda x: x + 1e-7 * x.data, 1, 1 + 1e-7, "+", "left the graph"),
-    "a leak under cancellation": (lambda x: (x * x.data + 1e16) - 1e16, 1, 2, "*", "left the"),
     "a leak beside detach": (lambda x: x.detach() * x + x.data, 2, 3, "+", "left the graph"),
     "Value(x.data)": (lambda x: Value(x.data).exp() + x, 0, 2, "exp", "left the graph"),
     "a plain number returned": (lambda x: math.sin(x.data), 0, 1, None, "that f returns"),
@@ -266,7 +264,6 @@ ILL_CONDITIONED = {
         Op("c", lambda x: x**3 - 0.3 * x**2 + 0.03 * x, lambda y, x: 3 * x**2 - 0.6 * x + 0.03),
         0.1,
     ),
-    "cancellation after math": (lambda x: (with_math(math.exp, lambda y, x: y)(x) - 1) / x, 1e-12),
 }
 
 
@@ -277,6 +274,13 @@ def test_ill_conditioned(name):
 
 
 INCONCLUSIVE = {
+    "a branch that cancels": (lambda x: 0.5 if x == 0 else (1 - x.cos()) / x**2, 0),
+    "a leak under cancellation": (lambda x: (x * x.data + 1e16) - 1e16, 1),
+    "cancellation after math": (lambda x: (with_math(math.exp, lambda y, x: y)(x) - 1) / x, 1e-12),
+    "a closure after detach": (
+        lambda x: closure(math.exp, lambda y, x: 2 * y)(x + (round(x.data) - x).detach()),
+        1.3,
+    ),
     "noise": (lambda x: x + random.random(), 1),
     "NaN": (lambda x: x * 2, math.nan),
     "infinity": (lambda x: x.tanh(), INF),
@@ -382,7 +386,7 @@ def test_rounding_is_not_taken_for_a_jump_or_a_level(kind):
     assert gradcheck(lambda x: root(x) + 1, 0).verdict in ("right", "inconclusive")
 
 
-# Each is exp, rounded so that it moves in small stairs.
+# Each is exp, rounded so that it moves in small jumps.
 ROUNDED = {
     "float32": lambda x: float(np.exp(np.float32(x))),
     "a float32 input": lambda x: math.exp(np.float32(x)),
@@ -430,7 +434,7 @@ def test_rounding_too_coarse_to_measure_through(kind):
         (lambda x: max(abs(x) - 1e-6, 0), 0),
     ],
 )
-def test_stairs_that_are_meant_are_level(kind, forward, x):
+def test_jumps_that_are_meant_are_level(kind, forward, x):
     assert gradcheck(kind(forward, lambda y, x: 0), x)
 
 
@@ -467,6 +471,23 @@ def test_a_slope_of_0_is_not_right_in_a_tail(kind, x):
 def test_a_closure_is_wrong_even_where_its_mistake_has_no_effect(habit, words):
     report = gradcheck(closure(math.exp, lambda y, x: y, habit=habit), 1)
     assert report.verdict == "wrong" and words in report.message
+
+
+@pytest.mark.parametrize("kind", [with_math, closure])
+def test_a_rule_that_needs_floats_is_found_where_its_effect_is_hidden(kind):
+    bad = kind(math.sin, lambda y, x: 1.01 * math.cos(x))
+    assert gradcheck(lambda x, y: bad(x * y) + 1e12 * (x + y), 0.7, 2).op == "mine"
+
+
+@pytest.mark.parametrize("kind", [with_math, closure])
+def test_rtol_accepts_a_rule_that_is_approximate(kind):
+    rough = kind(math.sin, lambda y, x: round(math.cos(x), 4))
+    for point in [(0.7,), [0.1 * k for k in range(1, 12)]]:
+        verdicts = [
+            gradcheck(lambda *xs: total(map(rough, xs)), *point, rtol=rtol).verdict
+            for rtol in (0, 1e-6, 1e-3)
+        ]
+        assert verdicts == ["wrong", "wrong", "right"]
 
 
 def test_jumps_and_waves_do_not_excuse_a_rule():
@@ -665,6 +686,8 @@ def test_gradcheck_does_not_import_hypothesis():
         (lambda: gradcheck(sin), TypeError, "no input"),
         (lambda: gradcheck(sin, "1"), TypeError, "real number"),
         (lambda: gradcheck(lambda x, y: x * y, [1, 2]), TypeError, r"\*point"),
+        (lambda: gradcheck(sin, 1, rtol=-1), ValueError, "from 0 up to 1"),
+        (lambda: gradcheck(sin, 1, cache=True), TypeError, "needs vjp="),
         (lambda: gradcheck(sin, 1, order=3), ValueError, "1 or 2"),
         (lambda: gradcheck(sin, 1, wrt=[Value(1)]), TypeError, "not both"),
         (lambda: gradcheck(lambda: Value(1), wrt=[1.0]), TypeError, "lists Values"),

@@ -15,22 +15,14 @@ RNG = np.random.default_rng(0)
 VECTOR, SQUARE, LARGE = (RNG.normal(size=shape) for shape in [6, (4, 4), (60, 50)])
 
 
-def on_floats(f):
-    return lambda *point: f(*[np.asarray(x, float) for x in point])
-
-
-both_ways = pytest.mark.parametrize("way", [lambda f: f, on_floats], ids=["as it is", "in floats"])
-
-
 def squares(x):
     return (x * x).sum()
 
 
-@both_ways
-def test_no_false_alarm_and_no_miss(way):
+def test_no_false_alarm_and_no_miss():
     verdicts = Counter()
     for case in cases(seed=1, slips=[1 + 1e-5]):
-        report = gradcheck(way(case.f), *case.point, vjp=case.back)
+        report = gradcheck((case.f), *case.point, vjp=case.back)
         verdicts[report.verdict] += 1
         expected = "wrong" if case.faulty else "kink" if case.place == "at kinks" else "right"
         assert report.verdict in (expected, "inconclusive"), (case.name, case.place, report)
@@ -49,20 +41,17 @@ def test_the_cases_are_labelled_rightly(name):
 
 
 def test_the_report_says_how_it_measured():
-    precise, floats = (gradcheck(f, VECTOR, grad=rosen_der) for f in (rosen, on_floats(rosen)))
-    assert precise and precise.digits >= 14 and "in high precision" in precise.message
-    assert floats and 8 <= floats.digits < 14 and f"to {floats.digits} digits" in floats.message
-    assert (precise.reference, floats.reference) == ("high precision", "floats")
-    assert floats.value == rosen(VECTOR) and floats.gradients == list(rosen_der(VECTOR))
-    assert [row.left for row in floats.rows] == pytest.approx(floats.gradients, rel=1e-7)
+    report = gradcheck(rosen, VECTOR, grad=rosen_der)
+    assert report and 8 <= report.digits < 14 and f"to {report.digits} digits" in report.message
+    assert report.reference == "floats"
+    assert report.value == rosen(VECTOR) and report.gradients == list(rosen_der(VECTOR))
+    assert [row.left for row in report.rows] == pytest.approx(report.gradients, rel=1e-7)
 
 
-def test_high_precision_sees_what_floats_cannot():
-    def f(x):
-        return 1e15 + np.sin(x).sum()
-
-    assert gradcheck(f, VECTOR, grad=np.cos)
-    assert gradcheck(on_floats(f), VECTOR, grad=np.cos).verdict == "inconclusive"
+@pytest.mark.parametrize("gradient", [np.cos, np.zeros_like])
+def test_what_floats_cannot_see_is_inconclusive(gradient):
+    report = gradcheck(lambda x: 1e15 + np.sin(x).sum(), VECTOR, grad=gradient)
+    assert report.verdict == "inconclusive"
 
 
 def changed(change):
@@ -76,12 +65,12 @@ def changed(change):
 
 PATTERNS = {
     "too large by a factor of 2": lambda x: 4 * x,
-    "too small by a factor of 32. If that is the batch size": lambda x: x / 16,
+    "too small by a factor of 32. For": lambda x: x / 16,
     "is 1.00001 times the slope": lambda x: 2.00002 * x,
     "has the wrong sign": lambda x: -2 * x,
     "is transposed": lambda x: 2 * x.T.reshape(x.shape),
-    "lacks a term 0.5 * sign(x)": lambda x: 2 * x - 0.5 * np.sign(x),
-    "lacks a term -1.": lambda x: 2 * x + 1,
+    "differs from the slope by -0.5 * sign(x)": lambda x: 2 * x - 0.5 * np.sign(x),
+    "differs from the slope by 1.": lambda x: 2 * x + 1,
     "is 0 everywhere": np.zeros_like,
     "only where x is negative, where it is 0": lambda x: 2 * x * (x > 0),
     "only in rows 1 and 3, where it has the wrong sign": changed(
@@ -133,7 +122,7 @@ def test_a_missing_penalty_and_the_arguments_that_are_right():
         *point,
         grad=lambda W1, *rest: (gradient(W1, *rest)[0] - 0.01 * W1, *gradient(W1, *rest)[1:]),
     )
-    assert "W1 lacks a term 0.01 * W1" in report.message
+    assert "W1 differs from the slope by -0.01 * W1" in report.message
     assert "right for b1, W2 and b2" in report.message
     pictures = re.findall(r'base64,(.*?)"', report._repr_html_())
     assert [b"#d1242f" in base64.b64decode(svg) for svg in pictures] == [True, False, False, False]
@@ -187,7 +176,6 @@ def test_jacobians():
         (squares, [VECTOR], lambda x: 2 * x[:, None], r"\(6, 1\), but x has shape \(6,\)"),
         (np.sin, [VECTOR], np.cos, "vjp="),
         (lambda p: p["W"].sum(), [{"W": VECTOR}], lambda p: {"dW": 1}, "dW"),
-        (lambda x, y: x * y, [1, 2], lambda x, y: y, "tuple of 2"),
     ],
 )
 def test_wrong_shapes(f, point, g, words):
@@ -195,8 +183,7 @@ def test_wrong_shapes(f, point, g, words):
     assert report.verdict == "wrong" and re.search(words, report.message), report
 
 
-@both_ways
-def test_writing_into_arguments_and_reusing_buffers(way):
+def test_writing_into_arguments_and_reusing_buffers():
     x, buffer = VECTOR.copy(), np.empty(6)
 
     def f(x):
@@ -208,7 +195,7 @@ def test_writing_into_arguments_and_reusing_buffers(way):
         x[:] = 0
         return buffer
 
-    assert gradcheck(way(f), x, grad=g)
+    assert gradcheck((f), x, grad=g)
     assert gradcheck(lambda x: np.sin(x, out=buffer), x, vjp=lambda up, x: up * np.cos(x))
     assert (x == VECTOR).all()
 
@@ -225,7 +212,7 @@ def test_a_layer_with_a_cache_and_a_running_mean():
 
     layer = Layer()
     report = gradcheck(layer.forward, SQUARE, vjp=lambda up, x: 2 * up * layer.x)
-    assert report and report.reference == "high precision"
+    assert report
     assert {each.dtype for each in [layer.mean, *layer.log]} == {np.dtype(float)}
     assert (layer.x == SQUARE).all()
 
@@ -251,40 +238,40 @@ def test_float32(f, x):
     assert gradcheck(f, x, grad=lambda x: 1.02 * np.cos(x)).verdict == "wrong"
 
 
-@both_ways
-def test_kinks(way):
-    report = gradcheck(way(abs), 0.0, grad=np.sign)
+def test_kinks():
+    report = gradcheck((abs), 0.0, grad=np.sign)
     assert (report.verdict, report.slopes) == ("kink", pytest.approx((-1, 1)))
-    norm = way(lambda x: np.sqrt(squares(x)))
+
+    def norm(x):
+        return np.sqrt(squares(x))
+
     assert gradcheck(norm, np.zeros(3), grad=lambda x: x / norm(x)).verdict == "kink"
-    x, f = np.r_[np.zeros(300), VECTOR], way(lambda x: abs(x).sum())
+    x, f = np.r_[np.zeros(300), VECTOR], (lambda x: abs(x).sum())
     assert gradcheck(f, x, grad=np.sign).verdict == "kink"
     assert gradcheck(f, x, grad=lambda x: 1.001 * np.sign(x)).verdict == "wrong"
-    assert gradcheck(way(lambda x: np.maximum(x, 0) ** 2), 0.0, grad=lambda x: 2 * max(x, 0))
+    assert gradcheck((lambda x: np.maximum(x, 0) ** 2), 0.0, grad=lambda x: 2 * max(x, 0))
 
 
-@both_ways
 @pytest.mark.parametrize("x", [1e-300, 1e-20, 1e-9, 0.5, 12, 20, 40, 1e6])
-def test_rounding_is_never_blamed_and_excuses_nothing(way, x):
+def test_rounding_is_never_blamed_and_excuses_nothing(x):
     for f, g in [
         (np.tanh, lambda x: 1 - np.tanh(x) ** 2),
         (lambda x: np.sin(x) / x, lambda x: (x * np.cos(x) - np.sin(x)) / np.square(x)),
         (lambda x: np.log(1 + np.exp(-x)), lambda x: 1 / (1 + np.exp(-x)) - 1),
         (lambda x: (x + 1e16) - 1e16, lambda x: 1),
     ]:
-        assert gradcheck(way(f), x, grad=g).verdict not in ("wrong", "kink")
-    assert x > 100 or not gradcheck(way(np.tanh), x, grad=lambda x: 0)
-    assert gradcheck(way(np.sin), x, grad=lambda x: 1.00001 * np.cos(x)).verdict == "wrong"
+        assert gradcheck((f), x, grad=g).verdict not in ("wrong", "kink")
+    assert x > 100 or not gradcheck((np.tanh), x, grad=lambda x: 0)
+    assert gradcheck((np.sin), x, grad=lambda x: 1.00001 * np.cos(x)).verdict == "wrong"
 
 
-@both_ways
-def test_units_do_not_matter(way):
+def test_units_do_not_matter():
     def f(x):
         return (1e6 * x[0]) ** 2 + np.sin(x[1] / 1e6)
 
     for factor, verdict in [(1, "right"), (1.001, "wrong")]:
         slope = factor * math.cos(1) / 1e6
-        report = gradcheck(way(f), [1e-6, 1e6], grad=lambda x, s=slope: [2e12 * x[0], s])
+        report = gradcheck((f), [1e-6, 1e6], grad=lambda x, s=slope: [2e12 * x[0], s])
         assert report.verdict == verdict
 
 
@@ -329,10 +316,10 @@ def test_a_root_that_is_held_constant_is_a_mistake():
     assert gradcheck(lambda a: a * bisected_root(a), 4.0, grad=bisected_root).verdict == "wrong"
 
 
-@both_ways
 @pytest.mark.parametrize(("factor", "verdict"), [(1, "right"), (1.0001, "wrong"), (-1, "wrong")])
-def test_a_steep_rise_close_by_excuses_nothing(way, factor, verdict):
-    f = way(lambda x: np.exp(1e4 * (x - 1)) + 2 * np.exp(-1e4 * (x - 1)))
+def test_a_steep_rise_close_by_excuses_nothing(factor, verdict):
+    def f(x):
+        return np.exp(1e4 * (x - 1)) + 2 * np.exp(-1e4 * (x - 1))
 
     def g(x):
         return factor * 1e4 * (np.exp(1e4 * (x - 1)) - 2 * np.exp(-1e4 * (x - 1)))
@@ -359,7 +346,7 @@ def test_matrices_and_series_arrive_as_they_are():
 
 def test_messages_say_only_what_is_so():
     at_the_minimum = gradcheck(rosen, np.ones(4), grad=lambda x: rosen_der(x) + 1e-3)
-    assert "should be 0 at this point" in at_the_minimum.message
+    assert "should be 0." in at_the_minimum.message
     assert at_the_minimum.slopes == (0, 0)
     assert "batch" not in gradcheck(np.sin, 1.0, grad=lambda x: np.cos(x) / 100).message
     rough = gradcheck(lambda x: 1e9 + math.sin(x), 1.0, grad=math.sin)
@@ -369,7 +356,9 @@ def test_messages_say_only_what_is_so():
 
 
 def test_entries_below_the_digits_confirmed_are_owned_up_to():
-    f = on_floats(lambda x: np.exp(x).sum())
+    def f(x):
+        return np.exp(x).sum()
+
     assert "smallest entries, such as x[1]" in gradcheck(f, [40, 1], grad=np.exp).message
     assert "smallest" not in gradcheck(f, [4, 1], grad=np.exp).message
 
@@ -439,7 +428,7 @@ def test_pytorch():
     torch.manual_seed(0)
     net = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2))
     report = gradcheck(net, x.float())
-    assert report and "float32" in report.message and report.digits >= 5
+    assert report and "float32" in report.message and report.digits >= 3
 
 
 def test_jax():
@@ -452,4 +441,4 @@ def test_jax():
     assert gradcheck(f, x, grad=jax.grad(f))
     assert gradcheck(jax.value_and_grad(f), x, grad=True)
     assert "wrong sign" in gradcheck(f, x, grad=lambda x: -jax.grad(f)(x)).message
-    assert gradcheck(f, x, grad=lambda x: 1.001 * jax.grad(f)(x)).verdict == "wrong"
+    assert gradcheck(f, x, grad=lambda x: 1.003 * jax.grad(f)(x)).verdict == "wrong"

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..point import richardson
-from ..point.differences import close
-from ..point.stairs import hidden_by_rounding
-from .arguments import COARSE, EPSILON, Array, in_float64
+from ..point.differences import SIDES, UNKNOWN, close
+from .arguments import COARSE, EPSILON, Array
 from .claim import Claim, scattered
+from .frameworks import in_float64
 
 _RATIO = 2.6  # between one step and the next
 _STEPS = _RATIO ** np.arange(4)
@@ -35,50 +35,38 @@ _ONE_SIDED = np.array([_extrapolation(_STEPS), _extrapolation(_STEPS[:3])])
 _ACROSS = np.array([_extrapolation(_STEPS[:count] ** 2) for count in (3, 2, 1)])
 
 
-class InFloats:
-    def __init__(self, claim: Claim) -> None:
-        self.claim, self.widen, self.y, self.epsilon = claim, False, claim.y, claim.epsilon
-        if self.epsilon > EPSILON:
-            self._try_float64()
-        elif self._is_float32_inside():
-            self.epsilon = claim.gradient_epsilon = COARSE["float32"]
+class Differencer:
+    """With `widen`, f is run in float64, whatever precision it was written for."""
+
+    def __init__(self, claim: Claim, widen: bool) -> None:
+        self.claim, self.widen = claim, widen
+        self.y = self._at(claim.x) if widen else claim.y
+        self.epsilon = EPSILON if widen else claim.epsilon
+        if self.epsilon == EPSILON and self._is_float32_inside():
+            self.epsilon = COARSE["float32"]
         weights = 1.0 if claim.upstream is None else claim.upstream
         whole = np.hypot.reduce(weights * self.y, keepdims=True, initial=0)
         self.size = np.abs(self.y) if claim.upstream is None or self.y.size == 1 else whole
 
-    def _try_float64(self) -> None:
-        """Most code for float32 runs in float64 too, and then has slopes that can be measured."""
-        x = self.claim.x
-        points = (
-            x,
-            x + 0.1 * scattered(x.size, 4) * np.where(x, x, 1),
-        )  # to be sure it is the same f
-        narrow, self.widen = list(map(self.at, points)), True
-        wide = list(map(self.at, points))
-        self.widen = all(map(is_same_result, wide, narrow, [self.epsilon] * 2))
-        if self.widen:
-            self.y = wide[0]
-            self.epsilon = self.epsilon if self._is_float32_inside() else EPSILON
-
     def _is_float32_inside(self) -> bool:
         """`float(loss)` hides the kind of a result, but not that its last digits are all 0."""
         x = self.claim.x
-        moved = self.at(x + 1e-3 * scattered(x.size, 1) * np.where(x, x, 1))
+        moved = self._at(x + 1e-4 * scattered(x.size, 1) * np.where(x, x, 1))
         moved = moved[(moved != self.y) & np.isfinite(moved)]
         fine = np.frexp(moved)[0] * 2**12 % 1  # a whole number such as floor gives is no evidence
         return bool(fine.any() and (moved.astype(np.float32) == moved).all())
 
-    def at(self, x: Array) -> Array:
+    def _at(self, x: Array) -> Array:
         try:
             with in_float64() if self.widen else nullcontext():
                 return self.claim.flat(self.claim.result(self.claim.arguments_at(x, self.widen)))
         except Exception:  # f refuses this point, in whatever way
-            return np.full_like(self.y, math.nan)
+            return np.full_like(self.claim.y, math.nan)
 
     def change(self, entries: Array, moves: Array | float) -> Array:
         x = self.claim.x.copy()
         x[entries] += moves
-        return self.claim.outputs(self.at(x) - self.y)
+        return self.claim.outputs(self._at(x) - self.y)
 
     def slopes(self, entries: Array, direction: Array, enough: Callable[[Slopes], bool]) -> Slopes:
         """Tries shorter steps and then longer ones, until the result is good `enough`."""
@@ -99,7 +87,7 @@ class InFloats:
             across = np.where(fewer, across[1:], across[:2])
             best, rougher = np.concatenate([sides, across[:, None]], axis=1)
             errors = abs(best - rougher) + np.array([[4], [4], [1]]) * rounding / _RATIO**rung
-            if rung < start and moving.any():  # level only this close up: the stairs of rounding
+            if rung < start and moving.any():  # level only this close up, so it is quantised
                 errors[:, moving & ~table[0].any(axis=0)] = math.inf
             return Slopes(best, np.where(np.isfinite(best), errors, math.inf))
 
@@ -114,53 +102,38 @@ class InFloats:
         for rung in range(start + 1, -1):
             if enough(best) or idle == 3:
                 break
-            best, before = _better(best, estimate(rung)), best
-            idle = 0 if (best.errors < before.errors).any() else idle + 1
+            longer = estimate(rung)
+            if (longer.errors > 8 * best.errors).all():
+                break  # f bends, and further on a loop in it may never end
+            idle = 0 if (longer.errors < best.errors).any() else idle + 1
+            best = _better(best, longer)
         return best
 
     def careful_slopes(self, entry: int, output: int) -> Slopes:
-        """For one entry, at every size of step: slow, but not fooled by jumps, waves or stairs."""
+        """For one entry, at every size of step: slow, but not fooled by jumps or waves."""
         x, claimed = float(self.claim.x[entry]), float(self.claim.claimed[output, entry])
-        y = float(self.size[output])  # which rounds the course as the result itself is rounded
-        seen: dict[float, float] = {0.0: y}
+        y = float(self.size[output])  # which rounds the curve as the result itself is rounded
 
-        def course(step: float) -> float:
-            if step not in seen:
-                seen[step] = y + float(self.change(np.array([entry]), step)[output])
-            return seen[step]
+        def curve(step: float) -> float:
+            return y + float(self.change(np.array([entry]), step)[output]) if step else y
 
         expected = claimed if claimed == claimed else 0.0
-        values, errors = [], []
-        for side in (-1, 1):
-            steps = richardson.ladder(x, side)
-            slope = richardson.slope_of(course, steps, x, y, expected)
-            fooled = not slope.allows(claimed) and math.isfinite(slope.value - claimed)
-            fooled = fooled and richardson.is_made_by_rounding(course, x, slope.value, claimed)
-            if math.isinf(slope.value) and slope.value != claimed:  # rounding makes tiny jumps
-                fooled |= abs(course(steps[4]) - y) < 1e-10 * max(1, y)
-            if slope.value == 0 != expected:  # level, but on stairs that may climb as claimed
-                # Far off, a solver in f may never end, so go there only if nothing moves nearer.
-                far = 1e3 * max(1, abs(x)) if course(steps[-1]) == y else steps[-1]
-                fooled |= all(close((course(h) - y) / h, expected, 0.1) for h in (-far, far))
-            values.append(slope.value)
-            errors.append(math.inf if fooled else slope.error)
-        sharper = int(values[0] != values[0] or (errors[1] < errors[0] and values[1] == values[1]))
-        return Slopes(*(np.array([*each, each[sharper]])[:, None] for each in (values, errors)))
+        sides = [richardson.slope_of(curve, x, side, expected) for side in SIDES]
+        if expected and all(side.value == 0 for side in sides):
+            far = 1e3 * max(1, abs(x))  # level here, but it may climb as claimed, in coarse jumps
+            if all(close((curve(step) - y) / step, expected, 0.1) for step in (-far, far)):
+                sides = [UNKNOWN, UNKNOWN]
+        sharper = min(sides, key=lambda side: (math.isnan(side.value), side.error))
+        return Slopes(*np.array([side[:2] for side in (*sides, sharper)]).T[:, :, None])
 
     def is_in_a_tail(self, output: int) -> bool:
         """Whether an output is level here only because its changes are lost in its last digit."""
         x, y = self.claim.x, float(self.size[output])
-        everything = np.arange(x.size)
 
         def towards_0(step: float) -> float:
-            return y + float(self.change(everything, -step * x)[output]) if step <= 1 else math.nan
+            return y + float(self.change(np.arange(x.size), step * x)[output])
 
-        return hidden_by_rounding(towards_0, [1 / 256, 1 / 64], 1.0, 0.0) == math.inf
-
-
-def is_same_result(one: Array, other: Array, epsilon: float) -> bool:
-    slack = epsilon**0.4 * abs(np.nan_to_num(other)).max() + 1e3 * epsilon
-    return one.shape == other.shape and np.allclose(one, other, 0, slack, equal_nan=True)
+        return towards_0(-1e-3) == y and not richardson.slope_of(towards_0, 1.0, -1, 0.0).sharp
 
 
 def _better(fine: Slopes, coarse: Slopes) -> Slopes:
