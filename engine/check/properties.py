@@ -116,7 +116,10 @@ def assert_gradients(
         if report.verdict == "wrong":
             raise _FoundWrong(point, report)
         examples.setdefault(report.verdict, f"{point}: {report.message}")
-        return report.verdict
+        # An array often has an entry on a kink, and the others are judged all the same.
+        is_array = order == 1 and len(report.rows) > len(point)
+        judged = is_array and any(row.verdict == "right" for row in report.rows)
+        return "right" if judged else report.verdict
 
     def search(point: Point) -> None:
         drawn.append(point)

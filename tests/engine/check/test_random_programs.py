@@ -2,7 +2,7 @@ from collections import Counter
 
 import micrograd.engine
 import pytest
-from hypothesis import find, given, settings
+from hypothesis import Phase, find, given, settings
 from mpmath_functions import MPMATH, true_value_and_gradients
 
 import chalkgrad.engine
@@ -50,7 +50,13 @@ def test_programs_cover_the_table_and_share_their_subexpressions():
         sharing.append(max(uses.values(), default=0) > 1)
 
     collect()
-    assert names >= set(KNOWN_TO_MPMATH)
+    quick = settings(max_examples=5000, phases=[Phase.generate])
+    for name in set(KNOWN_TO_MPMATH) - names:  # by chance
+        find(
+            expressions(min_size=6),
+            lambda program, name=name: any(line.op.name == name for line in program.lines),
+            settings=quick,
+        )
     assert sum(sharing) > len(sharing) / 2
 
 
