@@ -19,6 +19,7 @@ from chalkgrad.engine.plumbing.users_code import is_users
 from chalkgrad.engine.stand_ins.reals import Number, as_float, where
 
 from .loop_slips import StepWatch
+from .training.checkpoints import Checkpoints
 
 Numbers = Sequence[Number]
 Rate = float | Callable[[int], float]  # or a schedule: a function of the updates made so far
@@ -47,6 +48,9 @@ class Optimizer:
 
     MEMORY = 0  # how many numbers are remembered for each parameter
     NEEDS_LARGEST_GRADIENT = False  # True puts the step's largest |gradient| after the coefficients
+    # Only the optimiser that `fit` chooses goes back to checkpoints, and then shortens its steps.
+    checkpoints: Checkpoints | None = None
+    shortening = 1.0
 
     def __init__(self, params: Iterable[Value], lr: Rate) -> None:
         if not isinstance(params, Iterable):
@@ -82,6 +86,10 @@ class Optimizer:
     @functools.cached_property
     def _watch(self) -> StepWatch:
         return StepWatch()
+
+    def excuse_next_step(self) -> None:
+        """`fit` knows that it has made none of the slips of a hand-written loop."""
+        self._watch.is_excused = True
 
     def settings(self) -> tuple[float, ...]:
         """The present settings, checked, since they may be changed between steps."""
@@ -297,11 +305,11 @@ class Rprop(Optimizer):
         super().__init__(params, lr)
 
     def settings(self) -> tuple[float, ...]:
-        return (self._rate(),)
+        return self._rate(), self.shortening
 
     @staticmethod
     def update(w: Number, gradient: Number, memory: Numbers, coefficients: Numbers) -> Numbers:
-        lr, largest = coefficients
+        lr, shortening, largest = coefficients
         last_sign, stride, yardstick, top_share = memory
         # Terms that should cancel leave a rounding error, whose sign means nothing. It is known
         # by being tiny beside a yardstick: the largest gradient of late, of any weight.
@@ -324,7 +332,7 @@ class Rprop(Optimizer):
         stride = where(stride < _SHORTEST_STRIDE, _SHORTEST_STRIDE, stride)
         sign = where(agreement < 0, 0.0, sign)  # after a flip, rest for a step (Igel and Hüsken)
         move = lr * stride * sign + 0 * gradient  # 0 * inf is NaN, so an inf is not let pass
-        return w - move, sign, stride, yardstick, top_share
+        return w - shortening * move, sign, stride, yardstick, top_share
 
 
 _ROUNDING = 1e-12

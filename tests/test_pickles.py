@@ -37,6 +37,7 @@ KEPT = {
     "chalkgrad.nn.network": {"Layer", "MLP", "Neuron"},
     "chalkgrad.nn.notation": {"ForwardPass", "LayerPass"},
     "chalkgrad.nn.optimizers": {"Adam", "Rprop", "SGD"},
+    "chalkgrad.nn.training.checkpoints": {"Checkpoints"},
     "chalkgrad.nn.training.history": {"History", "RunFinding"},
 }
 

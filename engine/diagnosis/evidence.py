@@ -10,6 +10,7 @@ from ..graph.neurons import find_neurons
 from ..graph.traces import source_of
 from ..graph.view import GraphView
 from ..graph.wording import describe
+from ..ops.list_ops import WEIGHTED_SUM
 from ..symbol import Symbol
 from ..value import Value
 from .findings import Finding
@@ -44,6 +45,7 @@ class Evidence:
         self.closed: list[Edge] = []
         self.flat: list[Edge] = []
         self.passing: list[Edge] = []
+        self.level: list[Edge] = []  # open edges of any op whose slope is exactly 0 here
         self.spoilt_by: dict[int, Edge] = {}  # where each non-finite gradient began
         self._symbols: dict[Symbol, None] = {}  # those that the messages have used
         self._gates = {op for op in set(graph.ops) if _saturates(op) or getattr(op, "closed", None)}
@@ -56,6 +58,8 @@ class Evidence:
             is_flat = slope is not None and _saturates(op) and abs(slope) < FLAT
             edges = self.closed if slope is None else self.flat if is_flat else self.passing
             edges.append(Edge(node, position, source, upstream, slope))
+        elif slope == 0 and op is not WEIGHTED_SUM:  # whose zeros are many, and only its inputs
+            self.level.append(Edge(node, position, source, upstream, slope))
         if total and not math.isfinite(total) and source not in self.spoilt_by:
             edge = Edge(node, position, source, upstream, slope)
             self.spoilt_by[source] = self.spoilt_by.get(node, edge)

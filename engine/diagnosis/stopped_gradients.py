@@ -19,7 +19,7 @@ def dead(seen: Evidence) -> Iterator[Finding]:
     stuck = seen.always(seen.closed)
     in_loss = _loss_terms(seen.graph) if stuck else set()
     stuck = [edge for edge in stuck if edge.node not in in_loss]
-    for gates, leaves in _cut_off(seen.leaves, stuck, [], seen.graph):
+    for gates, leaves in cut_off(seen.leaves, stuck, [], seen.graph):
         first = gates[0].node
         message = (
             f"{seen.describe(first)} passes no gradient ({_in_words(seen.graph.ops[first].closed)})"
@@ -30,7 +30,7 @@ def dead(seen: Evidence) -> Iterator[Finding]:
 
 def saturated(seen: Evidence) -> Iterator[Finding]:
     reached = [leaf for leaf in seen.leaves if seen.gradients[leaf] is not None]
-    for gates, leaves in _cut_off(reached, seen.always(seen.flat), seen.closed, seen.graph):
+    for gates, leaves in cut_off(reached, seen.always(seen.flat), seen.closed, seen.graph):
         message = (
             f"{seen.describe(gates[0].node)} has a slope of only {gates[0].slope:.2g}"
             f"{_likewise(gates, seen)}. No steeper path leads to {seen.listed(leaves)}. "
@@ -70,7 +70,7 @@ def _loss_terms(graph: GraphView) -> set[int]:
     return graph.downstream(scores) - model
 
 
-def _cut_off(
+def cut_off(
     leaves: list[int], stuck: list[Edge], shut: list[Edge], graph: GraphView
 ) -> Iterator[tuple[list[Edge], list[int]]]:
     """For each op, its stuck gates that leave some leaves with no path, and those leaves."""

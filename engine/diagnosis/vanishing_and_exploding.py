@@ -10,6 +10,7 @@ from .evidence import Evidence, grouped
 from .findings import Finding
 
 TOO_MUCH = 1000  # times smaller or larger at the first layer than at the last
+SIGMOID_CURE = "A sigmoid's slope is at most 0.25: try tanh with init=xavier()."
 _MOST_LISTED = 24  # factors
 
 
@@ -59,9 +60,6 @@ def _advice(grows: bool, noun: str, first: Firing, seen: Evidence) -> str:
         )
     if noun == "step":
         return "The early steps hardly count. Try a shorter sequence, or a cell with gates."
-    cure = (
-        "A sigmoid's slope is at most 0.25: try tanh or relu"
-        if seen.graph.ops[seen.graph.number[first.output]] is ops.sigmoid
-        else "Try init=xavier() for tanh or init=he() for relu"
-    )
-    return f"The first layers will hardly learn. {cure}, or fewer layers."
+    is_sigmoid = seen.graph.ops[seen.graph.number[first.output]] is ops.sigmoid
+    cure = SIGMOID_CURE if is_sigmoid else "Try init=xavier() for tanh or init=he() for relu."
+    return f"The first layers will hardly learn. {cure}"

@@ -171,3 +171,14 @@ class Watch:
 def rehearse(call: Callable[[], T], *sources: Any) -> T:
     """Make this call of the user's `sources` with no side effect, or raise RecordingError."""
     return Watch(sources).rehearse(call)
+
+
+def dry_run(call: Callable[[], T], *sources: Any) -> T:
+    """The same, for a call that may look at numbers and branch on them."""
+    watch = Watch(sources)
+    if not watch.refusal:
+        with contextlib.suppress(_Stop):
+            result = watch._traced(call, is_real=False)
+    if watch.refusal:
+        raise watch.refusal
+    return result

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from chalkgrad.engine.stand_ins.reals import as_count
+
+from .. import initialisers
 from .examples import Floats, Indices
 
 _ROWS_AT_ONCE = 2**15  # enough to hide the cost of calling NumPy, few enough to stay in the cache
@@ -32,6 +35,34 @@ class Schedule(NamedTuple):
     rounds: int
     sweeps: bool  # each round is an epoch
     seed: int | None  # None to take the rows in order
+
+    @staticmethod
+    def of(
+        examples: int,
+        epochs: int | None,
+        steps: int | None,
+        batch_size: int | None,
+        shuffle: bool,
+        seed: object,
+    ) -> "Schedule":
+        """From `fit`'s arguments, which are checked."""
+        if (epochs is None) == (steps is None):
+            raise TypeError(
+                "give fit exactly one of epochs= (sweeps of the data) and steps= (updates)"
+            )
+        sweeps = steps is None
+        rounds = as_count(epochs if sweeps else steps, "epochs" if sweeps else "steps", least=0)
+        if batch_size is not None:
+            batch_size = as_count(batch_size, "batch_size")
+            if sweeps and batch_size >= examples:
+                batch_size = None
+        rng = initialisers.generator(seed)
+        stream = rng.getrandbits(64) if shuffle and batch_size else None
+        return Schedule(examples, batch_size, rounds, sweeps, stream)
+
+    @property
+    def has_whole_batches(self) -> bool:
+        return self.seed is None and self.largest_batch % self.examples == 0
 
     @property
     def largest_batch(self) -> int:

@@ -2,49 +2,37 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+
+import numpy as np
 
 from chalkgrad.engine import DomainError, Value, topological_order
 from chalkgrad.engine.backward import backward
-from chalkgrad.engine.graph.view import inputs_of, op_of, set_gradients
+from chalkgrad.engine.graph.view import numbers_of, op_of, set_gradients
 from chalkgrad.engine.graph.wording import describe
 from chalkgrad.engine.node import NO_PASS_YET
-from chalkgrad.engine.stand_ins.reals import is_real
 
-from ..module import values_in
 from ..optimizers import DivergenceError, Optimizer
 from . import mistakes
 from .batches import Batches
-from .examples import Examples, name_the_row
-from .sample_graphs import Specimens
+from .examples import Floats
+from .problem import ForwardPass, Problem
+
+_PASSES_KEPT = 8
+_MOST_NODES_KEPT = 200_000  # in all of them, for the sake of memory
 
 
-@dataclass
 class EagerSteps:
-    model: Callable[[Any], Any]
-    loss: Callable[[Any, Any], Any]
-    optimizer: Optimizer
-    X: Examples
-    Y: Examples
-    mean: bool  # of the batch's losses, and not their sum
-    parameters: Sequence[Value]  # the model's and the optimiser's
-    specimens: Specimens = field(default_factory=Specimens)
-    ahead: Value | None = None  # the next step's first loss, if it has been computed already
-    reaches_a_weight = True  # False from a first loss that does not, until one does or a step ends
-    is_inspected = False
-
-    def cost_of(self, outputs: Any, y: Any) -> Value:
-        """The loss on one example."""
-        cost = self.loss(outputs, y)
-        if isinstance(cost, Value):
-            return cost
-        if is_real(cost):  # as from max(0, margin)
-            return Value(cost)
-        raise TypeError(
-            f"loss(outputs, targets) must give one Value, not {type(cost).__name__}; "
-            "add up a list of them with total()"
-        )
+    def __init__(self, problem: Problem, optimizer: Optimizer, mean: bool) -> None:
+        self.problem, self.optimizer = problem, optimizer
+        self.mean = mean  # of the batch's losses, and not their sum
+        self.ahead: Value | None = None  # the next step's first loss, if it is computed already
+        self.reaches_a_weight = True  # False from a first loss that does not, until a step ends
+        # The latest graphs of a few rows, to look at a model that must not be called again.
+        self.kept: dict[int, ForwardPass] = {}
+        self._rows_to_keep: set[int] = set()
+        self.strays: dict[Value, float] = {}  # the first graph's leaves that the model did not list
+        self.model, self.loss, self.X, self.Y = problem.model, problem.loss, problem.X, problem.Y
+        self.cost_of = problem.cost_of
 
     def share(self, batch_size: int) -> float:
         """How much one example counts for."""
@@ -68,7 +56,7 @@ class EagerSteps:
         if summed and not self.reaches_a_weight:
             raise ValueError(mistakes.NO_WEIGHT_REACHED)
         self.reaches_a_weight = True
-        self.optimizer._watch.is_excused = True
+        self.optimizer.excuse_next_step()
         try:
             self.optimizer.step()
         except DivergenceError:
@@ -76,45 +64,52 @@ class EagerSteps:
             raise
         return [summed]
 
+    def weights(self) -> Floats:
+        """A copy of the present weights, in the order of the optimiser's parameters."""
+        return np.array(numbers_of(self.optimizer.params))
+
     def gradients(self) -> Sequence[float]:
-        """The last step's, in the order of the optimiser's parameters."""
+        """The last step's, in the same order."""
         return [p.grad for p in self.optimizer.params]
 
     def publish(self) -> None:
         """Leave the model ready to be looked at: its Values trained, and with no old gradients."""
-        set_gradients(self.parameters, NO_PASS_YET)
+        set_gradients(self.problem.parameters, NO_PASS_YET)
 
     def refresh(self) -> None:
-        """Take up whatever a callback has changed."""
+        """Take up whatever has been changed since `publish`."""
 
     def checked_cost(self, row: int) -> Value:
-        x, y = self.X.example(row), self.Y.example(row)
-        held = [] if self.is_inspected else mistakes.results_held(self.model)
+        held = [] if self.kept else mistakes.values_held(self.problem.model)
         try:
-            outputs = self.model(x)
-            cost = self.cost_of(outputs, y)
+            forward = self.problem.forward(row)
         except DomainError as error:
-            raise self._diverged(row, str(error)) from error
-        except Exception as error:
-            name_the_row(error, row)
-            raise
-        if not math.isfinite(cost.data):
-            first = next(n for n in topological_order(cost) if not math.isfinite(n.data))
+            raise self._diverged(row, str(error).removeprefix(f"row {row}: ")) from error
+        if not math.isfinite(forward.cost.data):
+            first = next(n for n in topological_order(forward.cost) if not math.isfinite(n.data))
             words = f"{describe(first, figure='{:.3g}'.format)} = {first.data}"
             raise self._diverged(row, f"the first node that is not finite is {words}")
-        if not (self.is_inspected and self.reaches_a_weight):
-            self._inspect(outputs, cost, held)
-        self.specimens.offer(row, outputs, cost)
-        return cost
+        if not (self.kept and self.reaches_a_weight):
+            self._inspect(forward, held)
+        if row in self._rows_to_keep:
+            self.kept[row] = forward
+            if self.strays and row == next(iter(self.kept)):  # a weight is the same leaf each time
+                nodes = set(topological_order(forward.cost))
+                self.strays = {leaf: was for leaf, was in self.strays.items() if leaf in nodes}
+        return forward.cost
 
-    def _inspect(self, outputs: Any, cost: Value, held: list[Value]) -> None:
-        nodes = set(topological_order(cost))
-        read = [value for value in held if value in nodes]
-        mistakes.refuse_results_as_weights(self.model, read, self.parameters)
-        mistakes.refuse_squashing_twice(values_in(outputs, ask=False), cost)
+    def _inspect(self, forward: ForwardPass, held: list[Value]) -> None:
+        """`held` are the Values that were in the model's attributes before this pass."""
+        problem, nodes = self.problem, set(topological_order(forward.cost))
+        read = [value for value in held if op_of(value) and value in nodes]
+        mistakes.refuse_results_as_weights(problem.model, read, problem.parameters)
+        mistakes.refuse_squashing_twice(forward.outputs, forward.cost)
         self.reaches_a_weight = not nodes.isdisjoint(self.optimizer.params)
-        self.specimens.measure(sum(map(len, map(inputs_of, filter(op_of, nodes)))))
-        self.is_inspected = True
+        if not self.kept:
+            unlisted = nodes.difference(held, problem.parameters)
+            self.strays = {node: node.data for node in unlisted if not op_of(node)}
+            count, rows = min(_PASSES_KEPT, _MOST_NODES_KEPT // len(nodes)), len(problem.X)
+            self._rows_to_keep = {forward.row, *(k * rows // count for k in range(count))}
 
     def _blame_a_slope(self, row: int, cost: Value) -> None:
         """If this example's graph has a slope that is not finite, no rate would help: name it."""
@@ -130,11 +125,12 @@ class EagerSteps:
 
     def _diverged(self, row: int, cause: str) -> DivergenceError:
         done, lr = self.optimizer.step_count, self.optimizer.lr
-        advice = (
-            f"The weights are the last finite ones; try a smaller rate than lr={lr:g}"
-            if done
-            else "No weight has been changed yet, so look at the data and the starting weights"
-        )
+        if not done:
+            advice = "No weight has been changed yet, so look at the data and the starting weights"
+        elif self.optimizer.checkpoints:  # this error is seen only if going back did not help
+            advice = "It fails at the starting weights too, so look at them and at that row"
+        else:
+            advice = f"The weights are the last finite ones; try a smaller rate than lr={lr:g}"
         return DivergenceError(
             f"training diverged at step {done + 1}, on row {row}: {cause}. {advice}"
         )

@@ -61,6 +61,30 @@ class Examples:
             return self.take(np.array(rows)).ravel()
         return np.array(_flat(self.array[list(rows)].tolist()), float)
 
+    def sample(self, most: int) -> Indices:
+        """Every row, or else this many of them, in order and the same each time."""
+        if len(self) <= most:
+            return np.arange(len(self))
+        return np.sort(np.random.default_rng(0).choice(len(self), most, replace=False))
+
+    def keys(self, rows: Indices) -> Floats:
+        """A number for each of these rows, by which to sort them and to tell them apart."""
+        if self.ragged:
+            return np.array([sum(_flat(row)) for row in self.array[rows]], float) + rows * 1e-9
+        return (self.take(rows) * np.exp(np.linspace(0, 1, self.width))).sum(axis=1)
+
+    def distinct(self, rows: Indices) -> tuple[Indices, Indices]:
+        """One of each kind among these rows, and how many there are like it."""
+        _, firsts, counts = np.unique(self.keys(rows), return_index=True, return_counts=True)
+        return rows[firsts], counts
+
+    def spread(self, rows: Indices, most: int) -> Indices:
+        """These rows, or else this many of them, evenly spread over their quantiles."""
+        if len(rows) <= most:
+            return rows
+        places = ((np.arange(most) + 0.5) * len(rows) / most).astype(np.int64)
+        return rows[np.argsort(self.keys(rows), kind="stable")[places]]
+
     def arrange(self, flat: list[Any]) -> Any:
         """Any objects, in the shape that `example` gives."""
         return np.array(flat, dtype=object).reshape(self.row_shape).tolist()

@@ -57,22 +57,26 @@ def fit(
     history = History(unit="epoch" if steps is None else "step")
     try:
         # These load NumPy, which a program that only builds networks need not wait for.
-        from .loop import train
-        from .preparation import prepare
+        from .batches import Schedule
+        from .eager_steps import EagerSteps
+        from .loop import Loop
+        from .problem import Problem
 
         if not (callback is None or callable(callback)):
             raise TypeError(f"callback is a function of the history, not {callback!r}")
+        if reduction not in ("mean", "sum"):
+            raise ValueError(f'reduction is "mean" or "sum", not {reduction!r}')
         between_calls = as_count(callback_every, "callback_every") if callback else 0
-        eager, schedule = prepare(
-            model, X, Y, loss=loss, optimizer=optimizer, epochs=epochs, steps=steps,
-            batch_size=batch_size, reduction=reduction, shuffle=shuffle, seed=seed,
-        )  # fmt: skip
-        history.optimizer = eager.optimizer
-        history.chosen = "" if optimizer else type(eager.optimizer).__name__
-        train(eager, schedule, history, native, callback, between_calls, progress)
+        problem = Problem.of(model, X, Y, loss)
+        schedule = Schedule.of(len(problem.X), epochs, steps, batch_size, shuffle, seed)
+        for data in (problem.X, problem.Y):
+            data.expect(schedule.rounds * schedule.rows_per_round)
+        history.optimizer = problem.adopt_optimizer(optimizer, schedule)
+        history.chosen = "" if optimizer else type(history.optimizer).__name__
+        eager = EagerSteps(problem, history.optimizer, mean=reduction == "mean")
+        Loop(eager, schedule, history).train(native, callback, between_calls, progress)
         if history.findings:
-            report = ["this run did not learn as it should.", *map(str, history.findings)]
-            warnings.warn("\n".join(report), TrainingWarning, stacklevel=2)
+            warnings.warn("\n".join(map(str, history.findings)), TrainingWarning, stacklevel=2)
     except BaseException as error:
         error.history = history  # type: ignore[attr-defined]
         if isinstance(error, KeyboardInterrupt):  # where it happened to strike is of no interest

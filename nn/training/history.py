@@ -2,10 +2,13 @@
 
 import pickle
 import textwrap
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from chalkgrad.engine.graph.names import counted
+
+if TYPE_CHECKING:
+    from .examples import Floats
 
 
 class RunFinding(NamedTuple):
@@ -18,11 +21,30 @@ class RunFinding(NamedTuple):
         return textwrap.fill(f"{self.kind}: {self.message}", 88, subsequent_indent="    ")
 
 
+class _Losses:
+    """`History.loss`: a list, whose floats are made when it is read.
+
+    Making a million of them would add a third to the time of the steps that they record.
+    """
+
+    def __get__(self, history: "History | None", _: object = None) -> list[float]:
+        if history is None:  # the dataclass is asking for the default
+            return None  # type: ignore[return-value]
+        losses: list[float] = vars(history)["loss"]
+        for array in vars(history).pop("_unread", ()):
+            losses += array.tolist()
+        return losses
+
+    def __set__(self, history: "History", losses: list[float] | None) -> None:
+        vars(history).pop("_unread", None)
+        vars(history)["loss"] = [] if losses is None else losses
+
+
 @dataclass(repr=False)
 class History:
     """The record of one call of `fit`. Each loss was measured before the update that it led to."""
 
-    loss: list[float] = field(default_factory=list)  # one entry for each `unit`
+    loss: _Losses = _Losses()  # one entry for each `unit`
     unit: str = "epoch"  # or "step"
     steps: int = 0  # how many updates were made
     path: str = "eager"  # or "native"
@@ -33,13 +55,24 @@ class History:
     findings: list[RunFinding] = field(default_factory=list)
     optimizer: Any = field(default=None, compare=False)
     chosen: str = ""  # the optimiser's name, if fit chose it
+    setbacks: int = 0  # how often the default optimiser went back to earlier weights
+    last_setback: str = ""  # what could not be evaluated
+    constant: float | None = None  # the loss of one answer for every row, if it was held to that
+
+    def note_losses(self, losses: "Floats") -> None:
+        vars(self).setdefault("_unread", []).append(losses)
 
     def __getstate__(self) -> dict[str, Any]:
+        state = {each.name: getattr(self, each.name) for each in fields(self)}
+        state |= vars(self)
         try:
             pickle.dumps(self.optimizer)
         except Exception:  # it holds something like a lambda, so its description goes instead
-            return vars(self) | {"optimizer": repr(self.optimizer)}
-        return vars(self)
+            state["optimizer"] = repr(self.optimizer)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(History()) | state)  # an older pickle lacks some attributes
 
     def __repr__(self) -> str:
         # No time is shown, so that a seeded notebook prints the same on every run.
@@ -48,7 +81,11 @@ class History:
             parts.append(counted(self.steps, "step"))
         if self.loss:
             parts.append(f"loss {self.loss[0]:.4g} → {self.loss[-1]:.4g}")
+            if self.constant and not self.findings and abs(self.loss[-1] / self.constant - 1) < 0.1:
+                parts[-1] += f" beside a constant's {self.constant:.4g}"
         parts += filter(None, [self.chosen, self.path])
+        if self.setbacks:
+            parts.append(f"went back {counted(self.setbacks, 'time')}")
         if self.replayed:
             parts.append(f"{counted(self.replayed, 'step')} redone eagerly")
         if self.stopped:

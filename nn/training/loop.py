@@ -1,120 +1,168 @@
-"""What surrounds the steps on either path: the history, the progress bar and the callback."""
+"""What surrounds the steps on either path: the history, the callback, going back, the verdict."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
-from chalkgrad.engine import Value
+from chalkgrad.engine import DomainError, Value
 from chalkgrad.engine.node import NO_PASS_YET
 from chalkgrad.engine.plumbing.hooks import before_pass
 from chalkgrad.engine.plumbing.progress import Progress
 
 from ..optimizers import DivergenceError, despite_interrupt
-from . import post_mortem
-from .batches import Schedule
+from . import mistakes
+from .batches import Batches, Schedule
+from .checkpoints import Checkpoints, shortened
 from .eager_steps import EagerSteps
 from .examples import Floats
-from .history import History
+from .history import History, RunFinding
 from .native_steps import NativeSteps, choose_steps
-from .sample_graphs import Specimens
+from .post_mortem import findings_of, scale_findings
+from .verdict import FEWEST_STEPS, Curve, Scores, score
 
-_FEW_EPOCHS = 20
-
-
-def train(
-    eager: EagerSteps,
-    schedule: Schedule,
-    history: History,
-    native: bool | None,
-    callback: Callable[[History], object] | None,
-    between_calls: int,
-    progress: bool | None,
-) -> None:
-    """Choose the engine, take the steps, and look at what came of them."""
-    examples = schedule.rounds * schedule.rows_per_round
-    eager.specimens = Specimens(examples, max(1, min(examples, len(eager.X))), bool(callback))
-    try:
-        stepper, advice = choose_steps(eager, schedule, native, between_calls, history, progress)
-        steps = schedule.rounds * schedule.steps_per_round
-        with contextlib.closing(Progress(steps, "step", progress, advice)) as bar:
-            loop = Loop(stepper, schedule, eager.mean, history, bar)
-            loop.run(eager.optimizer.step_count, callback, between_calls)
-    except DivergenceError as error:
-        history.findings = list(post_mortem.scale_findings(eager))
-        for finding in history.findings:
-            error.add_note(str(finding))
-        if history.steps and history.chosen not in ("", "SGD"):
-            error.add_note(f"fit chose {history.chosen}. SGD(model.parameters(), 0.1) is gentler.")
-        raise
-    history.findings = post_mortem.examine(eager, schedule, history, loop.curve())
+T = TypeVar("T")
+Callback = Callable[[History], object]
 
 
-@dataclass
 class Loop:
-    stepper: EagerSteps | NativeSteps
-    schedule: Schedule
-    mean: bool
-    history: History
-    bar: Progress
-    step_losses: list[Floats] = field(default_factory=list)  # while the epochs are few
+    def __init__(self, eager: EagerSteps, schedule: Schedule, history: History) -> None:
+        self._eager, self._schedule, self._history = eager, schedule, history
+        self._stepper: EagerSteps | NativeSteps = eager
+        self._optimizer, self._steps_before = eager.optimizer, eager.optimizer.step_count
+        self._losses: list[Floats] = []  # the history's entries, as arrays
+        self._latest_loss: float | None = None
 
-    def run(
-        self, steps_before: int, callback: Callable[[History], object] | None, every: int
+    def train(
+        self, native: bool | None, callback: Callback | None, every: int, progress: bool | None
     ) -> None:
-        history, per_round = self.history, self.schedule.steps_per_round
-        between_calls = every * per_round
+        """Choose the engine, take the steps, and look at what came of them."""
+        eager, schedule, history = self._eager, self._schedule, self._history
+        if not self._optimizer.shortening:  # it came to a halt, but the data or loss may be new
+            self._optimizer.shortening = 1.0
         try:
-            for batches in self.schedule.batches(steps_before):
-                sums, done = np.empty(len(batches.counts)), 0
-                while done < len(sums):
-                    due = between_calls - history.steps % between_calls if callback else len(sums)
-                    new = self.stepper.advance(batches.between(done, done + due), self._show)
-                    first, done = done, done + len(new)
-                    sums[first:done] = new
-                    if per_round > 1 and len(history.loss) < _FEW_EPOCHS:
-                        self.step_losses.append(new / batches.counts[first:done])
-                    self._note(sums[first - first % per_round : done - done % per_round], len(new))
-                    if callback and history.steps % between_calls == 0 and self._ask(callback):
-                        history.stopped = True
-                        return
+            self._stepper, advice = choose_steps(eager, schedule, native, every, history, progress)
+            steps = schedule.rounds * schedule.steps_per_round
+            with contextlib.closing(Progress(steps, "step", progress, advice)) as self._bar:
+                self._take_steps(callback, every * schedule.steps_per_round)
+            if history.steps >= FEWEST_STEPS and self._losses:
+                self._judge()
+        except DivergenceError as error:
+            history.findings = list(scale_findings(eager.problem, list(eager.kept.values())))
+            for finding in history.findings:
+                error.add_note(str(finding))
+            raise
         finally:
-            despite_interrupt(self.stepper.publish)
+            despite_interrupt(self._stepper.publish)
+        if history.chosen:
+            history.findings += mistakes.untrained(eager.problem.model, eager.strays)
 
-    def curve(self) -> Any:
-        """The mean loss of an example as the run went on, in enough detail to show a trend."""
-        if self.step_losses and len(self.history.loss) <= _FEW_EPOCHS:
-            return np.concatenate(self.step_losses)
-        if self.mean:
-            return self.history.loss
-        return np.array(self.history.loss) / self.schedule.rows_per_round
+    def _take_steps(self, callback: Callback | None, between_calls: int) -> None:
+        history, per_round = self._history, self._schedule.steps_per_round
+        for batches in self._schedule.batches(self._steps_before):
+            sums, done = np.empty(len(batches.counts)), 0
+            while done < len(sums):
+                due = between_calls - history.steps % between_calls if callback else len(sums)
+                new = self._advance(batches.between(done, done + due))
+                first, done = done, done + len(new)
+                sums[first:done] = new
+                self._latest_loss = new[-1] / batches.counts[done - 1]
+                self._note(sums[first - first % per_round : done - done % per_round], len(new))
+                if callback and history.steps % between_calls == 0 and self._ask(callback):
+                    history.stopped = True
+                    return
+
+    def _advance(self, batches: Batches) -> Sequence[float]:
+        """Take the first of these steps or more, and give each one's sum of losses."""
+        stepper, checkpoints = self._stepper, self._optimizer.checkpoints
+        if checkpoints is None:
+            return stepper.advance(batches, self._show)
+        step_count = self._steps_before + self._history.steps
+        if step_count >= checkpoints.due:
+            checkpoints.keep(stepper.weights().tolist(), step_count)
+        try:
+            return stepper.advance(batches.between(0, checkpoints.due - step_count), self._show)
+        except DivergenceError as error:
+            if not step_count:
+                raise
+            self._history.last_setback = str(error).partition(": ")[2].partition(". ")[0]
+        step = batches.between(0, 1)
+        return self._go_back(checkpoints, lambda: stepper.advance(step, self._show))
+
+    def _go_back(self, checkpoints: Checkpoints, retry: Callable[[], T]) -> T:
+        """Take up the latest checkpoint at which `retry` works. With none, change nothing."""
+        stepper, optimizer = self._stepper, self._optimizer
+        stepper.publish()
+        weights, memory, step_count = stepper.weights(), optimizer.memory, optimizer.step_count
+        forgotten = [(0.0,) * optimizer.MEMORY] * len(optimizer.params)
+        share, optimizer.shortening = optimizer.shortening, shortened(optimizer.shortening)
+        for place in reversed(range(len(checkpoints.weights))):
+            optimizer.adopt(checkpoints.weights[place], forgotten, step_count)
+            stepper.refresh()
+            try:
+                result = retry()
+            except DomainError as error:
+                failure = error
+                continue
+            checkpoints.restart_from(place, step_count)
+            self._history.setbacks += 1
+            return result
+        optimizer.shortening = share
+        optimizer.adopt(weights.tolist(), memory, step_count)
+        raise failure
+
+    def _judge(self) -> None:
+        eager, schedule, history = self._eager, self._schedule, self._history
+        curve = Curve.of(self._losses, schedule, eager.mean)
+        stepper, checkpoints = self._stepper, self._optimizer.checkpoints
+        natively = stepper.mean_loss if history.path == "native" else None
+
+        def scored() -> Scores:
+            return score(eager, history.steps * schedule.largest_batch, curve, natively)
+
+        stepper.publish()
+        try:
+            try:
+                scores = scored()
+            except DomainError as error:  # the last steps went too far
+                if checkpoints is None:
+                    raise
+                history.last_setback = str(error)
+                scores = self._go_back(checkpoints, scored)
+            history.constant = scores.constant
+            history.findings += findings_of(eager.problem, schedule, history, scores, curve)
+        except DomainError as error:
+            message = f"The loss cannot be evaluated at the last step's weights: {error}."
+            history.findings.append(RunFinding("grown", message))
+        except (LookupError, ValueError):  # a bad row that the run never drew
+            pass
 
     def _note(self, sums: Floats, steps: int) -> None:
         """Enter the rounds that have just been completed, given their steps' sums of losses."""
         if len(sums):
-            if self.schedule.steps_per_round > 1:
-                sums = sums.reshape(-1, self.schedule.steps_per_round).sum(axis=1)
-            rows = self.schedule.rows_per_round if self.mean else 1
-            self.history.loss += (sums / rows if rows > 1 else sums).tolist()
-        self.history.steps += steps
+            if self._schedule.steps_per_round > 1:
+                sums = sums.reshape(-1, self._schedule.steps_per_round).sum(axis=1)
+            rows = self._schedule.rows_per_round if self._eager.mean else 1
+            self._losses.append(sums / rows if rows > 1 else sums)
+            self._history.note_losses(self._losses[-1])
+        self._history.steps += steps
         self._show()
 
     def _show(self) -> None:
         # The bar should not wait for a long first epoch to end.
-        losses: Any = self.history.loss or (self.step_losses[-1] if self.step_losses else [None])
-        self.bar.reach(self.history.steps, losses[-1])
+        loss = self._losses[-1][-1] if self._losses else self._latest_loss
+        self._bar.reach(self._history.steps, loss)
 
-    def _ask(self, callback: Callable[[History], object]) -> bool:
-        gradients = self.stepper.gradients()
-        self.stepper.publish()
-        with _shown(self.history.optimizer.params, gradients):
-            answer = callback(self.history)
+    def _ask(self, callback: Callback) -> bool:
+        gradients = self._stepper.gradients()
+        self._stepper.publish()
+        with _shown(self._optimizer.params, gradients):
+            answer = callback(self._history)
         # Only a truth value stops the run: a lambda may return what it called, such as a plot.
         if isinstance(answer, (bool, np.bool_)) and answer:
             return True
-        self.stepper.refresh()
+        self._stepper.refresh()
         return False
 
 

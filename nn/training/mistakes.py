@@ -1,44 +1,77 @@
-"""What can only be a mistake in a model or a loss. The first example shows it, before any step."""
+"""What can only be a mistake in a model or a loss. The first example's graph shows it."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NoReturn
 
 from chalkgrad.engine import Value, sigmoid
-from chalkgrad.engine.graph.view import GraphView, inputs_of, nodes_under, op_of
+from chalkgrad.engine.graph import holders
+from chalkgrad.engine.graph.view import GraphView, inputs_of, is_detached, nodes_under, op_of
 from chalkgrad.engine.graph.wording import describe
 from chalkgrad.engine.ops.list_ops import BINARY_CROSS_ENTROPY, CROSS_ENTROPY
 
-from ..module import Module, values_in
+from ..module import values_in
+from .history import RunFinding
 
+_MOST_SEARCHED = 1_000_000  # of the things inside a model
 NO_WEIGHT_REACHED = (
     "the loss reaches no weight, so it has no gradient to follow. Reading .data or calling "
     "detach() cuts the graph: compute with the outputs themselves, as in (output - target) ** 2"
 )
+_HOW_TO_LIST = "make each in __init__, and keep it in an attribute, a list, a dict or a Module"
 
 
-def results_held(model: Any) -> list[Value]:
-    """The Values in a model's attributes that were made by ops."""
-    held = values_in(getattr(model, "__dict__", {}), skip=model, ask=False)
-    return [value for value in held if op_of(value) is not None]
+def values_held(model: Any) -> list[Value]:
+    """The Values in a model's attributes, whether leaves or results."""
+    return values_in(getattr(model, "__dict__", {}), skip=model, ask=False)
+
+
+def untrained(model: object, strays: Mapping[Value, float]) -> Iterator[RunFinding]:
+    """`strays` are leaves that the loss read but the model did not list, with their numbers then.
+
+    One that the model does not hold is not its weight, and nor is one that has been set since.
+    """
+    paths = _paths_in(model) if strays else {}
+    names = [
+        path
+        for leaf, path in paths.items()
+        if strays.get(leaf) == leaf.data and not is_detached(leaf)
+    ]
+    if names:
+        message = (
+            f"The loss depends on {_some_of(names)}, which parameters() did not list when the run "
+            f"began, and so was never trained. To train weights, {_HOW_TO_LIST}."
+        )
+        yield RunFinding("untrained", message)
+
+
+def refuse_a_model_without_parameters(model: object) -> NoReturn:
+    refuse_results_as_weights(model, [value for value in values_held(model) if op_of(value)], [])
+    missed = f", not even {_some_of(names)}" if (names := list(_paths_in(model).values())) else ""
+    raise ValueError(
+        f"the model's parameters() lists no leaf Values{missed}, so there is nothing to train: "
+        f"{_HOW_TO_LIST}"
+    )
 
 
 def refuse_results_as_weights(model: Any, read: list[Value], parameters: Iterable[Value]) -> None:
     """`read` are results that the model held before a forward pass, and that the pass read."""
     if not read:
         return
-    graph, still_held = GraphView(*read), set(results_held(model))
+    graph, still_held = GraphView(*read), set(values_held(model))
     sources = [graph.number[p] for p in parameters if p in graph.number]
     trained = {graph.nodes[node] for node in graph.downstream(sources)}
     for value in read:
         if value in still_held and value not in trained:
+            path = _paths_in(model).get(value, "the model").partition("[")[0]
             raise ValueError(
-                f"{_attribute(model, value)} holds the result of an op, {describe(value)}, so it "
+                f"{path} holds the result of an op, {describe(value)}, so it "
                 "is no parameter and would never be trained. Do the arithmetic on plain numbers: "
                 "Value(0.9 * 0.01) in place of Value(0.9) * 0.01. For a constant, keep its .data"
             )
 
 
-def refuse_squashing_twice(outputs: list[Value], cost: Value) -> None:
+def refuse_squashing_twice(answer: object, cost: Value) -> None:
+    outputs = values_in(answer, ask=False)
     squashed = {out: op.name for out in outputs if (op := op_of(out)) is not None}
     for node in nodes_under([cost], set(outputs) - {cost}):
         if name := _SQUASHES.get(op_of(node)):
@@ -54,17 +87,12 @@ def refuse_squashing_twice(outputs: list[Value], cost: Value) -> None:
 _SQUASHES = {BINARY_CROSS_ENTROPY: "sigmoid", sigmoid: "sigmoid", CROSS_ENTROPY: "softmax"}
 
 
-def _attribute(model: Any, value: Value) -> str:
-    """Such as "Net.head.w"."""
-    path = type(model).__name__
-    opened: list[Any] = []
-    while not opened or isinstance(model, Module):
-        opened.append(model)
-        name, model = next(
-            (name, part)
-            for name, part in vars(model).items()
-            if all(part is not outer for outer in opened)
-            and value in values_in(part, skip=model, ask=False)
-        )
-        path += f".{name}"
-    return path
+def _paths_in(model: object) -> dict[Value, str]:
+    """Each Value that the model holds, however deeply, with a name such as "Net.head.w"."""
+    found = holders.values_in(type(model).__name__, model, most=_MOST_SEARCHED)
+    return {value: path for value, path, _ in reversed(list(found))}
+
+
+def _some_of(names: list[str]) -> str:
+    more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+    return ", ".join(sorted(names)[:3]) + more

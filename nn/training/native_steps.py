@@ -23,7 +23,7 @@ from ..optimizers import Optimizer
 from .batches import Batches, Schedule
 from .eager_steps import EagerSteps
 from .engine_choice import FEWEST_EXAMPLES, Task, choose, flat_values, give_way
-from .examples import NUMBERS_AT_ONCE, Examples, Floats
+from .examples import NUMBERS_AT_ONCE, Examples, Floats, Indices
 from .history import History
 
 _EXAMPLES_PER_CALLBACK = 4  # what it costs, in eager examples, to hand the weights over and back
@@ -149,6 +149,21 @@ class NativeSteps:
         self._state = self._program.state()
         self._credit += len(losses) * self._batch_size
         return losses  # type: ignore[no-any-return]
+
+    def weights(self) -> Floats:
+        """A copy of the present weights, in the order of the optimiser's parameters."""
+        if self._state is None:
+            return self._eager.weights()
+        return self._state.rows[0, self._program.order]  # type: ignore[no-any-return]
+
+    def mean_loss(self, rows: Indices) -> float:
+        """Of these rows at the present weights, or NaN if the eager engine must be asked."""
+        if self._is_stale:
+            return math.nan
+        self._program.add_gradient(self._eager.X.take(rows), self._eager.Y.take(rows), 1.0)
+        summed, _ = self._program.loss_and_gradients()
+        self._program.restore(self._state or self._start)
+        return float(summed) / len(rows)
 
     def gradients(self) -> Sequence[float]:
         """The last step's, in the order of the optimiser's parameters."""

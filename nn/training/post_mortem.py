@@ -1,214 +1,182 @@
-"""What went wrong in a run that stalled or grew, if anything did, and what to try."""
+"""What `fit` has to say about a run: the verdict, and then facts that were measured."""
 
 import contextlib
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from chalkgrad.engine import Value, relu, sigmoid, tanh, total
+from chalkgrad.engine import Value, exp, relu, sigmoid, softplus, tanh, total
+from chalkgrad.engine.graph.names import counted
 from chalkgrad.engine.graph.view import nodes_under, op_of, record_of
-from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM
+from chalkgrad.engine.native import RecordingError
+from chalkgrad.engine.recording.watching import dry_run
 
-from ..losses import half_squared_error
-from ..optimizers import SGD
+from ..module import values_in
 from .batches import Schedule
-from .eager_steps import EagerSteps
 from .history import History, RunFinding
-from .sample_graphs import Specimen
-from .verdict import (
-    HEALTHY,
-    USELESS,
-    Trend,
-    answered_alike,
-    best_constant,
-    costs_of,
-    is_stuck,
-    trend_of,
-)
+from .problem import ForwardPass, Problem
+from .verdict import FEW_ROWS, MOST_ROWS, SENTENCES, Curve, Scores, verdict
 
-# Rough costs, in the time that eager training takes for one edge of one example's graph.
-_LOOK, _DIAGNOSE = 6, 30
-_NATIVE_START, _NATIVE_SPEED = 800_000, 10_000
-_ALWAYS_AFFORDABLE = 10_000
-
-_LARGE, _SMALL = 30, 1e-3  # scales that a plain rate cannot bear
-_RANGES = {sigmoid: (0, 1), tanh: (-1, 1), relu: (0, np.inf)}
+_LARGE, _SMALL = 30, 1e-3  # data beyond these is far from what starting weights are made for
+_PASSES_TO_DIAGNOSE = 0.5  # that one eager example of the budget pays for
+_RANGES = {
+    sigmoid: (0, 1), tanh: (-1, 1), relu: (0, np.inf), softplus: (0, np.inf), exp: (0, np.inf)
+}  # fmt: skip
 
 
 @np.errstate(all="ignore")
-def examine(
-    eager: EagerSteps, schedule: Schedule, history: History, curve: Sequence[float]
+def findings_of(
+    problem: Problem, schedule: Schedule, history: History, scores: Scores, curve: Curve
 ) -> list[RunFinding]:
-    """Nothing for a healthy run, nor for one that may just need more time."""
-    trend = trend_of(curve, history.steps, whole_batches=schedule.batch_size is None)
-    if trend is None:
-        return []
-    baseline = best_constant(eager)
-    if baseline and trend.end < HEALTHY * baseline:
-        return []
-    causes = [*_backwards(eager, trend), *_off_centre(eager, trend, history.steps)]
-    affordable = _affordable(eager, history, history.steps * schedule.largest_batch)
-    if trend.is_under_way:  # all is well, unless the model has stopped telling rows apart
-        if baseline and trend.cautious_end < USELESS * baseline:
-            return causes
-        if not answered_alike(_sample(eager, history, min(affordable // _LOOK, 4)), eager.Y):
-            return causes
-
-    sample = _sample(eager, history, affordable // _LOOK)
-    alike = answered_alike(sample, eager.Y)
-    causes += _out_of_reach(eager, trend, sample)
-    if not is_stuck(eager, history, trend, baseline, sample, alike):
-        return causes
-    advice = "" if causes else _advice(history, trend, baseline, sample)
+    """Nothing for a healthy run."""
+    always = [*_out_of_range(problem, scores), *_halted(history, scores)]
+    found = verdict(scores, curve, len(problem.X))
+    if not found and scores.constant is not None:
+        return always
+    passes, affordable = scores.passes, int(scores.budget * _PASSES_TO_DIAGNOSE)
+    if history.path == "native":  # then the model is known to keep no state
+        few = problem.Y.spread(scores.rows, min(max(2, int(scores.budget)), FEW_ROWS))
+        passes = list(map(problem.forward, few.tolist()))
+    one_output = list(_one_output(problem, passes))
+    if _ignores_its_input(problem, passes):  # it is built to give one answer, as to fit a mean
+        found, one_output = verdict(scores._replace(constant=None), curve, len(problem.X)), []
+        history.constant = None
+    if not (found or one_output):
+        return always
     return [
-        *_about_the_outputs(alike, sample),
-        _about_the_loss(trend, baseline, advice),
-        *_diagnosed(sample[: max(4, affordable // _DIAGNOSE)] if affordable >= _DIAGNOSE else []),
-        *(causes or scale_findings(eager, sample)),
+        *([found._replace(message=found.message + _pace(history))] if found else []),
+        *_sorted_rows(problem, schedule),
+        *always,
+        *scale_findings(problem, passes),
+        *one_output,
+        *_diagnosed(passes[:: -(-len(passes) // affordable)] if affordable else []),
     ]
 
 
-def _affordable(eager: EagerSteps, history: History, examples: int) -> int:
-    """A tenth of the run, in eager examples. It is reckoned, not timed, so that it repeats."""
-    edges = eager.specimens.edges or 2 * len(eager.parameters)
-    work = examples * edges
-    if history.path == "native":
-        has_compiled = eager.is_inspected  # a recording that is reused runs no example eagerly
-        work = work // _NATIVE_SPEED + _NATIVE_START * has_compiled
-    return max(work // 10, _ALWAYS_AFFORDABLE) // edges
+def _ignores_its_input(problem: Problem, passes: list[ForwardPass]) -> bool:
+    """Whether the outputs for different inputs were all made from the very same numbers."""
+    X, weights = problem.X, set(problem.parameters)
+
+    def sources(forward: ForwardPass) -> list[object]:
+        found: list[object] = []
+        for node in nodes_under(values_in(forward.outputs, ask=False)):
+            op, inputs, numbers, result = record_of(node)
+            found += [number for x, number in zip(inputs, numbers, strict=True) if x is None]
+            found.append(op or (id(node) if node in weights else result))
+        return found
+
+    first, *others = {repr(X.example(each.row)): each for each in passes}.values()
+    if not others:
+        return len(X.distinct(X.sample(MOST_ROWS))[0]) == 1
+    return all(sources(each) == sources(first) for each in others)
 
 
-def _sample(eager: EagerSteps, history: History, count: int) -> list[Specimen]:
-    """The trained model's graphs for some different rows."""
-    if count < 2:  # there would be nothing to compare
-        return []
-    sample: dict[str, Specimen] = {}
-    with contextlib.suppress(ArithmeticError, ValueError):  # the last step may have gone too far
-        if history.path == "native":  # then the model is known to keep no state
-            for row in eager.specimens.places[:count]:
-                outputs = eager.model(x := eager.X.example(row))
-                cost = eager.cost_of(outputs, eager.Y.example(row))
-                sample[repr(x)] = Specimen.of(row, outputs, cost)
-        else:
-            kept = list(eager.specimens.kept)
-            for old in kept[:: -(-len(kept) // count)] if kept else []:
-                sample[repr(eager.X.example(old.row))] = old.at(eager.parameters)
-    return list(sample.values())
+def _pace(history: History) -> str:
+    """How fast the loss was still moving: its last tenth beside the tenth before."""
+    losses, span = history.loss, max(1, len(history.loss) // 10)
+    if len(losses) < 2:
+        return ""
+    before, last = np.array(losses[-2 * span : -span]), np.array(losses[-span:])
+    fall, noise = before.mean() - last.mean(), np.hypot(before.std(), last.std()) / math.sqrt(span)
+    stretch = counted(span, history.unit).removeprefix("1 ")
+    if not abs(fall) > max(3 * noise, 1e-6 * abs(last.mean())):
+        return f" It shows no clear trend over the last {counted(2 * span, history.unit)}."
+    trend = "still falling" if fall > 0 else "rising"
+    return f" It is {trend}, by {abs(fall):.2g} in the last {stretch}."
 
 
-def _about_the_outputs(alike: list[Specimen], sample: list[Specimen]) -> Iterator[RunFinding]:
-    if alike:
-        columns = zip(*(each.outputs for each in alike), strict=False)
-        outputs = np.array([[output.data for output in column] for column in columns])
-        numbers = [f"{number:.4g}" for number in outputs[:, 0]]
-        answer = ", ".join(numbers[:4] + ["..."] * (len(numbers) > 4))
-        if (gap := abs(outputs - outputs[:, :1]).max()) > 1e-5 * abs(outputs).max():
-            answer += f", give or take {gap:.2g}"
-        which = "every row" if len(alike) == len(sample) else f"{len(alike)} rows"
-        message = f"The model gives one output ({answer}) for {which} of the {len(sample)} seen."
-        yield RunFinding("constant", message)
+def _halted(history: History, scores: Scores) -> Iterator[RunFinding]:
+    """Of no concern once nine tenths of the constant's loss are gone, as on separable classes."""
+    is_done = scores.constant and 0 <= scores.loss < scores.constant / 10
+    if not (history.optimizer.shortening or is_done):
+        message = (
+            f"Training came to a halt at a loss of {scores.loss:.4g}. Even the shortest steps lead "
+            f"to weights at which it cannot be evaluated: {history.last_setback}."
+        )
+        yield RunFinding("halted", message)
 
 
-def _about_the_loss(trend: Trend, baseline: float | None, advice: str) -> RunFinding:
-    what = "grew" if trend.grew else "fell too little" if trend.fell else "hardly fell, if at all"
-    beside = f" One answer for every row could score {baseline:.4g}." if baseline else ""
-    message = (
-        f"The loss {what}: it was {trend.start:.4g} an example at first, and averaged "
-        f"{trend.end:.4g} in the last quarter of the run.{beside} {advice}"
-    )
-    return RunFinding("grown" if trend.grew else "stalled", message.strip())
-
-
-def _advice(history: History, trend: Trend, baseline: float | None, sample: list[Specimen]) -> str:
-    ops = {op_of(node) for each in sample[:1] for node in nodes_under(each.outputs)}
-    has_settled = baseline and trend.end < 1.02 * baseline and (trend.fell or history.chosen)
-    if has_settled and ops - {None} == {WEIGHTED_SUM}:
-        return "The model can only draw a straight line: try a hidden layer with an activation."
-    if history.chosen and not trend.grew:
-        return "Try a new model with another seed, more hidden units, or tanh for relu."
-    rate = "a rate ten times smaller" if trend.grew else "another rate"
-    other = "" if history.chosen else ", or leave out optimizer= so that fit chooses"
-    return f"The optimiser was {history.optimizer!r}. On a new model, try {rate}{other}."
-
-
-def _backwards(eager: EagerSteps, trend: Trend) -> Iterator[RunFinding]:
-    """A right loss may be below 0, but it curves upwards, or favours outputs that follow Y."""
-    if trend.end >= 0 or eager.Y.whole is None or eager.Y.row_shape:
-        return
-    ends = [eager.Y.example(int(row)) for row in (eager.Y.whole.argmin(), eager.Y.whole.argmax())]
-    tried = [costs_of(eager, [output], ends) for output in np.linspace(ends[0], ends[1], 5)[1:4]]
-    if all(tried):
-        low, middle, high = np.array(tried)
-        rounding = 1e-9 * abs(np.array(tried)).max()
-        curves_up = (low + high - 2 * middle).max() > rounding
-        follows = low[0] + high[1] < low[1] + high[0] - rounding
-        if low[0] != low[1] and not (curves_up or follows):
+def _sorted_rows(problem: Problem, schedule: Schedule) -> Iterator[RunFinding]:
+    if schedule.seed is None and not schedule.has_whole_batches:
+        keys = problem.Y.keys(problem.Y.sample(MOST_ROWS))
+        changes = np.diff(keys)[np.diff(keys) != 0]
+        is_grouped = len(changes) + 1 == len(set(keys)) <= len(keys) / 4
+        if len(changes) and (is_grouped or (changes > 0).all() or (changes < 0).all()):
             message = (
-                "The loss is below 0, and does not reward outputs for being near their targets. "
-                "Look for a lost minus sign, or an error that is not squared."
+                "The rows are sorted by their targets, and shuffle=False keeps them so: each batch "
+                "pulls the model towards its own targets alone. shuffle=True mixes them."
             )
-            yield RunFinding("backwards", message)
+            yield RunFinding("sorted", message)
 
 
-def _off_centre(eager: EagerSteps, trend: Trend, steps: int) -> Iterator[RunFinding]:
-    """A column such as a year acts as a second bias, and leaves a valley too narrow to follow."""
-    X, Y = eager.X.whole, eager.Y.whole
-    if X is None or Y is None or eager.loss is not half_squared_error or steps < 100:
+def _out_of_range(problem: Problem, scores: Scores) -> Iterator[RunFinding]:
+    """Targets that the last activation cannot give, if a tenth of the loss or more is theirs."""
+    outputs, Y = scores.passes[0].outputs, problem.Y
+    ops = {op_of(output) for output in values_in(outputs, ask=False)}
+    if Y.ragged or len(ops) != 1 or (op := ops.pop()) not in _RANGES:
         return
-    for column in np.flatnonzero(abs(X.mean(axis=0)) > 10 * X.std(axis=0))[:100]:
-        x = (X[:, column] - X[:, column].mean()) / X[:, column].std()
-        of_a_line = (Y.var(axis=0) - (x @ Y / len(x)) ** 2).sum() / 2
-        if np.ptp(X[:, column]) and of_a_line < trend.end / 2:
-            message = (
-                f"Column {column} of X runs from {X[:, column].min():g} to {X[:, column].max():g}, "
-                "so far from 0 that its weights and the biases pull against each other. A straight "
-                f"line would halve the loss, or better. {_standardise('X')}."
-            )
-            yield RunFinding("scale", message)
-            return
+    (low, high), targets = _RANGES[op], Y.take(scores.rows)
+    beyond = scores.rows[((targets < low) | (targets > high)).any(axis=1)]
+    if not len(beyond):
+        return
 
+    def cost_at(row: int, low: float, high: float) -> float:
+        answer = [Value(number) for number in Y.numbers([row]).clip(low, high)]
+        return problem.cost_of(
+            answer[0] if isinstance(outputs, Value) else answer, Y.example(row)
+        ).data
 
-def _out_of_reach(eager: EagerSteps, trend: Trend, sample: list[Specimen]) -> Iterator[RunFinding]:
-    """Most of the loss comes from targets that the last activation can never give."""
-    Y, ops = eager.Y.whole, {op_of(output) for each in sample for output in each.outputs}
-    if eager.loss is half_squared_error and Y is not None and len(ops) == 1:
-        low, high = _RANGES.get(op := ops.pop(), (-np.inf, np.inf))
-        if ((Y - Y.clip(low, high)) ** 2).sum() / len(Y) > trend.end:
+    def least_loss() -> float:
+        """That of the nearest answers, if the loss asks for outputs that equal the targets."""
+        tried = Y.spread(beyond, 16).tolist()
+        if cost_at(tried[0], -np.inf, np.inf):
+            return 0.0
+        return float(np.mean([cost_at(row, low, high) for row in tried]))
+
+    with contextlib.suppress(RecordingError, ArithmeticError, LookupError, TypeError, ValueError):
+        if dry_run(least_loss, problem.loss) * len(beyond) / len(targets) > scores.loss / 10 > 0:
+            every = targets if Y.whole is None else Y.whole
             message = (
                 f"The model ends in {op.name}, which lies from {low} to {high}, but the targets "
-                f"run from {Y.min():.4g} to {Y.max():.4g}. Leave the last layer linear."
+                f"run from {every.min():.4g} to {every.max():.4g}. A linear output has no limit."
             )
             yield RunFinding("range", message)
 
 
-def _standardise(name: str) -> str:
-    return f"Scale each column of {name} to a mean of 0 and a spread of 1"
+def scale_findings(problem: Problem, passes: Sequence[ForwardPass]) -> Iterator[RunFinding]:
+    """Data far from 1 that the graph computes with. An index or a rescaled number is no matter."""
+    used = {
+        abs(x) for each in passes[:1] for n in nodes_under([each.cost]) for x in record_of(n)[2]
+    }
+    for data, name in ((problem.X, "inputs"), (problem.Y, "targets")):
+        with contextlib.suppress(ValueError):  # a bad row that the run never drew
+            every = (
+                data.numbers(data.sample(MOST_ROWS).tolist()) if data.whole is None else data.whole
+            )
+            largest = max(every.max(initial=0), -every.min(initial=0))
+            peaks = {abs(data.numbers([each.row])).max(initial=0) for each in passes[:1]}
+            if (largest > _LARGE or 0 < largest < _SMALL) and peaks <= used | {0}:
+                figure = f"{largest:,.0f}" if 100 <= largest < 1e9 else f"{largest:.3g}"
+                words = {"data": name, "largest": "only " * bool(largest < 1) + figure}
+                yield RunFinding("scale", SENTENCES["scale"].format(**words))
 
 
-def _diagnosed(sample: list[Specimen]) -> Iterator[RunFinding]:
+def _one_output(problem: Problem, passes: list[ForwardPass]) -> Iterator[RunFinding]:
+    answers = {tuple(v.data for v in values_in(each.outputs, ask=False)) for each in passes}
+    targets = {repr(problem.Y.example(each.row)) for each in passes}
+    if len(answers) == 1 < len(targets) and (answer := answers.pop()):
+        numbers = ", ".join([f"{x:.4g}" for x in answer[:4]] + ["..."] * (len(answer) > 4))
+        message = f"The model gives one output ({numbers}) for all {len(passes)} rows tried."
+        yield RunFinding("constant", message)
+
+
+def _diagnosed(passes: list[ForwardPass]) -> Iterator[RunFinding]:
     from chalkgrad.engine import diagnose  # here, as a healthy run need not load it
 
-    if sample:
-        for finding in diagnose(total([Value(0), *(each.cost for each in sample)])):
+    if passes:
+        for finding in diagnose(total([Value(0), *(each.cost for each in passes)])):
             if finding.kind not in ("stale", "kink"):
-                yield RunFinding(finding.kind, finding.message)
-
-
-def scale_findings(eager: EagerSteps, sample: Sequence[Specimen] = ()) -> Iterator[RunFinding]:
-    """Inputs or targets far from 1. Those that only pick a class or a row are no matter."""
-    used = {
-        abs(x) for each in sample[:4] for n in nodes_under([each.cost]) for x in record_of(n)[2]
-    }
-    for data, name in ((eager.X, "inputs"), (eager.Y, "targets")):
-        try:
-            largest = abs(data.numbers(range(0, len(data), 1 + len(data) // 2000))).max(initial=0)
-            peaks = {abs(data.numbers([each.row])).max(initial=0) for each in sample[:4]}
-        except ValueError:  # a bad row that the run never drew
-            continue
-        if (largest > _LARGE or 0 < largest < _SMALL) and peaks <= used | {0}:
-            figure = f"{largest:,.0f}" if 100 <= largest < 1e9 else f"{largest:.3g}"
-            verb, change = ("reach", "lower") if largest > 1 else ("reach only", "raise")
-            # The steps of other optimisers do not grow with the gradient.
-            other = f", or {change} the rate" if isinstance(eager.optimizer, SGD) else ""
-            message = f"The {name} {verb} {figure}. {_standardise(data.name)}{other}."
-            yield RunFinding("scale", message)
+                yield RunFinding(
+                    finding.kind, f"On {counted(len(passes), 'row')}: {finding.message}"
+                )

@@ -1,184 +1,143 @@
-"""Has a run learned anything? A loss also stops falling when all is well.
+"""The one verdict on a run: did it beat a model that gives one answer to every row, and stay ahead?
 
-So a run is held against the simplest model there is, which gives one answer to every row.
+The trained model and that answer are scored on the same rows: all of them, or as many as a small
+share of the run's work pays for. Work is reckoned and not timed, so that a verdict repeats.
+The playground is handed these thresholds and sentences.
 """
 
-import contextlib
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from chalkgrad.engine import Value
-from chalkgrad.engine.graph.view import GraphView, nodes_under, record_of
-from chalkgrad.engine.recording.watching import rehearse
+from chalkgrad.engine import DomainError, Value
+from chalkgrad.engine.graph.view import inputs_of, nodes_under, op_of
+from chalkgrad.engine.native import RecordingError
+from chalkgrad.engine.recording.watching import dry_run
 
-from .. import losses
+from ..module import values_in
+from .batches import Schedule
+from .constant_answer import ConstantAnswer
 from .eager_steps import EagerSteps
-from .examples import Examples
-from .history import History
-from .sample_graphs import Specimen
+from .examples import Floats, Indices
+from .history import RunFinding
+from .problem import ForwardPass
 
-HEALTHY, USELESS = 0.4, 0.98  # shares of a constant model's loss
+FEWEST_STEPS = 10
+MARGIN = 0.01  # of a loss: a smaller gain does not count
+SENTENCES = {
+    "stalled": "The model did not learn to beat one answer for every row{margin}: "
+    "its loss{rows} is {loss}, and that answer's is {constant}.",
+    "grown": "The loss has grown from {best}, at its best, to {loss}.",
+    "scale": "The {data} reach {largest}, and starting weights are made for about 1.",
+}
 
-
-class Trend(NamedTuple):
-    """The mean loss of an example, at the start of a run and in its last quarter."""
-
-    start: float
-    end: float
-    noise: float  # the standard error of `end`
-    may_be_falling: bool
-
-    @property
-    def fell(self) -> bool:
-        return self.start - self.end > 0.02 * abs(self.start) + 2 * self.noise
-
-    @property
-    def grew(self) -> bool:
-        doubt = min(4 * self.noise, 0.8 * self.end)  # growth that is steep looks like noise too
-        return self.end - self.start > abs(self.start) + doubt and self.end > 1e-3
-
-    @property
-    def cautious_end(self) -> float:
-        return min(self.end + 2 * self.noise, 1.09 * self.end)
-
-    @property
-    def is_under_way(self) -> bool:
-        return self.may_be_falling and not self.grew
+MOST_ROWS, FEW_ROWS = 2000, 8
+# Work is counted in the time that eager training takes for one edge, about 0.2 µs.
+_PER_EXAMPLE, _PER_NODE, _PER_EDGE_OF_LOSS = 20, 8, 5
+_ALWAYS_AFFORDABLE = 10_000
+_SHARE_OF_RUN = 0.01  # for each part of the judging
+_NATIVE_SPEED, _FORWARD_SPEED = 1000, 3  # beside an eager step's
 
 
-def trend_of(curve: Sequence[float], steps: int, whole_batches: bool) -> Trend | None:
-    """None if the run is too short to tell."""
-    if len(curve) < 3:
-        return None
-    quarter = max(1, len(curve) // 4)
-    points = np.array(curve[-3 * quarter :: 1 + quarter // 2000])
-    second, third, last = np.array_split(points, 3)
-    end, noise = float(last.mean()), 0.0
-    if len(last) > 1:  # from the means of stretches, since a loss can wander as well as jitter
-        stretches = [part.mean() for part in np.array_split(last, min(8, len(last)))]
-        noise = float(np.diff(stretches).std() / math.sqrt(len(stretches)))
-    gain = min(second.mean() - end, 4 * (third.mean() - end) + 8 * noise)
-    is_jittery = not whole_batches and len(curve) == steps  # each point is one small batch
-    start = float(np.mean(curve[: min(quarter, 20) if is_jittery else 1]))
-    is_falling = bool(gain > 0.01 * abs(end) + 2 * noise) and (end < start or not whole_batches)
-    trend = Trend(start, end, noise, is_falling or (steps < 50 and not whole_batches))
-    return trend if steps >= 10 or (whole_batches and trend.grew) else None
+class Curve(NamedTuple):
+    """The mean loss of an example over each stretch of a run, and the standard error of each."""
+
+    means: Floats
+    errors: Floats
+
+    @staticmethod
+    def of(parts: list[Floats], schedule: Schedule, are_means: bool) -> "Curve":
+        stride = 1 + sum(map(len, parts)) // 20_000
+        losses = np.concatenate([part[(len(part) - 1) % stride :: stride] for part in parts])
+        losses /= 1 if are_means else schedule.rows_per_round
+        sees_every_row = schedule.sweeps or schedule.has_whole_batches
+        length = min(len(losses), max(len(losses) // 20, 1 if sees_every_row else 20))
+        stretches = losses[len(losses) % length :].reshape(-1, length)
+        means, errors = stretches.mean(axis=1), stretches.std(axis=1) / math.sqrt(length)
+        if sees_every_row:  # then the very last entry can be trusted
+            return Curve(np.append(means, losses[-1]), np.append(errors, 0))
+        return Curve(means, errors)
 
 
-def is_stuck(
-    eager: EagerSteps,
-    history: History,
-    trend: Trend,
-    baseline: float | None,
-    sample: list[Specimen],
-    alike: list[Specimen],
-) -> bool:
-    """Whether the run ended no better than one answer would, or with most rows confused."""
-    share = trend.cautious_end / baseline if baseline else _share_of_a_constants_loss(eager, sample)
-    is_constant = len(alike) == len(sample) > 1
-    if is_constant and _ignores_its_input(sample):  # it was built to, as when a mean is fitted
-        return trend.grew or (not trend.fell and (share or 0) > 1.2)
-    # An optimiser that carries on, or one of ours, is flat only when there is nothing left to gain.
-    is_new = not history.chosen and history.steps == eager.optimizer.step_count
-    is_flat = is_new and not (trend.fell or trend.is_under_way) and trend.end > 1e-3
-    is_confused = _are_confused(alike, sample, eager.Y)
-    if share is None:  # with nothing to hold it against, only the loss itself can tell
-        return trend.grew or is_flat or (is_constant and is_confused)
-    if is_constant and share > (0.8 if baseline else HEALTHY):  # a sample's share errs low
-        return True
-    if trend.is_under_way:
-        return bool(alike) and share > USELESS
-    return share > (HEALTHY if is_confused else 0.75 if is_flat else USELESS)
+class Scores(NamedTuple):
+    """What was measured at the end of a run."""
+
+    loss: float  # the mean for an example
+    constant: float | None  # that of the best constant answer, if there is one to beat
+    rows: Indices  # that both were scored on
+    passes: list[ForwardPass]  # the graphs of a few of them; of just one, if scored natively
+    budget: float  # for any further look, in eager examples
 
 
-def answered_alike(sample: list[Specimen], Y: Examples) -> list[Specimen]:
-    """The rows that share their outputs, to 0.001 of the targets' spread, if half of them do."""
-    if len(sample) < 2 or not all(each.outputs for each in sample):
-        return []
-    width = min(len(each.outputs) for each in sample)
-    outputs = np.array([[output.data for output in each.outputs[:width]] for each in sample])
-    others = range(0, len(Y), 1 + len(Y) // 64) if Y.whole is not None else ()
-    targets = Y.numbers([*(each.row for each in sample), *others])
-    same = abs(outputs[:, None] - outputs).max(axis=2) <= 1e-3 * min(targets.std(), 1e3)
-    alike = [each for each, is_in in zip(sample, max(same, key=sum), strict=True) if is_in]
-    return alike if len(alike) >= max(2, len(sample) / 2) else []
+def score(
+    eager: EagerSteps, examples: int, curve: Curve, natively: Callable[[Indices], float] | None
+) -> Scores:
+    """`examples` is how many the run saw, and `natively` gives some rows' mean loss quickly.
 
-
-def _ignores_its_input(sample: list[Specimen]) -> bool:
-    """Whether the outputs of different rows were computed from the very same numbers."""
-    first, *others = (
-        [record_of(node)[2:] for node in nodes_under(each.outputs)] for each in sample[:4]
-    )
-    return all(other == first for other in others)
-
-
-def _are_confused(alike: list[Specimen], sample: list[Specimen], Y: Examples) -> bool:
-    """Whether most rows share an answer that cannot suit them all, and the loss comes from that."""
-    of_alike, of_all = (sum(abs(each.cost.data) for each in rows) for rows in (alike, sample))
-    targets = {repr(Y.example(each.row)) for each in alike}
-    return len(targets) > 1 and of_alike > 0.9 * of_all > 1e-3
-
-
-def best_constant(eager: EagerSteps) -> float | None:
-    """The least loss of a model that ignores its input, for the losses whose formula is known."""
-    if eager.Y.whole is None:
-        return None
-    targets = eager.Y.whole
-    if targets.size > 2**17:
-        targets = targets[np.random.default_rng(0).integers(len(targets), size=2**12)]
-    if eager.loss is losses.half_squared_error:
-        return float(targets.var(axis=0).sum() / 2)
-    if eager.loss is losses.hinge:
-        return float((1 - abs(targets.mean(axis=0))).sum())
-    if eager.loss is losses.binary_cross_entropy:
-        shares = np.r_[targets.mean(axis=0), 1 - targets.mean(axis=0)]
-    elif eager.loss is losses.cross_entropy and eager.Y.width > 1:
-        shares = targets.mean(axis=0)
-    elif eager.loss in (losses.cross_entropy, losses.sequence_cross_entropy):
-        counts = np.unique(targets[targets != losses.IGNORE], return_counts=True)[1]
-        shares = counts / counts.sum()
-    else:
-        return None
-    return float(-np.nansum(shares * np.log(shares)))
-
-
-def costs_of(eager: EagerSteps, answer: Any, ys: list[Any], shape: str = "one") -> list[float]:
-    """What one answer would cost for each target. Nothing if the loss keeps state or refuses it."""
-    values = [Value(number) for number in answer]
-    outputs = values[0] if shape == "one" else values
-    with contextlib.suppress(Exception):
-        costs = rehearse(lambda: [eager.cost_of(outputs, y) for y in ys], eager.loss)
-        return [cost.data for cost in costs]
-    return []
-
-
-def _share_of_a_constants_loss(eager: EagerSteps, sample: list[Specimen]) -> float | None:
-    """For a loss of the user's own: the least that the model's may be, beside a constant model's.
-
-    None if the loss cannot safely be called again, or if it makes nothing of its targets.
+    It raises DomainError if the loss cannot be evaluated.
     """
-    widths = {len(each.outputs) for each in sample}
-    if len(sample) < 2 or eager.Y.ragged or not sample[0].shape or len(widths) > 1:
-        return None
-    graph = GraphView(*sample[0].outputs)
-    trained = graph.downstream(graph.number[p] for p in eager.optimizer.params if p in graph.number)
-    if any(graph.number[output] not in trained for output in sample[0].outputs):
-        return None  # no training could make that output constant, as with a teacher's
-    outputs = np.array([[output.data for output in each.outputs] for each in sample])
-    answers = [outputs.mean(axis=0), np.zeros(outputs.shape[1])]
-    if eager.Y.width == outputs.shape[1]:
-        targets = eager.Y.take(np.array([each.row for each in sample]))
-        answers += [targets.mean(axis=0), np.median(targets, axis=0)]
-    ys = [eager.Y.example(each.row) for each in sample]
-    tried = [costs for answer in answers if (costs := costs_of(eager, answer, ys, sample[0].shape))]
-    if not any(map(np.ptp, tried)):
-        return None
-    own = np.array([each.cost.data for each in sample])
-    constant = np.array(min(tried, key=sum))
-    luck = 2 * (own - constant).std() / math.sqrt(len(sample)) * (len(sample) < len(eager.Y))
-    floor = min(0.0, own.min(), constant.min())
-    least = own.mean() - min(luck, (own.mean() - floor) / 2)
-    return float((least - floor) / (constant.mean() - floor))
+    problem, Y = eager.problem, eager.problem.Y
+    among = Y.sample(min(MOST_ROWS, max(examples, 256)))
+    passes = [problem.forward(int(among[0]))] if natively else list(eager.kept.values())
+    of_example, of_loss = work_of(passes[0])
+    of_run = examples * of_example / (_NATIVE_SPEED if natively else 1)
+    work = max(_ALWAYS_AFFORDABLE, _SHARE_OF_RUN * of_run)
+    budget, calls = work / of_example, int(work / of_loss)
+    count = budget * (_NATIVE_SPEED if natively else _FORWARD_SPEED)
+    if len(Y.distinct(among)[0]) > _FORWARD_SPEED * calls:
+        count = min(count, _FORWARD_SPEED * calls)
+    rows = Y.spread(among, max(int(count), FEW_ROWS))
+
+    def eagerly() -> tuple[float, list[ForwardPass]]:
+        summed, kept, few = 0.0, [], Y.spread(rows, FEW_ROWS)
+        for forward in map(problem.forward, rows.tolist()):
+            summed += forward.cost.data
+            kept += [forward] * (forward.row in few)
+        return summed / len(rows), kept
+
+    if not (natively and math.isfinite(loss := natively(rows))):
+        try:
+            loss, passes = dry_run(eagerly, problem.model, problem.loss)
+        except RecordingError:  # the model keeps state, so the run's own last losses must do
+            loss, rows = float(curve.means[-1]), among
+    if not math.isfinite(loss):
+        raise DomainError(f"the mean loss is {loss}")
+    constant = ConstantAnswer(problem, passes[-1], eager.optimizer.params).loss(among, rows, calls)
+    return Scores(loss, constant, rows, passes, budget)
+
+
+def work_of(forward: ForwardPass) -> tuple[int, int]:
+    """Of training on one example, and of its loss alone."""
+    seen: set[Value] = set()
+    model, loss = (
+        [len(inputs_of(node)) for node in nodes_under(roots, seen) if op_of(node)]
+        for roots in (values_in(forward.outputs, ask=False), [forward.cost])
+    )
+    of_loss = _PER_EXAMPLE + _PER_NODE * len(loss) + _PER_EDGE_OF_LOSS * sum(loss)
+    return of_loss + _PER_NODE * len(model) + sum(model), of_loss
+
+
+def to_beat(constant: float) -> float:
+    """A loss below 0 has no natural 0 to take a share from, so there any gain counts."""
+    return constant - max(MARGIN * constant, -1e-6 * constant)
+
+
+def verdict(scores: Scores, curve: Curve, examples: int) -> RunFinding | None:
+    """With no constant to beat, the gain that may be given back is that on the highest loss."""
+    loss, constant, (means, errors) = scores.loss, scores.constant, curve
+    best, last = (means + 2 * errors).min(), min(loss, means[-1] - 2 * errors[-1])
+    top = means.max() if constant is None else constant
+    has_grown = best < to_beat(last) and last > (best + top) / 2
+    said = []
+    if has_grown:
+        said.append(SENTENCES["grown"].format(best=f"{means.min():.4g}", loss=f"{means[-1]:.4g}"))
+    if constant is not None and loss >= to_beat(constant):
+        rows = f" on {len(scores.rows):,} of the rows" * (len(scores.rows) < examples)
+        figures = {"loss": f"{loss:.4g}", "constant": f"{constant:.4g}", "rows": rows}
+        margin = f" by {MARGIN:.0%}" * (f"{loss:.4g}" != f"{constant:.4g}" and loss < constant)
+        said.insert(0, SENTENCES["stalled"].format(margin=margin, **figures))
+    elif has_grown and constant is not None:
+        said.append(f"One answer for every row scores {constant:.4g}.")
+    return RunFinding("grown" if has_grown else "stalled", " ".join(said)) if said else None

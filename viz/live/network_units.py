@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from chalkgrad.engine import Symbol, Value
+from chalkgrad.engine import Symbol, Value, ops
 from chalkgrad.engine.graph.neurons import find_neurons, unit_names
 from chalkgrad.engine.graph.view import GraphView
 from chalkgrad.engine.recording.recorded_graph import Graph
@@ -65,6 +65,12 @@ def find_units(
         if 0 < len(graph.operands[source]) <= 2:
             name = forward_formula(made[source], lambda value: names.get(value, "…"))
         units[source] = Unit(name, "computed", source)
+    # An input that is only shifted and scaled is still that input, and needs no second tile.
+    read = {source for unit in units.values() for source, _ in unit.links}
+    for source in sorted(read):
+        origin = _before_scaling(graph, source)
+        if origin < len(x) and origin in units and origin not in read:
+            units[source] = replace(units.pop(origin), kind="scaled input", a=source)
 
     labels = [
         given.label or names.get(weight) or model.homes.get(given) or Symbol("θ", k + 1)
@@ -75,6 +81,15 @@ def find_units(
     if any(repeats[label] > 1 for label in labels):
         labels = [names.get(weight, label) for weight, label in zip(weights, labels, strict=True)]
     return _connected(graph, dict(sorted(units.items()))), labels
+
+
+def _before_scaling(graph: Graph, node: int) -> int:
+    while (op := graph.ops[node]) in (ops.add, ops.subtract, ops.multiply, ops.divide):
+        varying = [x for x in graph.operands[node] if x not in graph.constants]
+        if len(varying) != 1 or (op is ops.divide and varying[0] != graph.operands[node][0]):
+            break
+        [node] = varying
+    return node
 
 
 def _connected(graph: Graph, units: dict[int, Unit]) -> list[Unit]:

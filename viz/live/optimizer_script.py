@@ -7,13 +7,16 @@ from typing import Any
 import numpy as np
 
 from chalkgrad.engine import Value
-from chalkgrad.nn.optimizers import Optimizer
+from chalkgrad.nn.default_optimizer import StridingAdam
+from chalkgrad.nn.optimizers import Optimizer, Rprop
+from chalkgrad.nn.training.checkpoints import LATEST_KEPT, SHORTENING, SHORTEST
 
 from .to_javascript import Statements, TranslationError, text_of, translating
 
 # Settings that cannot be sent as a formula are sent as a table, which must end somewhere.
 _STEPS_AHEAD = 50_000
 _MOST_CHANGES = 3_000
+_GOING_BACK = {"latestKept": LATEST_KEPT, "shortening": SHORTENING, "shortest": SHORTEST}
 
 
 def optimizer_script(
@@ -29,9 +32,11 @@ def optimizer_script(
     pairs = zip(optimizer.params, optimizer.memory, strict=True)
     data = {
         "trained": [place_of[parameter] for parameter in optimizer.params],
-        "state": [x for parameter, memory in pairs for x in (parameter.data, *memory)],
+        "state": [float(x) for parameter, memory in pairs for x in (parameter.data, *memory)],
         "stepsBefore": optimizer.step_count,
         "settings": [(step, rows[step].tolist()) for step in changes[:_MOST_CHANGES]],
+        "hasStrides": isinstance(optimizer, (Rprop, StridingAdam)),
+        "checkpoints": optimizer.checkpoints and vars(optimizer.checkpoints) | _GOING_BACK,
         "known": None if is_steady else [*changes[_MOST_CHANGES:], len(rows)][0],
     }
     return f"{{update:{_update(optimizer, rows.shape[1])},schedule:{schedule or 'null'}}}", data

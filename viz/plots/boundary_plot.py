@@ -1,5 +1,6 @@
 """A classifier's decision boundary in the plane."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,8 @@ def plot_boundary(
     """Where a model of two inputs changes its answer, with the examples on top.
 
     Several outputs vote by the largest. One output is cut at `threshold`. By default that is 0.5
-    after a sigmoid output, and for labels 0 and 1 it is whichever of 0 (a logit) and 0.5 (a
-    fitted target) gets more examples right. Otherwise it is 0.
+    after a sigmoid output, and for two labels it is whichever of 0 (a logit) and their midpoint
+    (a fitted target) gets more examples right. Otherwise it is 0.
     """
     points = np.asarray(X, dtype=float)
     if points.ndim != 2 or points.shape[1] != 2 or not len(points):
@@ -75,14 +76,21 @@ def _classes(Y: Any, count: int) -> Any:
     return classes
 
 
+def cuts_to_try(ends_in_sigmoid: bool, labels: Sequence[float]) -> list[float]:
+    """Where one output may part two classes. The first to get the most examples right wins."""
+    if ends_in_sigmoid:
+        return [0.5]
+    return [0.0, float(labels[0] + labels[1]) / 2] if len(labels) == 2 else [0.0]
+
+
 def _threshold(model: Any, points: Any, classes: Any) -> float:
     last = model.layers[-1].neurons[0] if isinstance(model, MLP) else model
-    if getattr(getattr(last, "activation", None), "name", "") == "sigmoid":
-        return 0.5
-    if classes is None or not set(classes) <= {0, 1}:
-        return 0.0
+    ends_in_sigmoid = getattr(getattr(last, "activation", None), "name", "") == "sigmoid"
+    labels = [] if classes is None else [0, 1] if set(classes) <= {0, 1} else sorted(set(classes))
+    if len(cuts := cuts_to_try(ends_in_sigmoid, labels)) == 1:
+        return cuts[0]
     outputs = model.predict(points)[:, 0]
-    return max((0.0, 0.5), key=lambda cut: int(np.sum((outputs > cut) == classes)))
+    return max(cuts, key=lambda cut: int(np.sum((outputs > cut) == (classes == labels[1]))))
 
 
 def _shade_one_output(ax: Any, across: Any, up: Any, scores: Any) -> None:

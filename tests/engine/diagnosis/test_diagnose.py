@@ -361,3 +361,16 @@ def test_a_traced_finding_points_at_the_users_line():
     assert finding.source.text == line
     assert finding.message.endswith(f"to weights[0]. See {finding.source.place}: {line}")
     assert finding.html.endswith("len(&quot;&lt;b&gt;&quot;))</code>")
+
+
+def test_an_op_whose_slope_is_always_0_is_named():
+    from chalkgrad.engine import Op, cos, softmax
+
+    step = Op("step", lambda x: float(x > 0), lambda y, x: 0.0)
+    w = Value(0.5, label="w")
+    for name, root in {"softmax": softmax([2 * w])[0], "step": step(2 * w)}.items():
+        [finding] = diagnose(3 * root)
+        assert (finding.kind, finding.node, finding.leaves) == ("zero slope", root, (w,))
+        assert f"as {name} has" in finding.message
+    # A slope that is 0 only here is no fault, and nor is a gradient that has another way round.
+    assert not any(map(diagnose, [cos(w - 0.5), 0 * w, (w - 0.5) ** 2, w + step(w)]))

@@ -1,7 +1,9 @@
 """Defaults that learn, runs that say why they did not, and mistakes that are refused."""
 
 import pickle
+import re
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ import training_runs
 from sklearn import datasets as toys
 
 from chalkgrad import nn
-from chalkgrad.engine import Value, log, sigmoid, softmax, sqrt, total
+from chalkgrad.engine import Value, exp, log, lookup, sigmoid, softmax, sqrt, total
 from chalkgrad.engine.graph.view import has_gradient
 from chalkgrad.nn import MLP, SGD, Module, TrainingWarning, cross_entropy, fit
 from chalkgrad.nn.training import loop
@@ -99,12 +101,120 @@ def test_a_solved_problem_stays_solved(seed):
     assert losses[-1] < losses.min() + 1e-6
 
 
-def test_a_hand_written_log_loss_is_not_driven_into_log_0():
-    def by_hand(p, t):
-        return -(t * log(p) + (1 - t) * log(1 - p))
+class Constants(Module):
+    """Positive ones are the exponentials of weights, or else weights that may cross 0."""
 
-    history = fit(MLP(2, [8, 1], output="sigmoid", seed=0), X, Y > 0, loss=by_hand, epochs=1000)
-    assert history.loss[-1] < 0.05 and type(history.optimizer) is SGD
+    def __init__(self, by_exp):
+        self.mean, self.size, self.by_exp = Value(0), Value(0 if by_exp else 1), by_exp
+
+    def __call__(self, x):
+        return self.mean, exp(self.size) if self.by_exp else self.size
+
+
+def gaussian(outputs, y):
+    mean, spread = outputs
+    return log(spread) + (y - mean) ** 2 / (2 * spread**2)
+
+
+def poisson(outputs, y):
+    return outputs[1] - y * log(outputs[1])
+
+
+def logistic(p, t):
+    return -(t * log(p) + (1 - t) * log(1 - p))
+
+
+@pytest.mark.parametrize("batch_size", [None, 8])
+@pytest.mark.parametrize("by_exp", [True, False])
+@pytest.mark.parametrize("mean, spread", [(20, 3), (170, 10), (1e-3, 1e-5)])
+def test_a_gaussian_is_fitted(mean, spread, by_exp, batch_size):
+    model, sample = Constants(by_exp), mean + spread * Y
+    fit(model, X, sample, loss=gaussian, epochs=500, batch_size=batch_size, seed=0, native=True)
+    found = [value.data for value in model(None)]
+    assert found == pytest.approx([sample.mean(), sample.std()], abs=0.05 * spread)
+
+
+@both_paths
+@pytest.mark.parametrize("batch_size", [None, 8])
+@pytest.mark.parametrize("rate, by_exp", [(4, True), (0.1, False)])
+def test_a_poisson_rate_is_fitted(rate, by_exp, batch_size, native):
+    model, counts = Constants(by_exp), np.random.default_rng(0).poisson(rate, 40)
+    fit(model, X, counts, loss=poisson, epochs=150, batch_size=batch_size, seed=0, native=native)
+    assert model(None)[1].data == pytest.approx(counts.mean(), rel=0.1)
+
+
+@pytest.mark.parametrize("native, epochs", [(False, 80), (True, 1000)])
+@pytest.mark.parametrize("batch_size", [None, 8])
+def test_separable_classes_are_learned_with_a_hand_written_log(batch_size, native, epochs):
+    net = MLP(2, [8, 1], output="sigmoid", seed=0)
+    choices = {"loss": logistic, "epochs": epochs, "batch_size": batch_size, "native": native}
+    first = fit(net, X, Y > 0, seed=0, **choices)
+    second = fit(net, X, Y > 0, seed=0, optimizer=pickle_of(net, first), **choices)
+    assert first.setbacks + second.setbacks and len(first.loss) == len(second.loss) == epochs
+    assert np.mean([logistic(net(x), y > 0).data for x, y in zip(X, Y, strict=True)]) < 0.05
+    assert "went back" in repr(first) + repr(second) and first.replayed < 5
+
+
+def pickle_of(net, history):
+    """The optimiser as it would be loaded, but on the same Values."""
+    optimizer = pickle.loads(pickle.dumps(history.optimizer))
+    optimizer.params = net.parameters()
+    return optimizer
+
+
+def test_a_run_never_ends_at_weights_that_have_no_loss():
+    setbacks = 0
+    for epochs in range(10, 30):
+        model = Constants(by_exp=False)
+        setbacks += fit(model, X[:4], [0, 0, 0, 0.1], loss=poisson, epochs=epochs).setbacks
+        assert model.size.data > 0
+    assert setbacks
+
+
+def test_the_engines_go_back_alike():
+    found = []
+    for native in (False, True):
+        model, counts = Constants(by_exp=False), [0] * 39 + [1]
+        run = fit(model, X, counts, loss=poisson, steps=150, batch_size=8, seed=0, native=native)
+        found.append((run.setbacks, model.size.data))
+    assert found[0][0] > 0 and found[0] == pytest.approx(found[1])
+
+
+def test_an_optimiser_of_the_users_does_not_go_back():
+    net = MLP(2, [8, 1], output="sigmoid", seed=0)
+    with pytest.raises(nn.DivergenceError, match=r"log\(0"):
+        fit(net, X, Y > 0, loss=logistic, optimizer=nn.Rprop(net.parameters()), epochs=500)
+
+
+def test_a_row_that_no_weights_can_suit_loses_nothing():
+    line = MLP(1, [1], seed=0)
+    with pytest.raises(nn.DivergenceError, match=r"row 30: .* starting weights too"):
+        fit(
+            line,
+            X[:, 0],
+            [1] * 30 + [0] * 10,
+            loss=lambda output, y: (output - log(Value(y))) ** 2,
+            epochs=1,
+            batch_size=1,
+            shuffle=False,
+        )
+    copy = MLP(1, [1], seed=0)
+    with warnings.catch_warnings(action="ignore"):
+        fit(copy, X[:30, 0], [0] * 30, epochs=1, batch_size=1, shuffle=False, loss=squared)
+    assert weights(line) == weights(copy)
+
+
+def squared(output, y):
+    return (output - y) ** 2
+
+
+def test_a_halt_short_of_the_goal_is_reported():
+    def walled(output, y):
+        return (output - y) ** 2 + 0 * log(1 - output)
+
+    with pytest.warns(TrainingWarning, match="halt"):
+        history = fit(MLP(2, [1], init=nn.uniform(0)), X, 9 * Y, loss=walled, epochs=2000)
+    assert "log(" in messages(history)["halted"]
 
 
 # Findings.
@@ -123,104 +233,135 @@ def test_a_net_killed_by_unscaled_inputs_says_so(native, epochs):
     assert caught[0].filename == __file__
 
 
+def stalled(*arguments, **choices):
+    with pytest.warns(TrainingWarning):
+        return messages(fit(*arguments, **choices))
+
+
+def figures(sentence):
+    return [float(figure) for figure in re.findall(r"is (-?\d[\d.e+-]*\d)", sentence)]
+
+
 @pytest.mark.parametrize("seed", range(12))
-def test_xor_is_learned_or_explained(seed):
-    inputs, targets = nn.datasets.xor()
-    net = MLP(2, [4, 1], seed=seed)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        history = fit(net, inputs, targets, epochs=200)
-    error = abs(net.predict(inputs) - targets)
-    assert bool(caught) == bool(history.findings) == (error.max() > 0.1)
-    if seed == 1:
-        assert "dead" in str(caught[0].message)
-
-
-@pytest.mark.parametrize("seed", range(25))
 def test_healthy_runs_are_quiet_and_stuck_ones_are_not(seed):
-    plain, sabotaged = (training_runs.run(seed, harm, 1500, False) for harm in (False, True))
-    if plain.skill > 0.3:
-        assert not plain.warned and not plain.findings, plain
-    if sabotaged.is_stuck:
-        assert sabotaged.warned, sabotaged
+    for outcome in (training_runs.run(seed, harm, 1500, False) for harm in (False, True)):
+        assert not (outcome.is_healthy and outcome.warned), outcome
+        assert outcome.warned or not outcome.is_stuck, outcome
+        assert not outcome.false_sentences, outcome
 
 
-@pytest.mark.parametrize("rate, kind", [(1e-9, "stalled"), (2.5, "grown")])
-def test_a_loss_that_does_not_fall(rate, kind):
-    line = MLP(2, [1], seed=0)
-    with pytest.warns(TrainingWarning):
-        history = fit(line, X, Y + 5, optimizer=SGD(line.parameters(), rate), epochs=20)
-    assert f"{history.loss[0]:.4g}" in messages(history)[kind]
-
-
-def test_the_figures_are_the_historys_and_the_advice_cures():
-    def train(**choices):
-        net = MLP(2, [3, 1], seed=0)
-        choices = {name: make(net.parameters(), 30) for name, make in choices.items()}
-        return fit(net, X, Y, epochs=24, batch_size=8, seed=0, **choices)
-
-    with pytest.warns(TrainingWarning, match="leave out"):
-        history = train(optimizer=nn.Adam)
-    said = " ".join(messages(history).values())
-    assert f"{history.loss[0]:.4g} an example at first" in said
-    assert f"averaged {np.mean(history.loss[-6:]):.4g} in the last quarter" in said
-    assert train().loss[-1] < 0.1 * Y.var()
-
-
-def test_outputs_that_are_only_nearly_alike_are_not_called_equal():
-    line = MLP(1, [1])
-    line.set_parameters([0.5, 5])
-    with pytest.warns(TrainingWarning, match=r"give or take 0.5\)"):
-        fit(line, [0, 1], [0, 1e4], optimizer=SGD(line.parameters(), 1e-12), epochs=20)
-
-
-@pytest.mark.parametrize("sizes", [[1], [4, 1]])
-def test_a_linear_model_is_told_that_it_is_one(sizes):
-    with pytest.warns(TrainingWarning):
-        history = fit(MLP(2, sizes, activation="linear", seed=0), *nn.datasets.xor(), epochs=100)
-    assert "straight line" in messages(history)["stalled"] and "rate" not in repr(history)
-
-
-@pytest.mark.parametrize("output, targets", [("sigmoid", np.sign(Y)), ("relu", Y - 3)])
-def test_targets_that_the_last_activation_cannot_give(output, targets):
-    with pytest.warns(TrainingWarning):
-        history = fit(small_net(output=output), X, targets, epochs=60)
-    assert f"{targets.min():.4g} to {targets.max():.4g}" in messages(history)["range"]
-    assert not fit(small_net(), X, targets, epochs=60).findings
-
-
-def test_years_as_inputs():
-    years = np.arange(1990, 2025)
-    with pytest.warns(TrainingWarning, match="Column 0 of X runs from 1990 to 2024"):
-        fit(MLP(1, [1], seed=0), years, 2 * years - 3630, epochs=1000)
-    scaled = (years - years.mean()) / years.std()
-    assert fit(MLP(1, [1], seed=0), scaled, 2 * years - 3630, epochs=1000).loss[-1] < 1e-9
-    # Beside a column that matters, one that does not is no fault, wherever it lies.
-    inputs, noisy = np.c_[X[:35, 0], years / 1000], X[:35, 0] + 1.5 * X[:35, 1]
-    assert not fit(MLP(2, [1], seed=0), inputs, noisy, epochs=1000).findings
+CLASSES = np.digitize(Y, [-1, 0])
+SHARES = np.bincount(CLASSES) / len(Y)
+COUNTS = np.round(3 * abs(Y))
 
 
 @pytest.mark.parametrize(
-    "loss, is_backwards",
+    "outputs, ending, loss, targets, best",
     [
-        (lambda p, t: p - t - 1, True),
-        (lambda p, t: t * log(p) + (1 - t) * log(1 - p), True),
-        (lambda p, t: -((p - t) ** 2), True),
-        (lambda p, t: -p * (2 * t - 1), False),  # a profit
-        (lambda p, t: abs(p - t) - 5, False),
-        (lambda p, t: 40 * p * (t + 0.1) / 10 - log(40 * p), False),  # a rate, by its likelihood
+        (1, None, nn.half_squared_error, 50 * Y + 900, (50 * Y).var() / 2),
+        (2, None, nn.half_squared_error, X, X.var(axis=0).sum() / 2),
+        (1, None, lambda o, t: abs(o - t), Y, abs(Y - np.median(Y)).mean()),
+        (1, None, lambda o, t: max(0, 1 - t * o), np.sign(Y), 1 - abs(np.sign(Y).mean())),
+        (3, None, cross_entropy, CLASSES, -SHARES @ np.log(SHARES)),
+        (3, softmax, lambda p, t: -log(lookup(p, t)), CLASSES, -SHARES @ np.log(SHARES)),
+        (1, exp, lambda r, t: r - t * log(r), COUNTS, COUNTS.mean() * (1 - np.log(COUNTS.mean()))),
+        (2, lambda z: (z[0], exp(z[1])), gaussian, 3 * Y + 2, np.log(3 * Y.std()) + 0.5),
     ],
 )
-def test_a_loss_below_0(loss, is_backwards):
-    net = small_net(output="sigmoid")
+def test_the_best_constant_is_found_for_any_loss(outputs, ending, loss, targets, best):
+    net = MLP(2, [outputs], init=nn.uniform(0.1), seed=0)
+    model = (lambda x: ending(net(x))) if ending else net
     with warnings.catch_warnings(action="ignore"):
-        history = fit(net, X, Y > 0, loss=loss, optimizer=SGD(net.parameters(), 0.3), epochs=30)
-    assert history.loss[-1] < 0 and ("backwards" in messages(history)) == is_backwards
+        run = fit(model, X, targets, loss=loss, optimizer=SGD(net.parameters(), 1e-9), epochs=10)
+    assert run.constant == pytest.approx(best, rel=0.01)
 
 
-@pytest.mark.parametrize("seed, kind", [(20008, "saturated"), (21153, "dead")])
-def test_a_stuck_net_is_not_excused_by_a_loss_that_still_creeps_down(seed, kind):
-    outcome = training_runs.run(seed, True, 6000)
-    assert outcome.is_stuck and kind in [finding.kind for finding in outcome.findings]
+@both_paths
+def test_the_figures_are_those_of_the_trained_model(native):
+    line = MLP(2, [1], seed=0)
+    said = stalled(line, X, Y + 5, optimizer=SGD(line.parameters(), 1e-3), epochs=20, native=native)
+    loss = np.mean((line.predict(X)[:, 0] - Y - 5) ** 2) / 2
+    assert figures(said["stalled"]) == pytest.approx([loss, Y.var() / 2], rel=1e-3)
+    assert "still falling" in said["stalled"]
+
+
+def test_tiny_targets_are_learned_or_reported():
+    x, net = np.linspace(-3, 3, 40), MLP(1, [8, 1], activation="tanh", seed=0)
+    said = stalled(net, x, 1e-5 * np.sin(x), epochs=400)
+    assert "reach only" in said["scale"] and figures(said["stalled"])[1] < 1e-10
+
+
+def test_a_slow_run_that_is_still_behind_a_constant():
+    x, net = np.linspace(0, 1, 50), MLP(1, [16, 16, 1], activation="sigmoid", seed=0)
+    said = stalled(net, x, (x - 0.5) ** 2, optimizer=SGD(net.parameters(), 1e-3), epochs=2000)
+    assert "still falling" in said["stalled"]
+
+
+def test_a_weak_fit_gets_its_figure_and_no_verdict():
+    x, noise = np.linalg.qr(X - X.mean(axis=0))[0].T * 40**0.5
+    history = fit(MLP(1, [1], seed=0), x, 0.018**0.5 * x + 0.982**0.5 * noise, epochs=200)
+    assert not history.findings and "0.491 beside a constant's 0.5" in repr(history)
+
+
+def test_a_loss_that_fell_a_long_way_is_not_said_to_have_fallen_too_little():
+    line = MLP(1, [1], init=lambda *_: ([0.0], 1e8))
+    with warnings.catch_warnings(action="ignore"):
+        history = fit(line, np.zeros(40) + [0, 1e-9] * 20, Y, epochs=400)
+    assert history.loss[0] > 1e15 and "fell" not in repr(history) and "try" not in repr(history)
+
+
+def test_a_gain_that_is_given_back():
+    line = MLP(2, [1], seed=0)
+
+    def spoil(history):
+        if len(history.loss) == 95:
+            line.set_parameters([0.2, -0.2, 0])
+            history.optimizer.lr = 0
+
+    said = stalled(line, X, Y, optimizer=SGD(line.parameters(), 0.3), epochs=100, callback=spoil)
+    assert f"to {0.64 * np.mean(Y**2) / 2:.4g}" in said["grown"] and "beat" not in said["grown"]
+
+
+def test_a_loss_that_grows_from_the_start():
+    line = MLP(2, [1], seed=0)
+    assert "grown" in stalled(line, X, Y + 5, optimizer=SGD(line.parameters(), 2.5), epochs=20)
+    assert not fit(line, X, Y + 5, optimizer=SGD(line.parameters(), 2.5), epochs=9).findings
+
+
+@pytest.mark.parametrize("loss", [nn.half_squared_error, squared])
+@pytest.mark.parametrize("output, targets", [("sigmoid", 0.3 + Y / 3), ("relu", Y + 0.5)])
+def test_targets_that_the_last_activation_cannot_give(output, targets, loss):
+    said = stalled(small_net(output=output), X, targets, loss=loss, epochs=60)
+    assert (
+        list(said) == ["range"] and f"{targets.min():.4g} to {targets.max():.4g}" in said["range"]
+    )
+
+
+def test_targets_that_the_outputs_are_not_meant_to_equal():
+    net = small_net(output="sigmoid")
+    assert not fit(net, X, 50 + 5 * Y, loss=lambda p, t: (100 * p - t) ** 2, epochs=60).findings
+
+
+def test_rows_that_are_sorted_by_class():
+    inputs, labels = toys.load_digits(return_X_y=True)
+    order = np.argsort(labels, kind="stable")
+
+    def train(shuffle):
+        net = MLP(64, [16, 10], init=nn.he(), seed=0)
+        choices = {"optimizer": SGD(net.parameters(), 0.1, momentum=0.9), "loss": cross_entropy}
+        choices |= {"epochs": 20, "batch_size": 16, "shuffle": shuffle, "seed": 0, "native": True}
+        return fit(net, inputs[order] / 16, labels[order], **choices)
+
+    with pytest.warns(TrainingWarning, match="sorted by their targets"):
+        assert "rate" not in repr(train(shuffle=False))
+    assert train(shuffle=True).loss[-1] < 0.2
+
+
+def test_a_softmax_of_one_number_is_named():
+    net = small_net()
+    choices = {"optimizer": nn.Adam(net.parameters()), "epochs": 10}
+    said = stalled(lambda x: softmax([net(x)]), X, Y > 0, **choices)
+    assert "softmax(" in said["zero slope"] and "seed" not in str(said)
 
 
 def test_one_long_epoch_is_enough_to_tell():
@@ -348,6 +489,56 @@ def test_results_that_are_state_or_unread_are_no_mistake():
     for _ in range(2):
         fit(model, X, 2 * X[:, 0], epochs=30)
     assert model.w.data == pytest.approx(2, abs=0.05)
+
+
+class Hoarder(Module):
+    def __init__(self):
+        self.b, self.box, self.inputs = Value(0), SimpleNamespace(w=Value(1)), []
+
+    def __call__(self, x):
+        return self.box.w * x[0] + self.b
+
+
+class Lazy(Hoarder):
+    def __call__(self, x):
+        if not hasattr(self, "w"):
+            self.w = Value(1)
+        self.inputs.append(Value(x[0]))  # which is kept, but is no weight
+        return self.w * self.inputs[-1] + self.b
+
+
+@pytest.mark.parametrize(
+    "kind, name, native", [(Hoarder, "box.w", False), (Hoarder, "box.w", True), (Lazy, "w", None)]
+)
+def test_a_weight_that_never_trains_is_named(kind, name, native):
+    said = stalled(kind(), X, X[:, 0] + 2, epochs=30, native=native)
+    assert list(said) == ["untrained"] and f"on {kind.__name__}.{name}, which" in said["untrained"]
+    model = kind()
+    assert not fit(model, X, X[:, 0] + 2, optimizer=SGD([model.b], 0.5), epochs=30).findings
+
+
+def test_a_value_that_a_callback_sets_is_no_forgotten_weight():
+    model, penalty = Hoarder(), Value(0.1)
+
+    def anneal(history):
+        model.box.w.data *= 0.999
+
+    def loss(output, y):
+        return (output - y) ** 2 + penalty * model.b**2
+
+    assert not fit(model, X, X[:, 0], loss=loss, epochs=30, callback=anneal).findings
+
+
+def test_a_model_whose_only_weights_are_unlisted():
+    model = Hoarder()
+    model.b = 0
+    with pytest.raises(ValueError, match=r"not even Hoarder\.box\.w"):
+        fit(model, X, Y, epochs=5)
+
+
+def test_class_indices_need_cross_entropy():
+    with pytest.raises(ValueError, match="loss=cross_entropy"):
+        fit(MLP(2, [3]), X, CLASSES, epochs=1)
 
 
 def test_a_part_that_is_not_a_module_is_trained():

@@ -16,7 +16,9 @@ from chalkgrad.nn import (
     binary_cross_entropy,
     cross_entropy,
     datasets,
+    fit,
     hinge,
+    xavier,
 )
 from chalkgrad.viz import playground
 
@@ -115,12 +117,21 @@ def test_what_is_too_large_is_refused(sizes, rows, message):
         (1, {"test": ([[1, 2, 3]], [[0]])}, ValueError, r"shape \(3,\)"),
         (1, {"test": ([[1, math.nan]], [[0]])}, ValueError, "row 0 of test's X holds nan"),
         (1, {"loss": lambda output, target: target[0] * 2}, ValueError, "weight"),
+        (3, {}, ValueError, "loss=cross_entropy"),
+        (1, {"threshold": math.nan}, ValueError, "threshold"),
         (1, {"batch_size": 0}, ValueError, "batch_size"),
     ],
 )
 def test_bad_arguments_are_named(outputs, options, error, message):
     with pytest.raises(error, match=message):
         playground(MLP(2, [2, outputs], seed=0), X, Y, **options)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_cure_that_the_page_names_works_on_the_deep_net(seed):
+    net = MLP(2, [4] * 8 + [1], activation="tanh", init=xavier(), seed=seed)
+    options = {"loss": binary_cross_entropy, "optimizer": SGD(net.parameters(), 0.1)}
+    assert fit(net, X, Y, epochs=2000, **options).loss[-1] < 0.05
 
 
 def test_only_a_page_can_be_saved(tmp_path):

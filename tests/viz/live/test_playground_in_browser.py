@@ -11,7 +11,19 @@ from browser import browser, visit  # noqa: F401
 from playwright.sync_api import expect
 
 from chalkgrad import nn
-from chalkgrad.engine import Op, Value, exp, log_softmax, sin, softplus, tanh, total
+from chalkgrad.engine import (
+    Op,
+    Value,
+    exp,
+    log,
+    log_softmax,
+    lookup,
+    sin,
+    softmax,
+    softplus,
+    tanh,
+    total,
+)
 from chalkgrad.nn import MLP, SGD, Adam, Module, Rprop, datasets, fit
 from chalkgrad.viz import playground
 
@@ -46,6 +58,11 @@ def take_steps(page, count):
     button(page, "Step").click()
 
 
+def type_rate(page, rate):
+    page.get_by_label("Learning rate").fill(str(rate))
+    page.get_by_label("Learning rate").press("Enter")
+
+
 def weights(page):
     return json.loads(page.get_by_label("Weights").input_value())
 
@@ -55,7 +72,7 @@ def numbers_of(model):
 
 
 def numbers_in(locator):
-    texts = re.findall(r"-?\d[\d.]*(?:e-?\d+)?", locator.replace("−", "-"))
+    texts = re.findall(r"-?\d+(?:\.\d+)?(?:e-?\d+)?", locator.replace("−", "-"))
     return [float(text) for text in texts]
 
 
@@ -185,7 +202,7 @@ def test_it_carries_on_from_a_fit_and_takes_a_new_rate_midway(opened):
     fit(model, X, AMOUNTS, steps=30, native=False, **options)
     page, start = opened(model, X, AMOUNTS, **options), numbers_of(model)
     for rate in (0.01, 0.003):
-        page.get_by_label("Learning rate").fill(str(rate))
+        type_rate(page, rate)
         options["optimizer"].lr = rate
         take_steps(page, 20)
         fit(model, X, AMOUNTS, steps=20, native=False, **options)
@@ -193,6 +210,39 @@ def test_it_carries_on_from_a_fit_and_takes_a_new_rate_midway(opened):
     button(page, "Reset").click()
     assert weights(page) == start
     expect(page.get_by_label("Learning rate")).to_have_value("0.003")
+    button(page, "back to 0.01").click()
+    expect(page.get_by_label("Learning rate")).to_have_value("0.01")
+
+
+def test_a_typed_rate_takes_effect_on_enter_or_on_leaving_the_field(opened):
+    page = opened(net("tanh")(), X, AMOUNTS)
+    take_steps(page, 2)
+    field = page.get_by_label("Learning rate")
+    for text, key, before in [("1e-3", "Enter", 0.01), ("2e-3", "Tab", 1e-3)]:
+        field.clear()
+        field.press_sequentially(text)
+        assert page.evaluate("playground.trainer.rate") == before
+        field.press(key)
+        assert page.evaluate("playground.trainer.rate") == float(text)
+    expect(page.locator("#note")).to_contain_text("fits a stride to each weight")  # it is Rprop
+
+
+def logistic(p, t):
+    return -(t * log(p) + (1 - t) * log(1 - p))
+
+
+@pytest.mark.parametrize(("batch_size", "steps"), [(None, 120), (4, 5000)])
+def test_the_default_optimiser_goes_back_as_in_fit(opened, batch_size, steps):
+    model, labels = MLP(2, [8, 1], output="sigmoid", seed=0), (X[:, 0] > X[:, 1]).astype(int)
+    options = {"loss": logistic, "batch_size": batch_size, "seed": 0}
+    page = opened(model, X, labels, **options)
+    take_steps(page, steps)
+    history = fit(model, X, labels, steps=steps, native=False, **options)
+    expect(page.locator("#training")).to_contain_text("100% right")
+    expect(page.locator("#note")).to_contain_text("went back")
+    assert history.setbacks and numbers_in(page.locator("#training").inner_text())[0] < 0.05
+    if batch_size is None:  # the longer run magnifies the differences in rounding
+        assert weights(page) == pytest.approx(numbers_of(model), abs=1e-9)
 
 
 def test_losses_and_accuracy_are_those_of_the_weights_shown(opened):
@@ -209,17 +259,62 @@ def test_losses_and_accuracy_are_those_of_the_weights_shown(opened):
 
 
 @pytest.mark.parametrize(
-    ("loss", "targets", "cut"),
+    ("output", "options", "cut"),
     [
-        (nn.binary_cross_entropy, LABELS, 0),
-        (lambda output, target: softplus(output) - target * output, LABELS, 0),
-        (nn.half_squared_error, LABELS, 0.5),
-        (nn.hinge, 2 * LABELS - 1, 0),
+        (None, {"loss": nn.binary_cross_entropy}, 0),
+        (None, {"loss": lambda output, target: softplus(output) - target * output}, 0),
+        (None, {}, 0.5),
+        (None, {"threshold": 0.9}, 0.9),
+        ("sigmoid", {"loss": lambda p, y: -log(y * p + (1 - y) * (1 - p))}, 0.5),
     ],
 )
-def test_one_output_is_cut_where_its_loss_means_it_to_be(opened, loss, targets, cut):
-    page = opened(net("tanh")(), X, targets, loss=loss)
-    assert page.evaluate("playground.setup.classes.cut") == cut
+def test_one_output_is_cut_at_the_number_that_the_page_shows(opened, output, options, cut):
+    model = MLP(2, [6, 1], activation="tanh", output=output, seed=0)
+    page = opened(model, X, LABELS, **options)
+    take_steps(page, 60)
+    model.set_parameters(weights(page))
+    right = 100 * np.mean((model.predict(X)[:, 0] > cut) == LABELS)
+    assert numbers_in(page.locator("#cut").inner_text()) == [cut]
+    assert numbers_in(page.locator("#training").inner_text())[1] == pytest.approx(right, abs=0.1)
+    assert right == 100 or "threshold" in options
+
+
+class Chances(Module):
+    def __init__(self):
+        self.net = MLP(1, [3], seed=0)
+
+    def __call__(self, x):
+        return softmax(self.net(x))
+
+
+def test_outputs_that_are_chances_already_are_drawn_as_they_are(opened):
+    model = Chances()
+    page = opened(model, X[:, 0], CLASSES, loss=lambda p, y: -log(lookup(p, y)))
+    left_edge = page.evaluate("playground.setup.ranges[0][0]")
+    drawn = page.evaluate(
+        "playground.setup.curves.map((node) => playground.survey.maps.get(node)[0])"
+    )
+    assert drawn == pytest.approx([p.data for p in model(left_edge)])
+
+
+def test_inputs_that_the_model_standardises_are_still_its_inputs(opened):
+    class Standardised(MLP):
+        def __call__(self, x):
+            return super().__call__([(each - 0.3) / 0.82807 for each in x])
+
+    frame = pd.DataFrame(RNG.normal(size=(12, 4)), columns=list("abcd"))
+    page = opened(Standardised(4, [3, 1], seed=0), frame, AMOUNTS)
+    expect(page.locator(".name")).to_have_text(list("abcd"))
+    expect(page.locator(".heading").first).to_have_text("4 inputs")
+
+
+def test_copied_weights_fit_a_model_that_lists_a_layer_twice(opened):
+    class Twice(MLP):
+        def parameters(self):
+            return [*super().parameters(), *self.layers[0].parameters()]
+
+    model = Twice(2, [2, 1], seed=0)
+    assert weights(opened(model, X, AMOUNTS)) == numbers_of(model)
 
 
 def test_a_link_gives_its_name_weight_gradient_and_next_update(opened):
@@ -269,32 +364,55 @@ def test_a_unit_is_marked_only_if_it_is_stuck_for_every_example(opened, activati
     expect(page.locator("#note")).to_contain_text(f"1 {health} unit:")
 
 
-@pytest.mark.parametrize(("biases", "warns"), [([-9, 9, 9], False), ([-9, -9, 9], True)])
-def test_idle_units_are_a_warning_once_they_are_half_of_a_layer(opened, biases, warns):
+def test_a_run_that_is_behind_a_constant_is_judged_in_fits_words(opened):
     model = MLP(2, [3, 1], seed=0)
-    for unit, bias in enumerate(biases, 3):
-        model.bias(unit).data = bias
-    note = opened(model, X, AMOUNTS).locator("#note")
-    expect(note).to_contain_text("dead unit")
-    assert note.get_attribute("class") == "warning" * warns
-    assert ("Try a smaller rate" in note.inner_text()) == warns
+    for unit in (3, 4, 5):
+        model.bias(unit).data = -9
+    options = {"optimizer": SGD(model.parameters(), 0.01)}
+    page = opened(model, X, AMOUNTS + 1, **options)
+    take_steps(page, 9)
+    expect(page.locator("#note")).to_have_text("3 dead units: off for every example.")
+    expect(page.locator("#note.warning")).to_have_count(0)
+    take_steps(page, 1)
+    with pytest.warns(nn.TrainingWarning):
+        verdict = fit(model, X, AMOUNTS + 1, steps=10, **options).findings[0].message
+    said = page.locator("#note.warning").inner_text().removeprefix("Step 10. ")
+    assert said.partition(":")[0] == verdict.partition(":")[0]
+    assert numbers_in(said)[:2] == pytest.approx(numbers_in(verdict)[:2], rel=5e-3)
 
 
 def test_unscaled_data_is_named_as_the_cause_and_a_frame_names_the_axes(opened):
     frame = pd.DataFrame({"height": 170 + X[:, 0], "<u>pay": 1000 * np.arange(31.0, 43)})
     page = opened(net("tanh")(), frame, 2 * LABELS - 1)
-    expect(page.locator("#note")).to_contain_text("The inputs reach 42,000: scale each column of X")
+    expect(page.locator("#note")).to_contain_text("The inputs reach 42,000")
     expect(page.locator(".name")).to_have_text(["height", "<u>pay"])
     expect(page.locator(".title")).to_have_text(["height →", "↑ <u>pay"])
     expect(page.locator("#classes > span")).to_have_text(["−1", "1"])
 
 
-def test_a_growing_loss_is_pointed_out_before_it_overflows(opened):
-    model = MLP(2, [1], seed=0)
-    page = opened(model, X, AMOUNTS, optimizer=SGD(model.parameters(), 50))
-    expect(page.locator("#note")).not_to_contain_text("grown")
-    take_steps(page, 3)
-    expect(page.locator("#note")).to_contain_text("The loss has grown")
+def test_a_loss_that_grows_after_the_rate_is_raised_gets_one_steady_note(opened):
+    model, x = MLP(1, [8, 1], activation="tanh", seed=0), np.linspace(-3, 3, 40)
+    page = opened(model, x, 20 + 15 * np.sin(x), optimizer=SGD(model.parameters(), 0.01))
+    take_steps(page, 2000)
+    best, note = numbers_in(page.locator("#training").inner_text())[0], page.locator("#note")
+    type_rate(page, 3)
+    take_steps(page, 12)
+    expect(note).to_contain_text(f"has grown from {best:g}, at its best")
+    expect(note).to_contain_text("after the rate was raised from 0.01 to 3")
+    expect(note).not_to_contain_text("targets")
+    page.get_by_label("Examples").press("ArrowRight")
+    expect(note).to_contain_text(re.compile("has grown.*Row 0"))
+    page.get_by_label("Examples").press("Escape")
+    texts = page.evaluate("""async () => {
+      const texts = new Set(), start = performance.now();
+      playground.setPlaying(true);
+      for (let k = 0; k < 20 && performance.now() < start + 3000; k++) {
+        texts.add(byId("note").innerText);
+        await new Promise(requestAnimationFrame);
+      }
+      return texts.size;
+    }""")
+    assert texts == 1
 
 
 def test_outputs_and_parameters_go_by_the_names_in_the_users_code(opened):
@@ -336,6 +454,7 @@ def test_a_deep_sigmoid_net_shows_why_it_stalls_and_the_advice_cures_it(opened):
 
     model, page = trained(activation="sigmoid")
     expect(page.locator("#note")).to_contain_text("The gradient vanishes")
+    expect(page.locator("#note")).to_contain_text("try tanh with init=xavier().")
     runs = [model.forward(x) for x in X]
     total(map(nn.binary_cross_entropy, (run.outputs for run in runs), LABELS)).backward()
     deltas = [[run.layer(layer).delta for run in runs] for layer in range(2, 11)]
@@ -370,12 +489,20 @@ def test_a_run_that_diverges_stops_where_fit_does_and_says_why(opened, loss, rat
     assert weights(page) == pytest.approx(numbers_of(model), rel=1e-9)
 
 
+def test_a_schedule_that_falls_below_0_shows_no_such_rate(opened):
+    model = net("tanh")()
+    page = opened(model, X, AMOUNTS, optimizer=SGD(model.parameters(), lambda t: 0.15 - 0.1 * t))
+    take_steps(page, 3)
+    expect(page.locator("#note")).to_contain_text("before step 3: the schedule falls below 0")
+    expect(page.get_by_label("Learning rate")).to_have_value("")
+
+
 def test_a_schedule_that_runs_out_stops_the_run_until_a_rate_is_typed(opened):
     model = net("tanh")()
     page = opened(model, X, AMOUNTS, optimizer=SGD(model.parameters(), lambda t: (0.1, 0.2)[t]))
     take_steps(page, 3)
     expect(page.locator("#note")).to_contain_text("before step 3: the schedule has no rate")
-    page.get_by_label("Learning rate").fill("0.1")
+    type_rate(page, 0.1)
     take_steps(page, 1)
     expect(page.locator("#steps")).to_have_text("3")
 
@@ -431,3 +558,17 @@ def test_every_shape_fits_a_slide_and_a_phone_in_either_theme(opened, name):
     edges = "[...document.querySelectorAll('.tile')].map((t) => t.getBoundingClientRect().right)"
     assert max(page.evaluate(edges)) <= 390 == page.evaluate("document.documentElement.scrollWidth")
     expect(page.locator("u")).to_have_count(0)  # a label stays text
+
+
+@pytest.mark.parametrize(("width", "height"), [(1280, 570), (1200, 400), (844, 340), (390, 664)])
+def test_the_controls_and_the_whole_note_are_in_view(opened, width, height):
+    model = MLP(2, [4] * 8 + [1], activation="sigmoid", seed=0)
+    options = {"loss": nn.binary_cross_entropy, "optimizer": SGD(model.parameters(), 0.1)}
+    page = opened(model, *datasets.xor(), **options)
+    page.set_viewport_size({"width": width, "height": height})
+    take_steps(page, 50)
+    for name in ["#play", "#note", "#plot", "#losses"] + ["#copy", "#bars"] * (width > 400):
+        expect(page.locator(name)).to_be_in_viewport(ratio=0.99)
+    assert page.locator("#note").evaluate("(note) => note.scrollHeight <= note.clientHeight")
+    label = page.locator(".bar span").first
+    assert label.evaluate("(label) => parseFloat(getComputedStyle(label).fontSize)") >= 10

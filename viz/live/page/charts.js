@@ -7,6 +7,7 @@ class LossChart {
   }
 
   note(step, { training, heldOut }) {
+    if (this.points.at(-1)?.[0] === step) this.points.pop();
     // The newest point is always shown, but kept only if it is far enough from the one before.
     const [before, last] = this.points.slice(-2);
     if (last && last[0] - before[0] < step / 400) this.points.pop();
@@ -84,7 +85,7 @@ class GradientBars {
     const high = Math.ceil(Math.max(0, ...powers));
     this.layers.forEach(({ bar, label, room }, k) => {
       bar.style.height = `${100 * (clamp((Math.log10(sizes[k]) - low) / (high - low), 0, 1) || 0)}%`;
-      write(label, room < 28 && k % (sizes.length - 1) ? "" : shown(sizes[k], room < 50 ? 1 : 2));
+      write(label, room < 34 && k % (sizes.length - 1) ? "" : shown(sizes[k], room < 50 ? 1 : 2));
     });
     return sizes;
   }

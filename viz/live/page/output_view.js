@@ -54,9 +54,6 @@ class OutputView {
     const [acrossTitle, upTitle] = this.setup.titles;
     if (acrossTitle) add(byId("axes"), "span", "title bottom", `${acrossTitle} →`);
     if (upTitle) add(byId("axes"), "span", "title top", `↑ ${upTitle}`);
-    const entry = (name, k) =>
-      `<span><span class="dot" style="background:${css(this.classColour(k))}"></span>${name}</span>`;
-    write(byId("classes"), this.setup.legend.map(entry).join(""));
 
     this.stamps = Array.from({ length: this.count }, (_, row) => this.stampFor(row));
     // A fitted curve of chances ends at 0 and 1, and with several classes each example's own is 1.
@@ -98,6 +95,8 @@ class OutputView {
   draw(survey, unit) {
     const { axes, classes, outputs, curves, units } = this.setup,
       { side, maps } = survey;
+    if (axes === 1 && classes && !classes.areLogits) this.makeRoomFor(survey.outputs);
+    this.showLegend(survey.cut);
     wipe(this.pen);
     if (!axes) return classes ? this.drawLeads(survey) : this.drawAgreement(survey);
     if (axes === 1) {
@@ -122,6 +121,26 @@ class OutputView {
     if (unit !== null) paintResponse(field, maps.get(units[unit].a), side, 0.55);
     else if (classes) this.drawBoundary(field, answers, survey);
     else paintCells(field, side, side, (cell) => 0.75 * this.signed(answers[0][cell]));
+  }
+
+  showLegend(cut) {
+    const { legend, classes, outputs } = this.setup;
+    const entries = legend.map(
+      (name, k) => `<span class="dot" style="background:${css(this.classColour(k))}"></span>${name}`,
+    );
+    const said = classes && outputs.length === 1 && `${classes.areLogits ? "logit " : ""}cut at ${shown(cut, 6)}`;
+    write(byId("classes"), entries.map((entry) => `<span>${entry}</span>`).join("") + (said ? `<b id="cut">${said}</b>` : ""));
+  }
+
+  // Scores that are shown as they are may lie far beyond the targets. The axis doubles to hold them.
+  makeRoomFor(outputs) {
+    const [across, [low, high]] = this.setup.ranges,
+      middle = (low + high) / 2;
+    const reach = Math.max(...outputs.map((numbers) => largest(numbers.map((y) => y - middle))));
+    const factor = 2 ** clamp(Math.ceil(Math.log2(reach / (high - middle))), 0, 40),
+      half = factor * (high - middle);
+    if (factor === (this.factor ?? 1)) return;
+    Object.assign(this, { factor, ranges: [across, [middle - half, middle + half]] }).layOut();
   }
 
   drawBoundary(field, answers, survey) {

@@ -33,6 +33,8 @@ class Playground {
     const { schedule, known } = this.setup.optimizer,
       kept = this.trainer?.chosenRate ?? null;
     this.trainer = new Trainer(this.setup);
+    this.startingRate = this.trainer.rate;
+    this.notes = new Notes(this);
     if (!schedule && known === null) this.trainer.chosenRate = kept;
     this.losses.points = [];
     this.stoppedBy = "";
@@ -44,8 +46,13 @@ class Playground {
     byId("play").setAttribute("aria-label", playing ? "Pause" : "Play");
     byId("note").setAttribute("aria-live", playing ? "off" : "polite");
     if (playing) return this.askForFrame();
-    this.look = null;
-    this.measure();
+    const isEvaluable = () => {
+      this.look = null;
+      this.measure();
+      return Number.isFinite(this.survey.training.loss);
+    };
+    // As at the end of `fit`, the default optimiser does not rest at weights that have no loss.
+    if (!isEvaluable() && !this.trainer.goBack(isEvaluable)) isEvaluable();
     this.draw();
   }
 
@@ -69,6 +76,8 @@ class Playground {
     // A model that takes several frames to measure is given one more to be drawn in.
     const isSlow = Boolean(this.look);
     this.drawingIsDue = this.measure(start + Playground.MEASURING_MS);
+    if (this.trainer.checkpoints && !Number.isFinite(this.survey.training.loss))
+      this.drawingIsDue = false; // it is about to go back
     if (this.drawingIsDue && !isSlow) this.draw();
   }
 
@@ -77,7 +86,8 @@ class Playground {
     const { steps, weights } = this.trainer;
     const look = (this.look ??= { steps, work: this.survey.measure(weights) });
     while (!look.work.next().done) if (performance.now() > deadline) return false;
-    if (this.losses.points.at(-1)?.[0] !== look.steps) this.losses.note(look.steps, this.survey);
+    this.losses.note(look.steps, this.survey);
+    this.notes.see(this.survey.training.loss);
     this.look = null;
     return true;
   }
@@ -110,14 +120,8 @@ class Playground {
           `<b>${shown(score.loss)}</b>${setup.classes ? ` <span>${percent(score.accuracy)} right</span>` : ""}`,
         );
     }
-    const stopped =
-      this.stoppedBy &&
-      `<b>Stopped before step ${(trainer.steps + 1).toLocaleString("en")}:</b> ${this.stoppedBy}`;
-    const warning = warnings(sizes, this);
     const inStripes = network.tiles.some(({ fit }) => fit === "stripes");
-    const example = this.example && aboutExample(this.example, setup, inStripes);
-    write(byId("note"), stopped || example || warning || idleUnits(survey) || hint(setup));
-    byId("note").className = stopped || (warning && !example) ? "warning" : "";
+    this.notes.draw(sizes, this.example ? aboutExample(this.example, setup, inStripes) : "");
     this.showFields();
     this.showTip();
   }
@@ -126,7 +130,10 @@ class Playground {
   showFields() {
     const { rate, weights } = this.trainer,
       focus = document.activeElement;
-    if (focus !== byId("rate")) byId("rate").value = Number.isNaN(rate) ? "" : +rate.toPrecision(4);
+    if (focus !== byId("rate")) byId("rate").value = rate >= 0 ? +rate.toPrecision(4) : "";
+    const { schedule, known } = this.setup.optimizer;
+    byId("own-rate").hidden = this.trainer.chosenRate === null;
+    write(byId("own-rate"), `back to ${schedule || known !== null ? "the schedule" : shown(this.startingRate, 4)}`);
     if (focus !== byId("rate-slider") && rate > 0) byId("rate-slider").value = Math.log10(rate);
     if (!this.playing) this.showWeights();
     else if (focus !== byId("weights")) byId("weights").value = `[${weights.subarray(0, 3)},…`;
@@ -134,8 +141,7 @@ class Playground {
 
   // Thousands of numbers take longer than a frame to lay out, so in play they wait to be asked for.
   showWeights() {
-    const weights = this.trainer.weights.subarray(0, this.setup.exported);
-    byId("weights").value = JSON.stringify([...weights]);
+    byId("weights").value = JSON.stringify(this.setup.exported.map((k) => this.trainer.weights[k]));
   }
 
   showTip() {
@@ -161,10 +167,17 @@ class Playground {
     byId("speed").value = this.setup.batches.size < this.setup.examples ? 10 : 1;
     byId("gradients").onchange = () => this.draw();
     const chooseRate = (rate) => {
-      if (rate >= 0 && rate < Infinity) this.trainer.chosenRate = rate;
+      const before = this.trainer.rate;
+      if (rate === null || (rate >= 0 && rate < Infinity)) this.trainer.chosenRate = rate;
+      this.notes.seeRate(before, this.trainer.rate);
       this.draw();
     };
-    byId("rate").oninput = ({ target }) => chooseRate(target.valueAsNumber);
+    // Not at each key, or the 1 of 1e-3 would wreck the run.
+    byId("rate").onchange = ({ target }) => chooseRate(target.valueAsNumber);
+    byId("own-rate").onclick = () => {
+      chooseRate(null);
+      byId("play").focus(); // this button has gone
+    };
     byId("rate").onblur = () => this.showFields(); // which replaces anything that was no rate
     byId("rate-slider").oninput = ({ target }) => chooseRate(+(10 ** target.value).toPrecision(2));
     byId("weights").onfocus = ({ target }) => {

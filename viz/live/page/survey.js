@@ -62,6 +62,7 @@ class Survey {
       this.clearSuspects(health, count);
       yield;
     }
+    if (first === 0 && setup.classes) this.chooseCut();
     for (let row = first; row < end; row++) {
       loss += this.losses[row];
       if (setup.classes) right += this.answer(this.outputs, row) === setup.classes.labels[row];
@@ -69,9 +70,17 @@ class Survey {
     return { loss: loss / (end - first), accuracy: right / (end - first) };
   }
 
+  // As in plot_boundary: the first of the cuts that gets the most training examples right.
+  chooseCut() {
+    const { classes, examples } = this.setup,
+      outputs = this.outputs[0].subarray(0, examples);
+    const right = (cut) => outputs.reduce((n, y, row) => n + (+(y > cut) === classes.labels[row]), 0);
+    this.cut = classes.cuts.reduce((best, cut) => (right(cut) > right(best) ? cut : best));
+  }
+
   // The class that the model picks at one place in these outputs. A tie goes to the first.
   answer(outputs, place) {
-    if (outputs.length === 1) return +(outputs[0][place] > this.setup.classes.cut);
+    if (outputs.length === 1) return +(outputs[0][place] > this.cut);
     return outputs.reduce(
       (best, output, k) => (output[place] > outputs[best][place] ? k : best),
       0,
@@ -81,7 +90,7 @@ class Survey {
   // How far one class is ahead of the best of the others, at one place in these outputs.
   lead(outputs, place, label) {
     if (outputs.length === 1)
-      return (outputs[0][place] - this.setup.classes.cut) * (label ? 1 : -1);
+      return (outputs[0][place] - this.cut) * (label ? 1 : -1);
     let best = -Infinity;
     for (let k = 0; k < outputs.length; k++)
       if (k !== label) best = Math.max(best, outputs[k][place]);
@@ -102,7 +111,7 @@ class Survey {
         model.stepOf[node].backward?.(values, gradients, at, model.stepOf[node].p, count);
       }
       const slopes = this.numbersOf(z, count, gradients);
-      if (slopes.some((slope) => !(Math.abs(slope) < setup.flat))) health[u] = "";
+      if (slopes.some((slope) => !(Math.abs(slope) < setup.judging.flat))) health[u] = "";
       else if (slopes.some((slope) => !Object.is(slope, -0))) health[u] = "saturated";
     });
   }

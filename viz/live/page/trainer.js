@@ -39,12 +39,17 @@ class Trainer {
     this.stride = this.state.length / this.trained.length;
     this.settings = Float64Array.from(setup.optimizer.settings[0][1]);
     this.change = 0; // the last of the settings' changes that is in force
+
+    // Only the default optimiser has checkpoints. Its last setting shortens its steps.
+    this.checkpoints = structuredClone(setup.optimizer.checkpoints);
+    this.shortening = this.settings.at(-1) || 1;
+    this.setbacks = 0;
+    this.rows = this.batches.next();
     this.findGradient();
   }
 
   findGradient() {
-    const { model, gradient, setup } = this,
-      rows = this.batches.next();
+    const { model, gradient, setup, rows } = this;
     this.trouble = "";
     for (let start = 0; start < rows.length; start += model.room) {
       const count = Math.min(model.room, rows.length - start),
@@ -92,6 +97,7 @@ class Trainer {
   propose() {
     const { update, stepsBefore } = this.setup.optimizer;
     this.settings[0] = this.rate;
+    if (this.checkpoints) this.settings[this.settings.length - 1] = this.shortening;
     const step = stepsBefore + this.steps + 1;
     return update(this.state, this.proposed, this.gradient, this.trained, this.settings, step);
   }
@@ -102,37 +108,78 @@ class Trainer {
     return place < 0 ? 0 : this.proposed[place] - this.state[place];
   }
 
-  // Takes one step, or changes nothing and gives the reason.
-  step() {
-    const { rate, trained, stride, setup } = this;
-    if (!(rate >= 0 && rate < Infinity))
-      return "the schedule has no rate from here on. Type one to carry on.";
-    if (this.trouble) return this.diverged(this.trouble);
-    if (!this.propose()) {
-      const k = trained[Math.floor(this.proposed.findIndex((x) => !Number.isFinite(x)) / stride)];
-      const gradient = shown(this.gradient[k]);
-      return this.diverged(
-        `${setup.names[k]} = ${shown(this.weights[k])} has gradient ${gradient}`,
-      );
-    }
-    const { proposed: state, weights } = this;
-    this.proposed = this.state;
+  // Why the next step cannot be taken, if it cannot.
+  obstacle() {
+    const { trained, stride, setup } = this;
+    if (this.trouble || this.propose()) return this.trouble;
+    const k = trained[Math.floor(this.proposed.findIndex((x) => !Number.isFinite(x)) / stride)];
+    return `${setup.names[k]} = ${shown(this.weights[k])} has gradient ${shown(this.gradient[k])}`;
+  }
+
+  adopt(state) {
+    const { trained, weights, stride } = this;
     this.state = state;
     for (let j = 0; j < trained.length; j++) weights[trained[j]] = state[j * stride];
+  }
+
+  // These two follow nn/training/checkpoints.py.
+  keepCheckpoint(count) {
+    const kept = this.checkpoints;
+    kept.weights.push(Array.from(this.trained, (k) => this.weights[k]));
+    kept.weights.splice(kept.pinned, kept.weights.length - kept.pinned - kept.latestKept);
+    kept.due = count + Math.max(1, Math.floor((count - kept.restarted) / 2));
+  }
+
+  // Takes up the latest checkpoint at which `works()`. If there is none, changes nothing.
+  goBack(works) {
+    const { checkpoints: kept, state, shortening, stride } = this,
+      count = this.setup.optimizer.stepsBefore + this.steps;
+    if (!kept || !count) return false;
+    this.shortening = shortening * kept.shortening < kept.shortest ? 0 : shortening * kept.shortening;
+    for (let place = kept.weights.length - 1; place >= 0; place--) {
+      this.adopt(state.map((_, k) => (k % stride ? 0 : kept.weights[place][k / stride])));
+      this.findGradient();
+      if (!works()) continue;
+      kept.weights.length = place + 1;
+      Object.assign(kept, { pinned: place + 1, restarted: count, due: count + 1 });
+      this.setbacks++;
+      return true;
+    }
+    this.shortening = shortening;
+    this.adopt(state);
+    this.findGradient();
+    return false;
+  }
+
+  // Takes one step, or changes nothing and gives the reason.
+  step() {
+    const { rate, setup } = this,
+      count = setup.optimizer.stepsBefore + this.steps;
+    if (!(rate >= 0 && rate < Infinity))
+      return `the schedule ${rate < 0 ? "falls below 0" : "has no rate"} from here on. Type a rate to carry on.`;
+    if (count >= this.checkpoints?.due) this.keepCheckpoint(count);
+    const obstacle = this.obstacle();
+    if (obstacle && !this.goBack(() => !this.obstacle())) return this.diverged(obstacle);
+    const { state, proposed } = this;
+    this.adopt(proposed);
+    this.proposed = state;
     this.steps++;
     const coming = setup.optimizer.settings[this.change + 1];
     if (coming?.[0] === this.steps) {
       this.change++;
       this.settings.set(coming[1]);
     }
+    this.rows = this.batches.next();
     this.findGradient();
     return "";
   }
 
   diverged(cause) {
-    const advice = this.steps
-      ? `These are the last finite weights. Reset, and try a smaller rate than ${shown(this.rate)}.`
-      : "No weight has changed yet, so look at the data and the starting weights.";
+    const advice = !this.steps
+      ? "No weight has changed yet, so look at the data and the starting weights."
+      : this.checkpoints
+        ? "It fails at the starting weights too."
+        : `These are the last finite weights. Set a smaller rate than ${shown(this.rate)}, and Reset.`;
     return `${cause}. ${advice}`;
   }
 }

@@ -17,7 +17,7 @@ function tipFor({ parameter, unit }, { setup, trainer, survey, example }) {
     const { name, kind, bias } = setup.units[unit];
     const health = {
       dead: "Dead: it is off for every example, so no gradient passes.",
-      saturated: `Saturated: its slope is under ${shown(setup.flat)} for every example.`,
+      saturated: `Saturated: its slope is under ${shown(setup.judging.flat)} for every example.`,
     }[survey.health[unit]];
     const numbers = Object.entries(example?.units[unit] ?? {}).map(([key, x]) => [
       `<i>${key}</i>`,
@@ -54,40 +54,99 @@ const hint = ({ units }) =>
     ? "Point at a link or a unit for its numbers. Click an example to follow it through."
     : "Point at a parameter for its gradient. Click an example for its loss.";
 
-function idleUnits({ health }) {
-  const about = ([state, words]) => {
-    const count = health.filter((one) => one === state).length;
-    return count ? [`<b>${counted(count, `${state} unit`)}:</b> ${words} for every example.`] : [];
-  };
-  return Object.entries({ dead: "off", saturated: "flat" }).flatMap(about).join(" ");
-}
+// The note on how the run is going: `fit`'s verdict, in its words, and then what was measured.
+class Notes {
+  static HOLD_MS = 4000; // in play, a note stands long enough to be read
+  static SMOOTHING_MS = 1000; // and a verdict must be true for most of this long
 
-// What is holding the network back, if anything shows. `sizes` are the layers' gradients.
-function warnings(sizes, { setup, survey, losses, bars }) {
-  const { loss, accuracy } = survey.training,
-    firstLoss = losses.points[0][1];
-  if (accuracy === 1) return "";
-  if (firstLoss > 0 && loss > 10 * firstLoss) {
-    const cure = setup.scaleAdvice || "Reset, and try a smaller rate.";
-    return `<b>The loss has grown</b> from ${shown(firstLoss)} to ${shown(loss)}. ${cure}`;
+  constructor(page) {
+    this.page = page;
+    this.judging = page.setup.judging;
+    this.best = Infinity;
+    this.highest = -Infinity;
+    this.isWarning = false;
   }
-  // A few idle units do no harm, but half of a layer does.
-  const isChoked = ({ neurons }) =>
-    2 * neurons.filter((u) => survey.health[u]).length >= neurons.length;
-  if (bars.layers.some(isChoked)) {
-    const cure = setup.scaleAdvice || "Try a smaller rate, or smaller starting weights.";
-    return `${idleUnits(survey)} ${cure}`;
+
+  see(loss) {
+    if (!Number.isFinite(loss)) return;
+    this.best = Math.min(this.best, loss);
+    this.highest = Math.max(this.highest, loss);
   }
-  const gaps = sizes.length - 1,
-    fall = gaps > 1 ? sizes.at(-1) / sizes[0] : 1;
-  if (fall > setup.tooMuch && fall < Infinity) {
-    return (
-      `<b>The gradient vanishes.</b> It shrinks about ${shown(fall ** (1 / gaps), 2)}× a layer on its way back, so the first ` +
-      "layers get almost none. Try tanh with <code>init=xavier()</code>, relu with <code>init=he()</code>, or fewer layers."
-    );
+
+  seeRate(before, after) {
+    if (!this.page.trainer.steps || before === after) return;
+    this.rateHasChanged = true;
+    if (after > before && !this.hasGrown()) this.raised = { from: this.raised?.from ?? before };
+    if (this.raised && after > before) this.raised.to = after;
+    this.writtenAt = -Infinity;
   }
-  if (fall < 1 / setup.tooMuch && fall > 0) {
-    return `<b>The gradient explodes.</b> It grows about ${shown(fall ** (-1 / gaps), 2)}× a layer on its way back. Try smaller starting weights.`;
+
+  // The same test as in nn/training/verdict.py. Here the loss is of every row, and has no noise.
+  hasGrown() {
+    const { loss } = this.page.survey.training,
+      { constant, margin } = this.judging;
+    const isWorse = !(loss - margin * Math.abs(loss) <= this.best);
+    return isWorse && !(loss <= (this.best + (constant ?? this.highest)) / 2);
   }
-  return "";
+
+  verdict() {
+    const { survey, trainer } = this.page,
+      { sentences, constant, toBeat, margin, fewestSteps } = this.judging,
+      { loss } = survey.training;
+    if (trainer.steps < fewestSteps) return "";
+    const figures = { loss: shown(loss), best: shown(this.best), constant: shown(constant ?? NaN), rows: "" };
+    figures.margin = loss < constant && figures.loss !== figures.constant ? ` by ${percent(margin)}` : "";
+    const say = (kind) =>
+      `<b>Step ${trainer.steps.toLocaleString("en")}.</b> ${sentences[kind].replace(/\{(\w+)\}/g, (_, name) => figures[name])}`;
+    if (!this.hasGrown()) return constant !== null && loss >= toBeat ? say("stalled") : "";
+    if (!this.raised) return say("grown");
+    const [from, to] = [shown(this.raised.from), shown(this.raised.to)];
+    return `${say("grown")} It grew after the rate was raised from ${from} to ${to}. To start over, set the rate to ${from} and Reset.`;
+  }
+
+  // `sizes` are the layers' gradients.
+  facts(sizes, isWarning) {
+    const { setup, survey, trainer } = this.page,
+      { toBeat, tooMuch, scale, sentences } = this.judging;
+    if (isWarning && this.raised && this.hasGrown()) return "";
+    const idle = Object.entries({ dead: "off", saturated: "flat" }).flatMap(([state, words]) => {
+      const count = survey.health.filter((one) => one === state).length;
+      return count ? [`<b>${counted(count, `${state} unit`)}:</b> ${words} for every example.`] : [];
+    });
+    const isBehind = isWarning || !(toBeat !== null && survey.training.loss < toBeat),
+      said = [...(isBehind && (isWarning || idle.length) ? scale : []), ...idle];
+    const gaps = sizes.length - 1,
+      fall = isBehind && gaps > 1 ? sizes.at(-1) / sizes[0] : 1;
+    if (fall > tooMuch && fall < Infinity) {
+      said.push(`<b>The gradient vanishes:</b> it shrinks about ${shown(fall ** (1 / gaps), 2)}× a layer.`);
+      if (setup.units.find(({ z }) => z !== null).kind === "sigmoid") said.push(sentences.sigmoidCure);
+    }
+    if (fall < 1 / tooMuch && fall > 0)
+      said.push(`<b>The gradient explodes:</b> it grows about ${shown(fall ** (-1 / gaps), 2)}× a layer.`);
+    if (trainer.setbacks) {
+      const since = trainer.shortening ? "shortened its steps" : "come to a halt";
+      said.push(`The optimiser went back ${counted(trainer.setbacks, "time")} from weights at which the loss is undefined, and has ${since}.`);
+    }
+    if (this.rateHasChanged && setup.optimizer.hasStrides)
+      said.push("This optimiser fits a stride to each weight, which soon makes up for a new rate.");
+    return said.join(" ");
+  }
+
+  draw(sizes, example) {
+    const { playing, stoppedBy, trainer, setup } = this.page,
+      now = performance.now(),
+      verdict = this.verdict();
+    const weight = playing ? Math.min(1, (now - this.drawnAt) / Notes.SMOOTHING_MS) : 1;
+    this.level = (1 - weight) * (this.level ?? 0) + weight * Boolean(verdict);
+    this.drawnAt = now;
+    const isWarning = this.level > (this.isWarning ? 0.3 : 0.7);
+    const isDue = isWarning !== this.isWarning || !(now < this.writtenAt + Notes.HOLD_MS);
+    if (!playing || (isDue && isWarning === Boolean(verdict)))
+      Object.assign(this, { isWarning, headline: verdict, rest: this.facts(sizes, isWarning), writtenAt: now });
+
+    const stopped = stoppedBy && `<b>Stopped before step ${(trainer.steps + 1).toLocaleString("en")}:</b> ${stoppedBy}`;
+    const parts = [stopped || this.headline, example || (stopped ? "" : this.rest)];
+    write(byId("note"), parts.filter(Boolean).join(example ? "<br>" : " ") || hint(setup));
+    byId("note").className = stopped || this.isWarning ? "warning" : "";
+  }
 }
