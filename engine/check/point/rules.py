@@ -57,7 +57,9 @@ class NodeCheck:
             self.floats_only = True
             for position in positions:
                 found[position] = self._judge(position)
-        return found
+        # With a kink along one input, the slopes along the others are not the only valid rules.
+        kinked = any(partial.singular and not partial.faulty for partial in found)
+        return [Partial(p.rule, p.rule) if kinked and p.faulty else p for p in found]
 
     def _judge(self, position: int) -> Partial:
         rule = self.rules[position]

@@ -173,6 +173,7 @@ KINKS = {
     "relu": (relu, 0, (0, 1)),
     "abs, further in": (lambda x: 3 * abs(x - 2), 2, (-3, 3)),
     "a tie": (lambda x: maximum(x, 1), 1, (0, 1)),
+    "a tie of three": (lambda x: OPS["clip"](x, x, 2 * x), 0, (2, 1)),
     "a small kink": (lambda x: x + 1e-7 * relu(x), 0, (1, 1 + 1e-7)),
     "the root of a square": (lambda x: sqrt(x * x), 0, (-1, 1)),
     "a cusp": (lambda x: sqrt(abs(x)), 0, (-INF, INF)),
