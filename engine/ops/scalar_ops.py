@@ -213,14 +213,14 @@ def _normal_density(x: Number) -> Number:
 tanh = Primitive(
     "tanh",
     math.tanh,
-    lambda y, x: 1 - tanh(x) ** 2,
+    lambda y, x: 1 - y**2,
     stable=[lambda y, x: 4 * _sigmoid_prime(2 * x)],  # 1 - y**2 rounds to 0 once |x| passes 19
     saturates=True,
 )
 sigmoid = Op(
     "sigmoid",
     _sigmoid,
-    lambda y, x: sigmoid(x) * (1 - sigmoid(x)),
+    lambda y, x: y * (1 - y),
     stable=[lambda y, x: _sigmoid_prime(x)],
     notation="σ",
     saturates=True,
