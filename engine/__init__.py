@@ -28,6 +28,7 @@ _HOMES = {
     "Finding": "diagnosis.diagnose",
     "derivative": "calculus.derivatives",
     "diagnose": "diagnosis.diagnose",
+    "fuse": "native.run.jit_fuse",
     "grad": "calculus.derivatives",
     "hessian": "calculus.derivatives",
     "jacobian": "calculus.derivatives",
@@ -48,6 +49,7 @@ if TYPE_CHECKING:
     from .diagnosis.diagnose import diagnose as diagnose
     from .graph.traces import trace as trace
     from .native.run.jit_function import jit as jit
+    from .native.run.jit_fuse import fuse as fuse
     from .stepping import Step as Step
     from .stepping import steps as steps
 else:

@@ -8,7 +8,6 @@ from typing import Any
 from chalkgrad.engine import Op, Value, maximum, minimum, relu, total
 from chalkgrad.engine.ops.definition import ListOp, Region
 from chalkgrad.engine.ops.list_ops import BINARY_CROSS_ENTROPY, CROSS_ENTROPY, HALF_SQUARED_ERROR
-from chalkgrad.engine.recording.traps import is_plain_when_eager
 from chalkgrad.engine.stand_ins.reals import Number, StandIn, as_float, is_real, where
 
 IGNORE = -100  # as a target: this position is padding
@@ -54,7 +53,7 @@ def sequence_cross_entropy(outputs: Any, targets: Any) -> Number:
         )
     terms, counted = [], []
     for logits, index in zip(positions, indices, strict=True):
-        if _is_recorded_data(index):  # whether it is padding will differ from row to row
+        if _is_any_number(index):  # whether it is padding will differ from row to row
             logits = _listed(logits, "output")
             shares, ignored = _one_hot(index, len(logits)), _IS_CLASS(index, IGNORE)
             terms.append(_SHARES.guard(CROSS_ENTROPY.apply((*logits, *shares)), [*shares, ignored]))
@@ -95,7 +94,7 @@ class _Demand:
         if all(type(target) is float for target in targets):
             if not self.holds(*targets):
                 raise ValueError(self.complaint.format(targets if targets[1:] else targets[0]))
-        elif all(map(is_plain_when_eager, targets)):
+        elif all(map(is_real, targets)):
             # Machine code cannot raise. A NaN hands the step to the eager engine, which can.
             return loss + self.zero_if_met(targets)
         return loss
@@ -143,16 +142,18 @@ def _paired(outputs: Any, targets: Any) -> tuple[list[Number], list[Number]]:
     if len(outputs) != len(targets) or not outputs:
         raise ValueError(
             f"a loss needs one target for each output, not {len(targets)} for {len(outputs)}"
+            + "; for class indices, pass loss=cross_entropy" * (len(targets) == 1 < len(outputs))
         )
     return outputs, targets
 
 
-def _is_recorded_data(number: Number) -> bool:
-    return isinstance(number, StandIn) and is_plain_when_eager(number)
+def _is_any_number(number: Number) -> bool:
+    """Whether it stands for the plain number of any example, as a target does in native code."""
+    return isinstance(number, StandIn) and is_real(number)
 
 
 def _one_hot(index: Number, classes: int) -> list[Number]:
-    if _is_recorded_data(index):
+    if _is_any_number(index):
         return [_IS_CLASS(index, place) for place in range(classes)]
     row = [1.0 if index == place else 0.0 for place in range(classes)]
     if 1.0 not in row:

@@ -1,18 +1,18 @@
 """`lookup`: `table[i]` for an index that comes from the data, in a form that can be recorded."""
 
-import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from itertools import islice
 from typing import Any
 
+from ..node import Node
 from ..stand_ins.reals import Number, StandIn, as_float, is_real, where
-from ..value import Value
 from .definition import ListOp, Region
-from .entrywise import entries, is_array, is_list
+from .entrywise import is_array, is_list
 
-_noted: ContextVar[list[Value]] = ContextVar("noted")
+# Set while a program is recorded: it makes the node that chooses from one column of a table.
+Choose = Callable[[Any, Sequence[Number]], Number]
+choose_by_node: ContextVar[Choose | None] = ContextVar("choose_by_node", default=None)
 
 
 class BadIndexError(IndexError, ValueError):
@@ -32,27 +32,13 @@ def lookup(table: Any, i: Any) -> Any:
     """
     if not hasattr(table, "__len__") or isinstance(table, (dict, set, str)):
         raise TypeError(f"lookup needs a list or an array as its table, not {type(table).__name__}")
-    if isinstance(i, Value):
-        from ..recording.traps import is_recording
-
-        if is_recording():
-            found = _as_nodes(table, i)
-            _noted.get([]).extend(islice(entries([found]), 1))
-            return found
+    if isinstance(i, Node):
+        if choose := choose_by_node.get():
+            return _as_nodes(table, i, choose)
         i = i.data
     elif type(i) is not float and (is_list(i) or is_array(i)):
         return _like(table, [lookup(table, each) for each in i])
     return table[_place(as_float(i, "lookup's index"), len(table))]
-
-
-@contextlib.contextmanager
-def noting_lookups() -> Iterator[list[Value]]:
-    """Gives a node of each lookup that is recorded, whose index needs a check, used or not."""
-    token = _noted.set(found := list[Value]())
-    try:
-        yield found
-    finally:
-        _noted.reset(token)
 
 
 def _place(index: float, count: int) -> int:
@@ -64,14 +50,14 @@ def _place(index: float, count: int) -> int:
     return int(index)
 
 
-def _as_nodes(table: Any, i: Value) -> Any:
+def _as_nodes(table: Any, i: Node, choose: Choose) -> Any:
     """The next example's index will differ, so each number of the row gets a node that chooses."""
     first = table[0]
     if isinstance(first, StandIn) or is_real(first):
-        return LOOKUP.apply((i, *table))
+        return choose(i, table)
     if not all((is_list(row) or is_array(row)) and len(row) == len(first) for row in table):
         raise TypeError("lookup's table must hold numbers, or rows that have one length")
-    return _like(first, [_as_nodes(column, i) for column in zip(*table, strict=True)])
+    return _like(first, [_as_nodes(column, i, choose) for column in zip(*table, strict=True)])
 
 
 def _like(model: Any, things: list[Any]) -> Any:

@@ -1,59 +1,165 @@
-"""What each line of a function names, read from its bytecode."""
+"""What a function names, read from its bytecode. Every branch counts, unless it only raises."""
 
 import dis
+import enum
 import functools
 import re
-from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from types import CodeType
-
-ANY = "*"  # stands for an attribute whose name is computed
-_REACH_ANY = {"getattr", "setattr", "delattr", "vars", "__dict__", "__setattr__"}
+from typing import NamedTuple
 
 
-@dataclass
-class Line:
-    globals: list[str] = field(default_factory=list)
-    variables: list[str] = field(default_factory=list)
-    attributes: list[str] = field(default_factory=list)
-    of_modules: list[str] = field(default_factory=list)  # those that may be a module's
-    imports: list[str] = field(default_factory=list)
-    stores: list[str] = field(default_factory=list)  # the globals and attributes that it sets
-    matches: bool = False  # it is a `case` that tests for a class
-    catches: bool = False  # it is an `except`, a `finally` or a `with`
+class Use(enum.Enum):
+    GLOBAL = enum.auto()
+    VARIABLE = enum.auto()  # a closure's
+    ATTRIBUTE = enum.auto()
+    OWN_ATTRIBUTE = enum.auto()  # of `self`, which is no module and no Value
+    STRING = enum.auto()  # as in hasattr(layer, "bias")
+    STORE = enum.auto()
+    IMPORT = enum.auto()
+    CATCH = enum.auto()  # an `except`, a `finally` or a `with`
+    IDENTITY = enum.auto()  # `is`, or type(x), is held against what has this name
+
+
+class Mention(NamedTuple):
+    use: Use
+    name: str
+    line: int
+
+
+# These stand among the attributes' names, for what code may reach without spelling it out.
+ANY_FIELD, ANY_ATTRIBUTE, CONSTRUCTOR, SETS_ITEM = "<field>", "<attribute>", "<new>", "<item>"
+UNKNOWN = "<unknown>"
+_IMPLIED = {
+    **dict.fromkeys(["getattr", "setattr", "delattr"], (ANY_FIELD, ANY_ATTRIBUTE)),
+    **dict.fromkeys(["attrgetter", "methodcaller"], (ANY_FIELD, ANY_ATTRIBUTE)),
+    **dict.fromkeys(["vars", "dir", "__dict__", "asdict", "astuple"], (ANY_FIELD,)),
+    **dict.fromkeys(["str", "repr", "format"], ("__str__", "__repr__", "__format__")),
+    **dict.fromkeys(["copy", "deepcopy"], ("__reduce__", "__getstate__", "__setstate__")),
+    "replace": (ANY_FIELD, CONSTRUCTOR),
+}
+
+# Instructions differ from one Python to the next, so each is boiled down to a letter.
+_LETTERS = {
+    "": "EXTENDED_ARG|PRECALL|PUSH_NULL|NOP|NOT_TAKEN",
+    "i": "IMPORT_NAME",
+    "g": r"\w+_(GLOBALS?|NAME)",
+    "v": r"\w+_(FAST|DEREF)\w*",
+    "a": r"\w+_ATTR|LOAD_METHOD|IMPORT_FROM",
+    "k": "LOAD_(CONST|SMALL_INT|COMMON_CONSTANT)",
+    "(": "CALL",
+    ",": "BUILD_(TUPLE|LIST|SET)",
+    "=": "COMPARE_OP|CONTAINS_OP",
+    "?": "IS_OP",
+    "[": "STORE_(SUBSCR|SLICE)",
+    "m": "MATCH_CLASS",
+    "e": "PUSH_EXC_INFO",
+    "r": "RAISE_VARARGS",
+    "j": r"\w*(JUMP|RETURN|YIELD|FOR_ITER|SEND)\w*",
+}
+_LEADS_TO_RAISE = re.compile("[^jer]*r")
+_SPELT_OUT = re.compile(r"g[vg]a*k+\(")  # getattr(self.layer, "scale", 1)
+_TYPE_COMPARED = re.compile(r"g[^(]*\((?P<others>[ga]+),?[=?]")  # type(x) in (list, tuple)
+
+
+class _Step(NamedTuple):
+    letter: str
+    argument: object
+    line: int
+    stores: bool
+
+
+@functools.cache
+def _letter(instruction: str) -> str:
+    return next((k for k, pattern in _LETTERS.items() if re.fullmatch(pattern, instruction)), ".")
+
+
+def _steps(code: CodeType) -> list[_Step]:
+    steps, line = [], code.co_firstlineno
+    for each in dis.get_instructions(code):
+        line = (each.positions and each.positions.lineno) or line
+        if letter := _letter(each.opname):
+            is_pair = letter == "v" and isinstance(each.argval, tuple)
+            for argument in each.argval if is_pair else [each.argval]:
+                steps.append(_Step(letter, argument, line, each.opname[:3] in ("STO", "DEL")))
+    for found in reversed(list(_LEADS_TO_RAISE.finditer("".join(s.letter for s in steps)))):
+        del steps[found.start() : found.end() - 1]
+    return steps
+
+
+def mentions_in(code: CodeType) -> list[Mention]:
+    """Those of its inner functions and comprehensions too."""
+    return _cached(code, code.co_filename)
 
 
 @functools.lru_cache(1024)
-def lines_of(code: CodeType) -> dict[int, Line]:
-    lines: dict[int, Line] = defaultdict(Line)
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    for place, step in enumerate(steps):
-        kind, name, number = step.opname, step.argval, step.positions and step.positions.lineno
-        if number is None or kind in ("RESUME", "RETURN_GENERATOR", "COPY_FREE_VARS", "MAKE_CELL"):
-            continue
-        line = lines[number]
-        line.catches |= steps[place - 1].opname == "PUSH_EXC_INFO"
-        line.matches |= kind == "MATCH_CLASS"
-        if kind.endswith(("_GLOBAL", "_NAME")) and kind != "IMPORT_NAME":
-            line.globals.append(name)
-        elif "_FAST" in kind or kind.endswith(("_DEREF", "_CLOSURE")):
-            line.variables += name if isinstance(name, tuple) else [name]
-        elif kind.endswith(("_ATTR", "LOAD_METHOD", "IMPORT_FROM")):
-            line.attributes.append(name)
-            line.of_modules += [] if steps[place - 1].argval == "self" else [name]
-        elif kind == "LOAD_CONST" and isinstance(name, str) and name.isidentifier():
-            line.attributes.append(name)  # as in attrgetter("w")
-            line.of_modules.append(name)
-        elif kind == "IMPORT_NAME":
-            line.imports.append("." * steps[place - 2].argval + name)
-        if kind.startswith("LOAD") and str(name) in _REACH_ANY and not _is_spelt_out(steps, place):
-            line.attributes.append(ANY)
-        if kind.startswith(("STORE", "DELETE")) and kind.endswith(("_ATTR", "_GLOBAL", "_DEREF")):
-            line.stores.append(name)
-    return dict(lines)
+def _cached(code: CodeType, _file: str) -> list[Mention]:
+    return list(dict.fromkeys(_mentions(code, code.co_freevars)))
 
 
-def _is_spelt_out(steps: list[dis.Instruction], place: int) -> bool:
-    """As in getattr(self, "scale", 1), where the name is a constant and so is all after it."""
-    kinds = " ".join(step.opname for step in steps[place : place + 5])
-    return bool(re.match(r"LOAD_GLOBAL LOAD_(FAST|DEREF)\w* (LOAD_CONST )+(PRE)?CALL", kinds))
+def _mentions(code: CodeType, outside: tuple[str, ...]) -> Iterator[Mention]:
+    steps = _steps(code)
+    letters = "".join(step.letter for step in steps)
+    takes_names = not {"getattr", "hasattr"}.isdisjoint(code.co_names)
+    for place, (letter, argument, line, stores) in enumerate(steps):
+        name = argument if isinstance(argument, str) else ""
+        found: list[tuple[Use, str]] = []
+        if letter == "g" and name.isidentifier():  # and not one that pytest wrote into an assert
+            found = [(Use.GLOBAL, name)]
+        elif letter == "a":
+            found = [(Use.OWN_ATTRIBUTE if _is_self(steps[place - 1]) else Use.ATTRIBUTE, name)]
+        elif letter == "v" and name in outside:
+            found = [(Use.VARIABLE, name)]
+        elif letter == "k" and takes_names and name.isidentifier():
+            found = [(Use.STRING, name)]
+        elif letter == "i":
+            found = [(Use.IMPORT, "." * bool(steps[place - 2].argument) + name)]
+        elif letter in "[me":
+            found = [(Use.CATCH, "")] if letter == "e" else []
+            found = found or [(Use.STRING, SETS_ITEM if letter == "[" else ANY_FIELD)]
+        elif letter == "?":
+            found = [(Use.IDENTITY, x) for x in _held_against(steps[place - 2 : place], outside)]
+        if letter in "ga" and not _SPELT_OUT.match(letters, place):
+            found += [(Use.STRING, implied) for implied in _IMPLIED.get(name, ())]
+        if letter in "ga" and name in ("type", "__class__", "is_", "is_not"):
+            found += _about_a_type(steps, letters, place)
+        if stores and found and name:
+            found.append((Use.STORE, name if found[0][0] is not Use.ATTRIBUTE else f".{name}"))
+        yield from (Mention(use, named, line) for use, named in found)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _mentions(inner, tuple(set(outside) & set(inner.co_freevars)))
+
+
+def _is_self(step: _Step) -> bool:
+    return step[:2] == ("v", "self")
+
+
+def _held_against(operands: list[_Step], outside: tuple[str, ...]) -> list[str]:
+    """The name on the right of an `is`, unless it is plain that one side is no number."""
+    left, right = operands
+    name = str(right.argument)
+    if right.letter == "k":
+        is_number = isinstance(right.argument, (int, float))
+        return [type(right.argument).__name__] if is_number else []
+    if right.letter == "v" and (_is_self(left) or _is_self(right) or not name.isidentifier()):
+        return []
+    if "__class__" in (left.argument, name):
+        return []
+    return [name if right.letter in "ga" or name in outside else UNKNOWN]
+
+
+def _about_a_type(steps: list[_Step], letters: str, place: int) -> list[tuple[Use, str]]:
+    """A class that was found by `type(x)` may be compared with another, or called."""
+    name = steps[place].argument
+    if name == "__class__":
+        return [] if re.match("a[gva]*[?=]|aa", letters[place:]) else [(Use.STRING, CONSTRUCTOR)]
+    if name == "type" and letters[place] == "a":
+        return []
+    if compared := _TYPE_COMPARED.match(letters, place):
+        return [(Use.IDENTITY, str(s.argument)) for s in steps[slice(*compared.span("others"))]]
+    if letters.startswith("gv(a", place) and steps[place + 3].argument == "__name__":
+        return []
+    if letters.startswith("gv(", place) and _is_self(steps[place + 1]):
+        return [] if re.match("a|v[?=]", letters[place + 3 :]) else [(Use.STRING, CONSTRUCTOR)]
+    return [(Use.IDENTITY, UNKNOWN), (Use.STRING, CONSTRUCTOR)]

@@ -1,35 +1,61 @@
-"""Which classes and libraries are known to keep no state and have no effects."""
+"""The user's code is read. A library's is not, so here is what is known to have no side effects."""
 
+import functools
 import re
 import sys
 import types
-from collections.abc import Iterator
-from typing import Any
 
+from ..ops.definition import Op
 from ..plumbing.users_code import is_users
 from .refusal import NotPureError
 
 _PURE = re.compile(
     r"(chalkgrad|numpy|builtins|math|cmath|_?operator|itertools|_?functools|_?collections|_?bisect"
-    r"|_?heapq|typing|types|enum|abc|numbers|fractions|string)\b"
+    r"|_?heapq|typing|types|enum|abc|numbers|fractions|string|dataclasses|copy|statistics|reprlib"
+    r"|argparse\.(Namespace|_AttributeHolder)|sys\.(float|version)_info)\b"
 )
-# The parts of those that draw, train, print, read files or look at the interpreter.
+# The parts of those that draw, train, keep a cache, read files or look at the interpreter.
 _BUT_NOT = re.compile(
-    r"numpy\.(random|ctypeslib)|chalkgrad\.(viz|engine\.native"
-    r"|nn\.(training|optimizers|initialisers|saving|datasets|export))"
+    r"numpy\.(random|ctypeslib)|functools\._lru|statistics\.NormalDist\.samples"
+    r"|chalkgrad\.(viz|nn\.(training|optimizers|initialisers|saving|datasets|export)"
+    r"|engine\.(backward|diagnosis|graph\.(view|traces)|check(?!\.random_programs)"
+    r"|native(?!\.run\.jit_fuse)))"
+    r"|builtins\.(input|open|breakpoint|exec|eval|compile|globals|locals|id|__import__)$"
+    r"|.*\.((load|save|genfrom)(txt|z|z_compressed)?|(from|to)file|dump|memmap|info"
+    r"|[gs]et(err|_printoptions)|zero_grad|(set|load|save)_parameters|predict)$"
 )
-_NOR = re.compile(
-    r"print|input|open|breakpoint|exec|eval|compile|globals|locals|id|__import__"
-    r"|(load|save|genfrom)(txt|z|z_compressed)?|fromfile|memmap|info|[gs]et(err|_printoptions)"
+# A draw changes nothing but its generator, whose state can be compared.
+_GENERATORS = re.compile(
+    r"(_?random|numpy\.random[\w.]*)\."
+    r"(Random|RandomState|(Bit)?Generator|SeedSequence|PCG64|MT19937|Philox|SFC64)\b"
 )
 _MADE_BY_A_CLASS_STATEMENT = 1 << 9  # or by C code that works like one
 
 
+def full_name(thing: object) -> str:
+    """Of a class or a function. A function goes by where its code is, whatever it wraps."""
+    if isinstance(thing, types.FunctionType):
+        return f"{thing.__globals__.get('__name__')}.{thing.__code__.co_qualname}"
+    name = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", "")
+    return f"{getattr(thing, '__module__', None) or 'builtins'}.{name}"
+
+
+@functools.lru_cache(4096)
+def is_pure(name: str) -> bool:
+    """Whether a library's function or class is, given its full name."""
+    return bool(_GENERATORS.match(name) or (_PURE.match(name) and not _BUT_NOT.match(name)))
+
+
+def is_generator(kind: type) -> bool:
+    return any(_GENERATORS.match(full_name(base)) for base in kind.__mro__)
+
+
 def is_in_python(kind: type) -> bool:
-    """Instances of any other class may hold state that cannot be seen."""
-    in_c = (types.WrapperDescriptorType, types.MethodDescriptorType)
+    """Instances of any other class may hold state that is not in their attributes."""
+    in_c = (types.WrapperDescriptorType, types.MethodDescriptorType, types.BuiltinFunctionType)
     return bool(kind.__flags__ & _MADE_BY_A_CLASS_STATEMENT) and not any(
-        isinstance(part, in_c) and part.__objclass__ is kind for part in vars(kind).values()
+        isinstance(part, in_c) and getattr(part, "__objclass__", None) is kind
+        for part in vars(kind).values()
     )
 
 
@@ -38,19 +64,22 @@ def is_users_class(kind: type) -> bool:
     return is_in_python(kind) and (is_users(home) or home.get(kind.__name__) is not kind)
 
 
-def is_pure(module: object, name: object = "") -> bool:
-    """Whether a library's module, or the function or class of this name in it, is pure."""
-    module = str(module)
-    return bool(_PURE.match(module)) and not (_BUT_NOT.match(module) or _NOR.fullmatch(str(name)))
+def is_users_op(op: Op) -> bool:
+    formulas = [op.forward, *op.partials, *([op.closed.holds] if op.closed else [])]
+    in_python = [f for f in formulas if type(f) is not types.BuiltinFunctionType]
+    return is_users_class(type(op)) or any(
+        is_users(getattr(f, "__globals__", {})) for f in in_python
+    )
 
 
-def why_not_plain(thing: Any, name: str, place: str) -> NotPureError:
-    kind = thing if isinstance(thing, type) else type(thing)
-    homes = [base.__module__ for base in kind.__mro__]
-    homes += [getattr(thing, "__name__" if kind is types.ModuleType else "__module__", "")]
-    if any("random" in str(home).strip("_").split(".") for home in homes):
-        cause = f"the code draws random numbers with `{name}`"
-        return NotPureError(cause, place, "for native speed pass them in with the inputs")
-    if isinstance(thing, Iterator) or not (callable(thing) or kind is types.ModuleType):
-        return NotPureError(f"the code uses `{name}` ({kind.__name__}), which keeps state", place)
-    return NotPureError(f"the code uses `{name}`, which may keep state or have side effects", place)
+def draws(name: str, place: str) -> NotPureError:
+    cause = f"the code draws random numbers with `{name}`"
+    return NotPureError(cause, place, "for native speed pass them in with the inputs")
+
+
+def not_pure(library_name: str, name: str, place: str) -> NotPureError:
+    """`name` is what the user's code calls it."""
+    if "random" in library_name.partition(".")[0] or ".random." in library_name:
+        return draws(name, place)
+    cause = f"the code names `{name}` ({library_name}), which may keep state or have side effects"
+    return NotPureError(cause, place, "for native speed move it out, even if that line never runs")

@@ -28,9 +28,12 @@ class Graph(NumberedGraph):
             self.constants[self._by_digits[digits]] = number
         return self._by_digits[digits]
 
-    def replay(self, inputs: Sequence[Value]) -> list[Value]:
-        """The outputs, from the eager engine."""
-        made: list[Any] = [*inputs, *(Value(v.data, label=v.label) for v in self.captured)]
+    def replay(self, inputs: Sequence[Value], captured: Sequence[Value] = ()) -> list[Value]:
+        """The outputs, from the eager engine. By default the captured Values are copied."""
+        made: list[Any] = [
+            *inputs,
+            *(captured or [Value(v.data, label=v.label) for v in self.captured]),
+        ]
         for node in range(len(made), len(self)):
             op, operands = self.ops[node], [made[operand] for operand in self.operands[node]]
             made.append(op.apply(operands) if op else self.constants[node])

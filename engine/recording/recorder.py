@@ -1,59 +1,83 @@
 """Runs a pure program once on stand-ins for its inputs, and keeps the graph."""
 
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from typing import Any
 
 from ..compat.closure import Closure
 from ..graph.view import inputs_of, nodes_under, op_of, record_of
-from ..ops.table_lookup import LOOKUP, noting_lookups
-from ..stand_ins.reals import as_float
+from ..node import Node
+from ..stand_ins.reals import Number, as_float
 from ..value import Value
-from .agreement import disagreement
-from .contents import wrapped_by
+from .bytecode import SETS_ITEM, UNKNOWN
+from .contents import CONTAINERS
+from .datum import Notes, datum_for
+from .purity import is_users_op
 from .recorded_graph import Graph
 from .refusal import RecordingError, failure, place_of_definition
-from .traps import Datum
-from .watching import Watch
+from .watching import TYPE_QUESTIONS, Watch, check_formulas
 
 
 def record(
-    program: Callable[[list[Value]], Sequence[Any]],
-    example: Sequence[float],
+    program: Callable[[list[Number]], Sequence[Number]],
+    example: Sequence[Number],
     watch: Watch,
     parameters: Sequence[Value] = (),
-    eagerly: Callable[[], Any] | None = None,
-    leaf: type[Value] = Datum,
+    leaf: Callable[[Number], Number] = datum_for,
+    notes: Notes | None = None,
 ) -> Graph:
-    """The graph of `program`, whose eager run `watch` has seen. `parameters` are captured first.
+    """The graph of `program`, whose sources `watch` has walked. `parameters` are captured first.
 
-    `eagerly` runs it on plain numbers. `leaf` is Value if the eager path gives it Values too.
+    `leaf` is Value if the eager path gives it Values too.
     """
-    inputs = [leaf(float(number)) for number in example]
-    lines_seen = len(watch.snapshot.lines) if not watch.refusal else 0
+    inputs: list[Value] = []
+    notes = notes or Notes()
+
+    def run() -> list[Value]:
+        inputs.extend(map(leaf, example))
+        results = program(list(inputs))
+        return [r if isinstance(r, Node) else Value(as_float(r, "each result")) for r in results]
+
     try:
-        with noting_lookups() as lookups:
-            results = watch.rehearse_as(eagerly, lambda: program(list(inputs)))
-        outputs = [
-            r if isinstance(r, Value) else Value(as_float(r, "each result")) for r in results
-        ]
+        outputs = watch.dry_run(run, notes)
     except Exception as error:
-        raise watch.refusal or failure("recording", error, *watch.sources) from error
-    if 0 < lines_seen < len(watch.snapshot.lines):  # it went another way with stand-ins
-        raise disagreement(watch.sources)
+        raise next(iter(notes.refusals), failure("recording", error, *watch.sources)) from error
+    _refuse_what_could_tell(watch, notes)
 
     # The Values that the snapshot reached were there before the call. Other leaves are constants.
     others = dict.fromkeys(watch.snapshot.values)
-    order = nodes_under([*outputs, *lookups], {*inputs, *parameters, *others})
+    order = nodes_under([*outputs, *notes.lookups.values()], {*inputs, *parameters, *others})
+    place = place_of_definition(*watch.sources)
+    if not set(notes.leaves).issuperset(filterfalse(op_of, order)):
+        raise RecordingError("the code reads a Value by a way that cannot be followed", place)
     for parameter in parameters:
         others.pop(parameter, None)
     used = set(outputs).union(*map(inputs_of, order)) if others else set()
     captured = [value for value in others if value in used]
     if parameters and not set(nodes_under(filter(op_of, captured))).isdisjoint(parameters):
-        raise RecordingError(
-            "the code keeps a result that was computed from the parameters before this call",
-            place_of_definition(*watch.sources),
-        )
-    return _numbered(inputs, [*parameters, *captured], order, outputs, watch)
+        cause = "the code keeps a result that was computed from the parameters before this call"
+        raise RecordingError(cause, place)
+    return _numbered(inputs, [*parameters, *captured], order, outputs, place)
+
+
+def _refuse_what_could_tell(watch: Watch, notes: Notes) -> None:
+    """A stand-in answers as its number would, but to `is`, to `type` and inside an array."""
+    kinds, names = notes.kinds | ({Value} if notes.arguments else set()), watch.names
+    for other, (name, place) in watch.compared if kinds else ():
+        kind = type(other)
+        is_hidden = other is UNKNOWN or kind in CONTAINERS or hasattr(kind, "__set__")
+        if is_hidden or kind in kinds or (kind is type and other in notes.kinds):
+            against = "" if other is UNKNOWN else f", against `{name}`"
+            cause = f"the code may tell an input from its stand-in, by `is` or `type`{against}"
+            raise RecordingError(cause, place, "for native speed use isinstance")
+    if notes.kinds_in_arrays and "dtype" in names:
+        raise RecordingError("the code asks for the `dtype` of its inputs", names["dtype"])
+    if SETS_ITEM in names and not all(issubclass(k, float) for k in notes.kinds_in_arrays):
+        cause = "the code may write into an array of whole numbers, which drops fractions"
+        raise RecordingError(cause, names[SETS_ITEM], "for native speed give it floats")
+    if notes.has_mixed_table and (asked := sorted(TYPE_QUESTIONS & names.keys())):
+        cause = "the code asks for a type, and looks up in a table whose entries differ in type"
+        raise RecordingError(cause, names[asked[0]])
 
 
 def _numbered(
@@ -61,7 +85,7 @@ def _numbered(
     captured: list[Value],
     order: list[Value],
     outputs: list[Value],
-    watch: Watch,
+    place: str,
 ) -> Graph:
     graph = Graph(len(inputs), captured)
     numbers: dict[Any, int] = dict(zip(inputs + captured, range(2**62), strict=False))
@@ -74,10 +98,7 @@ def _numbered(
             continue
         if op not in ops:
             ops.add(op)
-            _check(op, operands, watch)
-        if op is LOOKUP and watch.snapshot.questions and len({s is None for s in sources[1:]}) > 1:
-            cause = "the code asks for a type, and looks up in a table of both Values and numbers"
-            raise RecordingError(cause, place_of_definition(*watch.sources))
+            _check(op, operands, place)
         found: tuple[Any, ...] = tuple(map(numbers.get, sources))
         if None in found:
             pairs = zip(found, operands, strict=True)
@@ -90,12 +111,12 @@ def _numbered(
     return graph
 
 
-def _check(op: Any, operands: Sequence[float], watch: Watch) -> None:
+def _check(op: Any, operands: Sequence[float], place: str) -> None:
     if type(op) is Closure:
-        place = place_of_definition(op.run) or place_of_definition(*watch.sources)
+        place = place_of_definition(op.run) or place
         raise RecordingError(str(op.refusal("native code")), place)
-    if wrapped_by(op) != []:  # it is the user's, and the forward pass did not run its partials
+    if is_users_op(op):  # the forward pass did not run its partials
         try:
-            watch.rehearse_formulas(lambda: op.slopes_at(op.value_at(operands), operands))
+            check_formulas(lambda: op.slopes_at(op.value_at(operands), operands), op)
         except Exception as error:
             raise failure(f"a partial of {op.name}", error, *op.partials) from error

@@ -5,16 +5,38 @@ import traceback
 from collections.abc import Iterable
 from itertools import dropwhile, takewhile
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..plumbing.users_code import is_users
 
-INDEXES = "the code uses an input as an index, a key or a whole number"
-LOOK_UP = "for native speed write lookup(table, x) in place of table[x]"
-# How Python, NumPy and Value object to a Value that stands in for a whole number.
-_AS_AN_INDEX = re.compile(
-    r"(valid|as) indices|slices, not (Datum|Value)|as an integer|rounded Value"
+
+class Cause(NamedTuple):
+    words: str
+    advice: str = ""
+
+
+BRANCHES = Cause(
+    "the code branches on a Value or an input, or reads .data",
+    "for native speed use relu, maximum, minimum, abs, detach or lookup",
 )
+INDEXES = Cause(
+    "the code uses an input as an index, a key or a whole number",
+    "for native speed write lookup(table, x) in place of table[x]",
+)
+REMAINDER = Cause(
+    "the code uses // or % on an input",
+    "for native speed work it out beforehand, as a column of X or an argument",
+)
+AS_A_FLOAT = Cause(
+    "the code uses an input as a plain float",
+    "for native speed leave out float() and dtype=float, and write sin for math.sin",
+)
+# How Python, NumPy and Value object to a Value that stands in for a plain number.
+_COMPLAINTS = {
+    r"(valid|as) indices|slices, not Value|as an integer|rounded Value": INDEXES,
+    "a Value has no // or %": REMAINDER,
+    "does not turn into a float": AS_A_FLOAT,
+}
 
 
 class RecordingError(TypeError):
@@ -41,9 +63,8 @@ def _first_of_users(frames: Iterable[tuple[FrameType, int]]) -> str:
     return innermost
 
 
-def place_of_call(frame: FrameType, line: int = 0) -> str:
-    stack = traceback.walk_stack(frame)
-    return _first_of_users((each, line if line and each is frame else at) for each, at in stack)
+def place_of_call(frame: FrameType) -> str:
+    return _first_of_users(traceback.walk_stack(frame))
 
 
 def place_of_definition(*callables: Any) -> str:
@@ -56,19 +77,14 @@ def place_of_definition(*callables: Any) -> str:
     )
 
 
-def failure(doing: str, error: Exception, *culprits: Any) -> RecordingError:
+def failure(doing: str, error: Exception, *culprits: object) -> RecordingError:
     """The refusal for an error that the user's code raised."""
     if isinstance(error, RecordingError):
         return error
     cause = f"{doing} raised {type(error).__name__}: {' '.join(str(error).split())}"
     frames = reversed(list(traceback.walk_tb(error.__traceback__)))
     place = _first_of_users(frames) or place_of_definition(*culprits)
-    if _AS_AN_INDEX.search(str(error)):
-        return RecordingError(INDEXES, place, LOOK_UP)
-    if "a Value has no // or %" in cause:
-        advice = "for native speed work it out beforehand, as a column of X"
-        return RecordingError("the code uses // or % on an input", place, advice)
-    if "does not turn into a float" in cause:
-        advice = "for native speed leave out float() and dtype=float, and write sin for math.sin"
-        return RecordingError("the code uses an input as a plain float", place, advice)
+    for complaint, (words, advice) in _COMPLAINTS.items():
+        if re.search(complaint, cause):
+            return RecordingError(words, place, advice)
     return RecordingError(cause, place)

@@ -2,13 +2,14 @@
 
 import contextlib
 import weakref
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..plumbing.long_work import collector_paused
 from .contents import are_same
 from .recorded_graph import Graph
 from .snapshot import Snapshot
+from .walk import reach_of
 
 _MOST_KEPT = 8
 
@@ -22,24 +23,22 @@ class Recording:
     def __init__(self, graph: Graph, snapshot: Snapshot) -> None:
         self.graph = graph
         self.executable: Any = None
-        self.compiled_for: Any = None
-        self._lines, self._fingerprint = snapshot.lines, snapshot.fingerprint
+        self.compiled_for: object = None
+        self._fingerprint = snapshot.fingerprint
 
-    def holds_for(self, sources: Sequence[Any]) -> Snapshot | None:
-        """A fresh snapshot, if all that the same lines reach today is as it was."""
+    def holds_for(self, sources: Sequence[object]) -> Snapshot | None:
+        """A fresh snapshot, if all that the code reaches today is as it was."""
         with collector_paused(), contextlib.suppress(Exception):  # a new watch will say why
-            snapshot = Snapshot(sources)
-            for line in self._lines:
-                snapshot.add(*line)
+            snapshot = reach_of(sources).snapshot
             if are_same(snapshot.fingerprint, self._fingerprint):
                 return snapshot
         return None
 
 
-_kept: dict[tuple[int, Any], tuple[Any, Recording]] = {}  # the least recently used first
+_kept: dict[tuple[int, Hashable], tuple[object, Recording]] = {}  # the least recently used first
 
 
-def keep(model: Any, purpose: Any, recording: Recording) -> None:
+def keep(model: object, purpose: Hashable, recording: Recording) -> None:
     """Until the model is freed. Nothing is put on the model, which pickles and copies as before."""
     key, forget = (id(model), purpose), _kept.pop
     with contextlib.suppress(TypeError):  # it cannot be referred to weakly
@@ -48,6 +47,6 @@ def keep(model: Any, purpose: Any, recording: Recording) -> None:
         forget(old, None)
 
 
-def take(model: Any, purpose: Any) -> Recording | None:
+def take(model: object, purpose: Hashable) -> Recording | None:
     """The caller has it to itself until it calls `keep`, so two threads never share its memory."""
     return _kept.pop((id(model), purpose), (None, None))[1]

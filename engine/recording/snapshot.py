@@ -1,29 +1,21 @@
 """A copy of all that some code can reach, to tell later whether any of it has changed.
 
-It grows a line at a time. An attribute, a global or a closure's variable is followed only once a
-line that names it is about to run, so a generator that `__init__` alone uses does not count.
-The numbers in Values are left out, as machine code reads those afresh.
+walk.py fills it. The numbers in Values are left out, as machine code reads those afresh.
 """
 
-import builtins
+import ctypes
 import operator
-import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import compress
-from types import CodeType, FunctionType, ModuleType
+from itertools import chain, islice
+from types import CellType
 from typing import Any, NamedTuple
 
-from ..ops.definition import Op
-from ..plumbing.users_code import is_users
 from ..value import Value
-from . import contents
-from .bytecode import ANY, Line
-from .contents import ABSENT, CONTAINERS, SIMPLEST, are_same, in_cell, is_array, items_of, put
-from .purity import is_in_python, is_pure, is_users_class, why_not_plain
-from .refusal import NotPureError
-from .type_questions import Space, is_a_question
+from .contents import ABSENT, are_same, put, put_back, saved, state_of, views_of
+
+_LONG = 64  # items
+_chain = chain.from_iterable
 
 
 class Origin(NamedTuple):
@@ -33,253 +25,143 @@ class Origin(NamedTuple):
     place: str
 
 
-class _Place(NamedTuple):
-    """Somewhere that can come to hold something else."""
+class Change(NamedTuple):
+    origin: Origin
+    owner: object
+    undo: Callable[[], object]
 
-    name: str
-    read: Callable[[], Any]
-    write: Callable[[Any], object] | None = None  # None for a library's, which stays as it is
+
+class Slots:
+    """Entries of dicts, attributes and closures' variables: each holds one thing."""
+
+    def __init__(self) -> None:
+        self.places: list[tuple[object, Origin]] = []
+        self.reads: list[Callable[[], object]] = []  # in C, as jit makes them all on every call
+        self.held: list[object] = []
+
+    def add(self, owner: Any, origin: Origin) -> object:
+        if type(owner) is dict or isinstance(owner, type):
+            read = partial((owner if type(owner) is dict else vars(owner)).get, origin.name, ABSENT)
+        elif type(owner) is CellType:
+            is_empty = owner == CellType()
+            read = (
+                partial(_in_cell, owner) if is_empty else partial(getattr, owner, "cell_contents")
+            )
+        else:
+            read = partial(getattr, owner, origin.name, ABSENT)
+        self.places.append((owner, origin))
+        self.reads.append(read)
+        self.held.append(read())
+        return self.held[-1]
+
+    def changes(self) -> Iterator[Change]:
+        for (owner, origin), read, held in zip(self.places, self.reads, self.held, strict=True):
+            if read() is not held:
+                yield Change(origin, owner, partial(put, owner, origin.name, held))
+
+
+class Collections:
+    """The items of containers, and the names that objects and classes have, in one long list."""
+
+    def __init__(self) -> None:
+        self.owners: list[tuple[object, Origin | None]] = []  # with None, the view is its names
+        self.views: list[Collection[Any]] = []
+        self.sizes: list[int] = []
+        self.items: list[Any] = []
+
+    def add(self, owner: object, origin: Origin | None, view: Collection[Any]) -> None:
+        self.owners.append((owner, origin))
+        self.views.append(view)
+        self.sizes.append(len(view))
+        self.items += view
+
+    def changes(self) -> Iterator[Change]:
+        items, held = iter(self.items), dict[int, list[Any]]()
+        for (owner, origin), view, size in zip(self.owners, self.views, self.sizes, strict=True):
+            was = list(islice(items, size))
+            if origin is None:
+                yield from _new_names(owner, view, was)
+                continue
+            whole = held.setdefault(id(owner), [])  # a dict's keys, and then its values
+            whole += was
+            if len(view) != size or not all(map(operator.is_, view, was)):
+                yield Change(origin, owner, partial(put_back, owner, whole))
 
 
 class Snapshot:
-    """Raises NotPureError on reaching something whose state it cannot see."""
-
-    def __init__(self, roots: Iterable[Any], place: str = "", owner: Any = None) -> None:
-        """`owner` is an object that is not plain, but whose own method is to be watched."""
+    def __init__(self, sources: Sequence[object]) -> None:
+        self.sources = sources
         self.values: list[Value] = []
-        self.lines: list[tuple[Line, CodeType, Space, str]] = []
-        self.questions: dict[Any, tuple[str, Space]] = {}  # such as isinstance, and where
-        self.codes: set[int] = set()  # of the functions that it has reached
-        # All that it has seen, without holding any container or instance: equal copies match.
-        self.fingerprint: list[Any] = []
-        self._reached: dict[int, tuple[int, Any]] = {}
-        self._due: list[tuple[Any, Origin]] = []
-        self._named: dict[Any, str] = {}  # attributes by name; variables by (their code, name)
-        self._unnamed: dict[Any, list[_Place]] = defaultdict(list)
-        self._stored_at: dict[str, str] = {}
-        self._places: list[tuple[_Place, Origin]] = []
-        self._reads: list[Callable[[], Any]] = []  # kept apart, as jit looks on every call
-        self._held: list[Any] = []
-        self._spaces: list[Mapping[str, Any]] = []  # which may gain a name
-        self._sizes: list[int] = []
-        self._classes: dict[int, type] = {}  # by the id of their space
-        self._copies: list[tuple[Any, list[Any], Origin]] = []
-        self._values_opened = 0
-        if owner is not None:
-            self._reached[id(owner)] = 0, owner
-            self._open_space(vars(owner))
-        for root in (Value, *roots):  # as users add methods to Value
-            self._due.append((root, Origin(getattr(root, "__name__", type(root).__name__), place)))
-        self._follow()
+        # All that was seen, without holding any container or instance: equal copies match.
+        self.fingerprint: list[object] = []
+        self.slots, self.collections = Slots(), Collections()
+        self._states: list[tuple[object, Origin, list[object], object]] = []
+        self._long_lists: list[tuple[list[object], Origin, tuple[object, ...], bytes]] = []
+        self._bare: list[dict[str, object]] = []  # where Values would keep attributes of their own
+        self._libraries: tuple[list[Collection[object]], list[list[object]]] = [], []
 
-    def add(self, line: Line, code: CodeType, space: Space, place: str) -> None:
-        """Take in what this line names, before it runs."""
-        self.lines.append((line, code, space, place))
-        self._stored_at |= dict.fromkeys(line.stores, place)
-        for name in line.globals:
-            if is_a_question(name, space):
-                self.questions[id(space), name] = name, space
-            elif (id(space), name) not in self._named:
-                self._named[id(space), name] = place
-                self._take(_entry(space, name), place)
-                if name not in space:
-                    self._due.append((vars(builtins).get(name), Origin(name, place)))
-        for name in line.imports:
-            if name not in sys.modules:
-                raise NotPureError(f"the code imports `{name}`", place)
-            self._due += [(sys.modules[n], Origin(n, place)) for n in (name, name.split(".")[0])]
-        keys: list[Any] = [*line.attributes, *((id(code), v) for v in ("", *line.variables))]
-        for key in keys + [(ModuleType, name) for name in line.of_modules]:
-            self._named.setdefault(key, place)
-            for waiting in self._unnamed.pop(key, ()):
-                self._take(waiting, place)
-        self._follow()
+    def add_container(self, container: object, origin: Origin) -> None:
+        if type(container) is list and len(container) >= _LONG:
+            self._long_lists.append(
+                (container, origin, items := tuple(container), _addresses(items))
+            )
+            return
+        for view in views_of(container):
+            self.collections.add(container, origin, view)
+
+    def add_state(self, thing: object, origin: Origin) -> list[object]:
+        self._states.append((thing, origin, state := state_of(thing), saved(thing)))
+        return state
+
+    def add_bare(self, spaces: Iterable[dict[str, object]]) -> None:
+        self._bare += spaces
+
+    def add_library_class(self, kind: type) -> None:
+        """Its many methods are compared at once. Swapping them is no side effect: we do it too."""
+        self._libraries[0].append(vars(kind).values())
+        self._libraries[1].append(list(vars(kind).values()))
 
     def is_unchanged(self) -> bool:
-        return (
-            all(map(operator.is_, map(operator.call, self._reads), self._held))
-            and list(map(len, self._spaces)) == self._sizes
-            and (not self._copies or all(are_same(items_of(x), was) for x, was, _ in self._copies))
-        )
-
-    def first_change(self, undo: bool) -> Origin | None:
-        """`undo` is for a call that the eager engine would not have made."""
-        found = []
-        for (place, origin), held in zip(self._places, self._held, strict=True):
-            if place.read() is not held:
-                found.append(origin)
-                if undo and place.write:
-                    place.write(held)
-        for space, size in zip(self._spaces, self._sizes, strict=True):
-            for name in list(space)[size:] if len(space) != size else ():
-                found.append(Origin(name, self._named.get(name, "")))
-                if undo:
-                    put(self._classes.get(id(space), space), name, ABSENT)
-        for container, items, origin in self._copies:
-            if not are_same(items_of(container), items):
-                found.append(origin)
-                if undo:
-                    contents.refill(container, items)
-        return next((Origin(name, self._stored_at.get(name, at)) for name, at in found), None)
-
-    def _take(self, place: _Place, where: str) -> None:
-        thing, origin = place.read(), Origin(place.name, where)
-        if place.write:
-            self._places.append((place, origin))
-            self._reads.append(place.read)
-            self._held.append(thing)
-        self.fingerprint.append(place.name)
-        self._due.append((thing, origin))
-
-    def _offer(self, place: _Place, *keys: Any) -> None:
-        """Follow this place once a line has named any of the keys."""
-        for key in keys:
-            if key in self._named:
-                self._take(place, self._named[key])
-                return
-            self._unnamed[key].append(place)
-
-    def _follow(self) -> None:
-        while self._due or self._open_values():
-            thing, origin = self._due.pop()
-            if type(thing) in SIMPLEST:
-                self._add_items([thing], origin)
-            elif id(thing) in self._reached:
-                self.fingerprint += ABSENT, self._reached[id(thing)][0]
-            else:
-                self._reached[id(thing)] = len(self._reached), thing
-                if not self._open(thing, origin):
-                    raise why_not_plain(thing, *origin)
-
-    def _add_items(self, items: list[Any], origin: Origin) -> None:
-        kinds = set(map(type, items))
-        if not kinds <= SIMPLEST:
-            self._due += [(item, origin) for item in reversed(items)]
-            return
-        self.fingerprint += items
-        if Value in kinds:
-            self.values += items if len(kinds) == 1 else [x for x in items if type(x) is Value]
-
-    def _open_values(self) -> bool:
-        """Users may give a Value attributes of their own, though few Values have any."""
-        spaces = list(map(vars, self.values[self._values_opened :])) if self.lines else []
-        self._values_opened += len(spaces)
-        self._spaces += spaces
-        self._sizes += map(len, spaces)
-        for number, space in compress(enumerate(spaces), spaces):
-            self.fingerprint.append(number)
-            for name in space:
-                self._offer(_entry(space, name), name, ANY)
-        return bool(self._due)
-
-    def _open(self, thing: Any, origin: Origin) -> bool:
-        """Note what one object holds, and say whether that is all there is to it."""
-        kind: Any = type(thing)
-        if kind is FunctionType:
-            return self._open_function(thing, origin)
-        if issubclass(kind, ModuleType):
-            return self._open_module(thing)
-        if issubclass(kind, type):
-            return self._open_class(thing, origin)
-        if contents.is_constant(kind):
-            self.fingerprint.append(thing)
-            self.values += [thing] if issubclass(kind, Value) else []
-        if issubclass(kind, Op):
-            self._open_space(vars(thing))
-        if (parts := contents.wrapped_by(thing)) is not None:
-            self._add_items(parts, origin)
-            return True
-        if not (is_array(thing) or contents.is_open_to_view(kind)):
+        """Quick and strict. If it says no, the fingerprint of a new snapshot has the last word."""
+        slots, many, (views, copies) = self.slots, self.collections, self._libraries
+        try:
+            return (
+                all(map(operator.is_, map(operator.call, slots.reads), slots.held))
+                and (not many.views or list(map(len, many.views)) == many.sizes)
+                and (not many.views or all(map(operator.is_, _chain(many.views), many.items)))
+                and list(map(list, views)) == copies
+                and not any(self._bare)
+                and not ((self._states or self._long_lists) and any(self._changed_states()))
+            )
+        except ValueError:  # a closure's variable was deleted
             return False
-        if is_array(thing) or issubclass(kind, CONTAINERS):
-            items = items_of(thing)
-            self._copies += [] if issubclass(kind, tuple) else [(thing, items, origin)]
-            self.fingerprint.append(len(items))
-            self._add_items(items, origin)
-        if kind not in CONTAINERS:
-            self._open_instance(thing, origin)
-        self._due.append((kind, origin))
-        return True
 
-    def _open_function(self, function: Any, origin: Origin) -> bool:
-        code, cells = function.__code__, function.__closure__ or ()
-        self.fingerprint += code, id(function.__globals__)
-        if not is_users(function.__globals__):
-            self._add_items(list(map(in_cell, cells)), origin)
-            return is_pure(function.__globals__["__name__"], function.__name__)
-        self.codes.add(id(code))
-        self._offer(_attribute(function, "__code__"), (id(code), ""))
-        for name, cell in zip(code.co_freevars, cells, strict=True):
-            place = _Place(name, partial(in_cell, cell), partial(put, cell, "cell_contents"))
-            self._offer(place, (id(code), name))
-        last = reversed(code.co_varnames[: code.co_argcount])
-        defaults = dict(zip(last, reversed(function.__defaults__ or ()), strict=False))
-        defaults |= function.__kwdefaults__ or {}
-        for name in defaults:
-            self._offer(_Place(name, partial(defaults.get, name)), (id(code), name))
-        self._open_space(vars(function))
-        return True
+    def changes(self) -> list[Change]:
+        found = [*self.slots.changes(), *self.collections.changes(), *self._changed_states()]
+        return found + [
+            new for space in filter(None, self._bare) for new in _new_names(space, space)
+        ]
 
-    def _open_module(self, module: ModuleType) -> bool:
-        self.fingerprint.append(module)
-        if is_users(vars(module)):
-            self._open_space(vars(module))
-            return True
-        for name in dir(module):  # and not vars, as some load their parts on first use
-            self._offer(_Place(name, partial(getattr, module, name, None)), (ModuleType, name))
-        return is_pure(module.__name__)
-
-    def _open_class(self, kind: type, origin: Origin) -> bool:
-        self.fingerprint.append(kind)
-        space, is_theirs = vars(kind), is_users_class(kind)
-        if not (is_theirs or is_pure(kind.__module__, kind.__name__)):
-            return False
-        if is_theirs:
-            self._classes[id(space)] = kind
-            self._open_space(space)
-        if is_in_python(kind):
-            self._add_items(list(kind.__bases__), origin)
-            for name, part in list(space.items()):
-                is_users_code = type(part) is FunctionType and is_users(part.__globals__)
-                is_special = name[:2] == "__" and callable(part)  # Python calls it with no name
-                is_wrapped = is_theirs and is_special and type(part) is not FunctionType
-                if (
-                    name == "__call__"
-                    or is_wrapped
-                    or (is_users_code and (is_special or not is_theirs))
-                ):
-                    self._take(_entry(space, name, kind), origin.place)
-                elif not is_theirs and name[0] != "_" and not hasattr(part, "__get__"):
-                    self._offer(_entry(space, name, kind), name)
-        return True
-
-    def _open_instance(self, thing: Any, origin: Origin) -> None:
-        kind: Any = type(thing)
-        space = object.__getattribute__(thing, "__dict__") if kind.__dictoffset__ else {}
-        self._open_space(space)
-        # A library's methods are not watched, so whatever they name is followed at once.
-        slots, named = contents.layout_of(kind)
-        for name in slots:
-            self._offer(_attribute(thing, name), name, ANY, "parameters")
-        for name in space:
-            if name in named:
-                self._take(_entry(space, name), origin.place)
-
-    def _open_space(self, space: Mapping[str, Any]) -> None:
-        self._spaces.append(space)
-        self._sizes.append(len(space))
-        for name, thing in space.items():
-            if str(name).startswith("_abc_") or str(name)[:2] == "__" == str(name)[-2:]:
-                continue  # such as __annotations__, which say nothing about what the code does
-            is_searched = isinstance(thing, (Value, *CONTAINERS)) or is_array(thing)
-            is_searched = is_searched or hasattr(type(thing), "parameters")
-            place = _entry(space, name, self._classes.get(id(space)))
-            self._offer(place, name, ANY, *["parameters"] * is_searched)
+    def _changed_states(self) -> Iterator[Change]:
+        for long_list, origin, items, addresses in self._long_lists:
+            if _addresses(tuple(long_list)) != addresses:
+                yield Change(origin, long_list, partial(put_back, long_list, items))
+        for thing, origin, state, pickled in self._states:
+            if not are_same(state_of(thing), state):
+                yield Change(origin, thing, partial(put_back, thing, state, pickled))
 
 
-def _entry(space: Mapping[str, Any], name: str, kind: type | None = None) -> _Place:
-    return _Place(name, partial(space.get, name, ABSENT), partial(put, kind or space, name))
+def _addresses(items: tuple[object, ...]) -> bytes:
+    """The ids of the items, read in one go: far quicker to compare than with `is` on each."""
+    return ctypes.string_at(id(items) + tuple.__basicsize__, len(items) * tuple.__itemsize__)
 
 
-def _attribute(owner: Any, name: str) -> _Place:
-    return _Place(name, partial(getattr, owner, name, ABSENT), partial(put, owner, name))
+def _new_names(owner: object, now: Iterable[str], was: Collection[str] = ()) -> Iterator[Change]:
+    """Python adds some of its own, such as __annotations__, and those do not count."""
+    for name in now:
+        if name not in was and not name.endswith("__"):
+            yield Change(Origin(name, ""), owner, partial(put, owner, name, ABSENT))
+
+
+def _in_cell(cell: CellType) -> object:
+    return ABSENT if cell == CellType() else cell.cell_contents

@@ -1,25 +1,29 @@
 """The choice between ordinary Values and machine code, for `fit` and for `predict`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from chalkgrad.engine import Value
-from chalkgrad.engine.graph.view import inputs_of, nodes_under, op_of
+from chalkgrad.engine.graph.view import gradients_of, inputs_of, nodes_under, numbers_of, op_of
 from chalkgrad.engine.native import RecordingError
 from chalkgrad.engine.native.availability import HOW_TO_INSTALL, is_installed
 from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM, total
 from chalkgrad.engine.plumbing.long_work import at_work
 from chalkgrad.engine.plumbing.progress import tell
 from chalkgrad.engine.recording import reuse
+from chalkgrad.engine.recording.agreement import agree, disagreement, extreme_examples
 from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.engine.recording.recorder import record
+from chalkgrad.engine.recording.refusal import failure
 from chalkgrad.engine.recording.snapshot import Snapshot
 from chalkgrad.engine.recording.watching import Watch
-from chalkgrad.engine.stand_ins.reals import as_float
+from chalkgrad.engine.stand_ins.reals import Number, as_float, is_real
 
 from .examples import Examples
 
@@ -34,6 +38,10 @@ _NATIVE_PER_EDGE_OF_CODE = 12_000
 _SUMS = (WEIGHTED_SUM, total)  # whose code does not grow with their length
 _ALWAYS_ENOUGH_EXAMPLES = 30_000
 FEWEST_EXAMPLES = 24  # what a recording costs, even if its machine code is at hand
+_MOST_COMPARED, _EDGES_COMPARED = 16, 100_000  # rows that both engines run, and their work
+
+# Given one row of each table, it gives the outputs, and the first one's gradient.
+Engine = Callable[..., tuple[ArrayLike, ArrayLike]]
 
 
 @dataclass
@@ -42,11 +50,11 @@ class Task:
 
     program: Callable[..., Sequence[Value]]
     tables: Sequence[Examples]
-    sources: Sequence[Any]
+    sources: Sequence[object]
     parameters: Sequence[Value] = ()
 
     @property
-    def purpose(self) -> Any:
+    def purpose(self) -> Hashable:
         return tuple((table.row_shape, table.array.dtype.kind) for table in self.tables)
 
     def check_rows(self) -> None:
@@ -54,23 +62,38 @@ class Task:
             advice = "for native speed use pad and sequence_cross_entropy"
             raise RecordingError("the rows have different lengths", advice=advice)
 
-    def record(self, watch: Watch | None = None, row: int = 0) -> Graph:
-        """`watch` has seen this row already. With none, the row is run with no side effects."""
+    def record(self, watch: Watch, row: int = 0) -> Graph:
         self.check_rows()
 
-        def eagerly() -> Sequence[Value]:
-            return self.program(*(table.example(row) for table in self.tables))
-
-        def on_flat(flat: list[Value]) -> Sequence[Value]:
+        def on_flat(flat: list[Number]) -> Sequence[Value]:
             ends = np.cumsum([table.width for table in self.tables]).tolist()
             pairs = zip(self.tables, ends, strict=True)
             return self.program(*(t.arrange(flat[end - t.width : end]) for t, end in pairs))
 
-        if watch is None:
-            watch = Watch(self.sources)
-            watch.rehearse(eagerly)
-        example = np.hstack([table.take(np.array([row]))[0] for table in self.tables])
-        return record(on_flat, example.tolist(), watch, self.parameters, eagerly)
+        example = [x for table in self.tables for x in np.ravel(table.example(row)).tolist()]
+        return record(on_flat, example, watch, self.parameters)
+
+    def compare(
+        self, watch: Watch, graph: Graph, run: Engine, row: int, first: Sequence[Value]
+    ) -> None:
+        """Raise unless `run` agrees with the eager engine, which gave `first` for this row."""
+        arrays = [table.array for table in self.tables]
+        examples: list[list[ArrayLike]] = [[array[row] for array in arrays]]
+        if watch.names:  # or else all the code is ours, and the same for every row
+            most = _EDGES_COMPARED // (1 + sum(map(len, graph.operands)))
+            examples += extreme_examples(arrays, min(max(most, 2), _MOST_COMPARED))
+        for example in examples:
+            outputs, gradients = run(*(np.array(part, float).reshape(1, -1) for part in example))
+            if np.isfinite(outputs).all():
+                rows = [np.asarray(part).tolist() for part in example]
+                try:
+                    eager = first or watch.dry_run(partial(self.program, *rows))
+                except Exception as error:
+                    raise failure("an extreme row", error, *self.sources) from error
+                slopes = gradients_of(eager[0], list(self.parameters)) if self.parameters else []
+                if not (agree(outputs, numbers_of(eager)) and agree(gradients, slopes)):
+                    raise disagreement(self.sources)
+            first = ()
 
 
 class Choice(NamedTuple):
@@ -87,12 +110,12 @@ def choose(
     task: Task,
     row: Callable[[], int],
     run_first: Callable[[int], Sequence[Value]],
-    build: Callable[[reuse.Recording, Watch | None, Sequence[Value]], None],
+    build: Callable[[reuse.Recording], Engine],
     progress: bool | None = None,
 ) -> Choice:
     """Watch the first example as the eager engine runs it, and record only if that was pure.
 
-    `build` gives a recording its machine code. Only a new one comes with the watch and its results.
+    `build` gives a recording its machine code.
     """
     if native not in (None, True, False):
         raise TypeError(f"native is True, False or None, not {native!r}")
@@ -112,7 +135,7 @@ def choose(
         is_usable = kept and kept.graph.captured[: len(task.parameters)] == list(task.parameters)
         if kept and is_usable and (snapshot := kept.holds_for(task.sources)):
             with at_work("compiling", progress):
-                build(kept, None, ())
+                build(kept)
             return Choice(kept, snapshot)
     except RecordingError as refusal:
         return Choice(None, reason=give_way(refusal, native))
@@ -124,7 +147,7 @@ def choose(
         try:
             recording = reuse.Recording(task.record(watch, sample), watch.snapshot)
             now(f"compiling {len(recording.graph):,} nodes")
-            build(recording, watch, first)
+            task.compare(watch, recording.graph, build(recording), sample, first)
             return Choice(recording, watch.snapshot, first)
         except RecordingError as error:
             refused = error
@@ -138,20 +161,20 @@ def give_way(refusal: RecordingError, native: bool | None) -> str:
     return str(refusal)
 
 
-def flat_values(outputs: Any) -> list[Value]:
+def flat_values(outputs: object) -> list[Value]:
     if isinstance(outputs, Value):
         return [outputs]
     if isinstance(outputs, Iterable) and not isinstance(outputs, str):
         parts = outputs.values() if isinstance(outputs, Mapping) else outputs
         return [value for part in parts for value in flat_values(part)]
-    return [Value(as_float(outputs, "each of a model's outputs"))]
+    return [Value(outputs if is_real(outputs) else as_float(outputs, "each of a model's outputs"))]
 
 
 def _repays_compiling(examples: float, results: Sequence[Value]) -> bool:
     if examples >= _ALWAYS_ENOUGH_EXAMPLES:
         return True
     eager, native = _EAGER_PER_EXAMPLE, _NATIVE_START
-    depths: dict[Any, int] = {}
+    depths: dict[Value | None, int] = {}
     kinds = set()  # like nodes share their code
     for node in filter(op_of, nodes_under(results)):
         op, inputs = op_of(node), inputs_of(node)

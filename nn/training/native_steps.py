@@ -8,21 +8,21 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from chalkgrad.engine import Value
-from chalkgrad.engine.graph.view import gradients_of
+from chalkgrad.engine.graph.view import gradients_of, numbers_of
 from chalkgrad.engine.native import RecordingError
 from chalkgrad.engine.plumbing.long_work import collector_paused
 from chalkgrad.engine.recording import reuse
-from chalkgrad.engine.recording.agreement import agree, disagreement
 from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.engine.recording.refusal import place_of_definition
-from chalkgrad.engine.recording.watching import Watch
+from chalkgrad.engine.recording.watching import Watch, check_formulas
 
 from ..optimizers import Optimizer
 from .batches import Batches, Schedule
 from .eager_steps import EagerSteps
-from .engine_choice import FEWEST_EXAMPLES, Task, choose, flat_values, give_way
+from .engine_choice import FEWEST_EXAMPLES, Engine, Task, choose, flat_values, give_way
 from .examples import NUMBERS_AT_ONCE, Examples, Floats, Indices
 from .history import History
 
@@ -70,7 +70,20 @@ def record_cost(
             )
         return costs + flat_values(outputs) if with_outputs else costs
 
-    return Task(program, [X, Y], [model, loss], parameters).record()
+    task, watch = Task(program, [X, Y], [model, loss], parameters), Watch([model, loss])
+    task.check_rows()
+    first = watch.dry_run(lambda: program(X.example(0), Y.example(0)))
+    graph = task.record(watch)
+
+    def replay(x: Floats, y: Floats) -> tuple[ArrayLike, ArrayLike]:
+        try:
+            outputs = graph.replay([Value(number) for number in [*x[0], *y[0]]], graph.captured)
+        except (ArithmeticError, ValueError):
+            return math.nan, []
+        return numbers_of(outputs), gradients_of(outputs[0], list(parameters))
+
+    task.compare(watch, graph, replay, 0, first)
+    return graph
 
 
 class NativeSteps:
@@ -105,7 +118,6 @@ class NativeSteps:
             optimizer.zero_grad()
             return [eager.checked_cost(row)]
 
-        self._row: Callable[[], int] = first_row
         choice = choose(
             self._native, examples, self._task, first_row, run_first, self._build, self._progress
         )
@@ -208,7 +220,7 @@ class NativeSteps:
         optimizer = self._optimizer
         return optimizer.coefficients, optimizer.update, optimizer.MEMORY, len(optimizer.params)
 
-    def _build(self, recording: reuse.Recording, watch: Watch | None, first: Any) -> None:
+    def _build(self, recording: reuse.Recording) -> Engine:
         from chalkgrad.engine.native.run.training_loop import TrainingLoop  # which loads LLVM
         from chalkgrad.engine.native.run.weight_updates import Rule
 
@@ -223,9 +235,9 @@ class NativeSteps:
             zeros=tuple(place for place, number in enumerate(settings) if place and number == 0),
             needs_largest_gradient=optimizer.NEEDS_LARGEST_GRADIENT,
         )
-        if watch and len(watch.sources) > 2:  # the optimiser's formulas are the user's
+        if formulas := self._task.sources[2:]:  # the optimiser's, if they are the user's
             with contextlib.suppress(ArithmeticError, ValueError):
-                watch.rehearse_formulas(lambda: _one_update(rule, settings))
+                check_formulas(lambda: _one_update(rule, settings), *formulas)
         wanted = len(optimizer.params), self._batch_size, self._eager.mean, rule
         if recording.compiled_for != wanted:
             recording.executable = TrainingLoop(graph, X.width, *wanted)
@@ -236,19 +248,13 @@ class NativeSteps:
             self._rows_per_call = min(self._rows_per_call, 1 + NUMBERS_AT_ONCE // graph.inputs)
         self._steps_per_call = max(1, self._rows_per_call // self._batch_size)
         self._read_values()
-        if first:
-            self._compare_with(first[0])
+        return self._run_one
 
-    def _compare_with(self, cost: Value) -> None:
-        """`cost` is the eager engine's, for the example that was watched."""
-        row = np.array([self._row()])
-        self._program.add_gradient(self._eager.X.take(row), self._eager.Y.take(row), 1.0)
+    def _run_one(self, x: Floats, y: Floats) -> tuple[ArrayLike, ArrayLike]:
+        self._program.add_gradient(x, y, 1.0)
         loss, gradients = self._program.loss_and_gradients()
         self._program.restore(self._start)
-        if not np.isnan(loss) and not (
-            agree(loss, cost.data) and agree(gradients, gradients_of(cost, self._optimizer.params))
-        ):
-            raise disagreement(self._task.sources)
+        return [loss], gradients
 
     def _read_values(self) -> None:
         self._program.read_captured()
@@ -307,7 +313,7 @@ def pure_settings_ahead(optimizer: Optimizer, count: int) -> Any:
     """Any code of the user's runs ahead of its step here, so it must be pure."""
     owner = optimizer if place_of_definition(optimizer.settings) else None
     if sources := list(filter(None, [optimizer.schedule, owner and owner.settings])):
-        return Watch(sources, owner).rehearse(lambda: optimizer.settings_ahead(count))
+        return Watch(sources, owner).run_ahead(lambda: optimizer.settings_ahead(count))
     return optimizer.settings_ahead(count)
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from chalkgrad.engine import Value
+from chalkgrad.engine.graph.view import numbers_of
 from chalkgrad.engine.plumbing.progress import Progress
 from chalkgrad.engine.recording import reuse
-from chalkgrad.engine.recording.agreement import agree, disagreement
 
-from .engine_choice import Task, choose, flat_values
+from .engine_choice import Engine, Task, choose, flat_values
 from .examples import NUMBERS_AT_ONCE, Examples, Floats, name_the_row
 
 _FORWARD_SHARE = 0.35  # of the eager engine's time for a training example
@@ -23,15 +23,14 @@ def predict(model: Any, X: Any, native: bool | None = None) -> Floats:
     if not len(X):
         raise ValueError("X has no rows, so there is nothing to predict")
 
-    def build(recording: reuse.Recording, _: Any, first: Sequence[Value]) -> None:
+    def build(recording: reuse.Recording) -> Engine:
         from chalkgrad.engine.native.run.executables import TableExecutable  # which loads LLVM
 
-        if first:
-            recording.executable = TableExecutable(recording.graph)
-            if not agree(recording.executable.run(X.take(np.arange(1)))[0], _numbers(first)):
-                raise disagreement([model])
-        else:
+        if recording.executable:
             recording.executable.read_captured()
+        else:
+            recording.executable = TableExecutable(recording.graph)
+        return lambda x: (recording.executable.run(x)[0], [])
 
     task = Task(lambda x: flat_values(model(x)), [X], [model])
     choice = choose(
@@ -56,7 +55,7 @@ def _eagerly(model: Any, X: Examples, first: Sequence[Value], bar: Progress) -> 
                 f"row {row} gives {len(outputs)} outputs and row 0 gives {len(first)}, so they "
                 "make no array: call the model on each row, or pad the rows"
             )
-        table[row] = _numbers(outputs)
+        table[row] = numbers_of(outputs)
         bar.reach(row + 1)
     return table
 
@@ -67,7 +66,7 @@ def _natively(model: Any, X: Examples, executable: Any, bar: Progress) -> Floats
     for start in range(0, len(X), at_once):
         part = executable.run(X.take(np.arange(start, min(start + at_once, len(X)))))
         for place in np.flatnonzero(~np.isfinite(part).all(axis=1)):
-            part[place] = _numbers(_outputs(model, X, start + int(place)))
+            part[place] = numbers_of(_outputs(model, X, start + int(place)))
         parts.append(part)
         bar.reach(start + len(part))
     return np.concatenate(parts)
@@ -80,7 +79,3 @@ def _outputs(model: Any, X: Examples, row: int) -> list[Value]:
     except Exception as error:
         name_the_row(error, row)
         raise
-
-
-def _numbers(outputs: Sequence[Value]) -> list[float]:
-    return [output.data for output in outputs]

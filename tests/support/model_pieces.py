@@ -324,7 +324,7 @@ def catching_an_error():
     return piece, lambda: None
 
 
-@stateful
+@pure
 def matching_a_class():
     def piece(z, x):
         match x[0]:
@@ -332,7 +332,12 @@ def matching_a_class():
                 return z + x[0]
         return z + 2 * x[0]
 
-    return piece, lambda: None
+    return piece
+
+
+@stateful
+def asking_for_the_very_type():
+    return (lambda z, x: z * (2 if type(x[0]) is float and 0.4 < x[0] < 0.5 else 1)), lambda: None
 
 
 @stateful
@@ -503,7 +508,8 @@ def inputs_wrapped_unless_they_are_values():
 @pure
 def numbers_and_values_treated_differently():
     """The arms agree at 0, which is the row that is watched."""
-    utils = module_of("def half(v):\n    return v / 2 if type(v) is float else v")
+    utils = module_of("def half(v):\n    return v if type(v) is Value else v / 2")
+    utils.Value = Value
 
     def piece(z, x):
         terms = [utils.half(v) + (v if hasattr(v, "backward") else -v) for v in (z, x[0])]

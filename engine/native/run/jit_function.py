@@ -1,13 +1,17 @@
 """`jit`: a function of a few numbers, and its gradient, as machine code."""
 
-import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any
 
 from chalkgrad.engine.stand_ins.reals import as_float, is_real
 
+from .jit_recordings import Decorator
 
-class jit:
+if TYPE_CHECKING:
+    from .jit_runner import Runner
+
+
+class jit(Decorator["Runner"]):
     """Record `f` on its first call, and replay that graph natively from then on.
 
     It is recorded again if a plain number that it reads has changed. With side effects it runs
@@ -19,13 +23,6 @@ class jit:
     >>> jit(lambda x: x[0] * x[1]).value_and_grad([2, 3])
     (6.0, array([3., 2.]))
     """
-
-    def __init__(self, f: Callable[..., Any]) -> None:
-        if not callable(f):
-            raise TypeError(f"jit takes a function, such as lambda a, b: a * b, not {f!r}")
-        functools.update_wrapper(self, f, updated=())
-        self._f = f
-        self._by_shape: dict[Any, Any] = {}
 
     def __call__(self, *point: Any) -> float:
         """f at the point, as a plain float."""
@@ -40,7 +37,7 @@ class jit:
             return self._run_on_array(point[0], differentiate)
         numbers = [x if type(x) is float else _as_argument(x) for x in point]
         runner = self._by_shape.get(len(point)) or self._start(len(point), self._f)
-        return runner.run(numbers, differentiate)  # type: ignore[no-any-return]
+        return runner.run(numbers, differentiate)
 
     def _run_on_array(self, given: Any, differentiate: bool) -> tuple[float, Any]:
         import numpy as np
@@ -58,42 +55,17 @@ class jit:
         value, gradient = runner.run(numbers, differentiate)
         return value, np.array(gradient).reshape(shape) if differentiate else None
 
-    def _start(self, shape: Any, call: Callable[..., Any]) -> Any:
+    def _start(self, shape: Hashable, call: Callable[..., Any]) -> "Runner":
         from .jit_runner import Runner  # here, because it loads NumPy and LLVM
 
-        return self._by_shape.setdefault(shape, Runner(self._f, call))
-
-    def __get__(self, instance: Any, owner: Any = None) -> "jit":
-        """On a method, each instance gets a recording of its own."""
-        if instance is None:
-            return self
-        space = vars(instance if hasattr(instance, "__dict__") else self)
-        methods = space.get("__jit__")
-        if type(methods) is not _Methods or methods.instance is not instance:  # as in a copy
-            methods = space["__jit__"] = _Methods(instance)
-        if self not in methods.bound:
-            methods.bound[self] = jit(self._f.__get__(instance, owner))
-        return methods.bound[self]
-
-    def __reduce__(self) -> Any:
-        return jit, (self._f,)  # machine code does not travel, so a copy records again
+        return self._by_shape.setdefault(shape, Runner(self._f, call, self.give_way))
 
 
-class _Methods:
-    """An instance's jit methods. They are not kept under their own names, which overrides need."""
-
-    def __init__(self, instance: Any) -> None:
-        self.instance, self.bound = instance, dict[jit, jit]()
-
-    def __reduce__(self) -> Any:
-        return tuple, ()
-
-
-def _is_many(thing: Any) -> bool:
+def _is_many(thing: object) -> bool:
     return hasattr(thing, "__len__") and not (is_real(thing) or isinstance(thing, (str, dict, set)))
 
 
-def _as_argument(thing: Any) -> float:
+def _as_argument(thing: object) -> float:
     if _is_many(thing):
         raise TypeError(
             "a jit function takes some numbers, or one list or array alone: join the arguments "

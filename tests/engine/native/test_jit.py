@@ -156,7 +156,7 @@ def test_a_table_built_on_first_use_does_not_keep_it_eager():
             table.extend([1, 2])
         return x * sum(table)
 
-    assert [f(1), f(2), f(3)] == [3, 6, 9] and f._by_shape[1]._ready
+    assert [f(1), f(2), f(3)] == [3, 6, 9] and f._by_shape[1]._recordings._hits == 1
 
 
 class Spring:

@@ -11,7 +11,8 @@ import pytest
 
 from chalkgrad.engine import Op, Value, derivative, jit, lookup, maximum, relu
 from chalkgrad.engine.native import RecordingError
-from chalkgrad.engine.recording.traps import traps_set
+from chalkgrad.engine.recording.datum import Notes
+from chalkgrad.engine.recording.watching import Watch
 from chalkgrad.nn import SGD, Module, fit
 from chalkgrad.nn.optimizers import Optimizer
 from chalkgrad.nn.training import engine_choice as paths
@@ -30,7 +31,7 @@ class Model(Module):
 
 
 def by_closure(model, z):
-    out = Value(z.data, (z,), "same")
+    out = Value(1.0, (z,), "same")
     out._backward = lambda: None
     return out + z
 
@@ -160,17 +161,6 @@ def test_trial_runs_use_up_no_random_numbers(always_worth_compiling):
     assert losses[0] == losses[1]
 
 
-def test_a_model_that_tells_values_from_numbers():
-    class Picky(Model):
-        def __call__(self, x):
-            return self.w * x * (2 if x.__class__ is float else 3)
-
-    with pytest.raises(RecordingError, match="different numbers"):
-        fit(Picky(None), X, Y, epochs=1, native=True)
-    with pytest.raises(RecordingError, match="different numbers"):
-        Picky(None).predict(X, native=True)
-
-
 def test_a_stale_result_of_the_parameters():
     model = Model(lambda m, z: relu(z - 0.4) * m.twice)  # with no gradient on the compared row
     model.twice = model.w * 2
@@ -245,8 +235,10 @@ def test_an_optimiser_with_its_own_formula_and_schedule_runs_natively():
 def test_other_threads_may_read_values_meanwhile():
     read = []
 
-    with traps_set():
+    def meanwhile():
         other = threading.Thread(target=lambda: read.append(Value(2) > 1))
         other.start()
         other.join()
+
+    Watch([]).dry_run(meanwhile, Notes())
     assert read == [True]

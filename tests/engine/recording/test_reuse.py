@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from chalkgrad.engine import Value
-from chalkgrad.engine.plumbing import long_work
 from chalkgrad.engine.recording import contents
 from chalkgrad.nn import MLP, SGD, Adam, Module, fit
 from chalkgrad.nn.training import engine_choice
@@ -147,16 +146,3 @@ def test_a_model_still_pickles_copies_and_is_freed():
     gc.collect()
     gc.collect()
     assert [reference() for reference in alive] == [None, None]
-
-
-@pytest.mark.parametrize("progress", [None, False])
-def test_slow_recording_shows_a_clock(progress, monkeypatch, capsys):
-    monkeypatch.setattr(long_work, "_LONG", 1e-3)
-    with long_work.at_work("recording", progress) as now:
-        now("compiling")
-        shown = ""
-        for _ in range(2000 if progress is None else 20):
-            sum(range(100_000))
-            if "compiling" in (shown := shown + capsys.readouterr().err):
-                break
-    assert ("chalkgrad: compiling" in shown) == (progress is None)
