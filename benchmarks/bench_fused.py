@@ -1,4 +1,4 @@
-"""A hand-written training loop with `@fuse` on its loss. Each time is a whole step, update included.
+"""A hand-written training loop with `@fuse` on its loss. Steps are timed whole, update included.
 
 The two scripts are written as learners write them. Each runs on the four-slot class, on chalkgrad's
 eager engine, and fused, and the three must give the same losses.
@@ -169,7 +169,12 @@ def compared(title: str, make: Callable[[SimpleNamespace], Callable[[], float]])
     for losses in zip(*([step(), step(), step()] for step in steps.values()), strict=True):
         assert math.isclose(min(losses), max(losses), rel_tol=1e-9), losses
     plain, eager, fused = race(steps).values()
-    return [title, *map(duration, (plain, eager, fused)), f"{plain / fused:.1f}", f"{eager / fused:.1f}"]
+    return [
+        title,
+        *map(duration, (plain, eager, fused)),
+        f"{plain / fused:.1f}",
+        f"{eager / fused:.1f}",
+    ]
 
 
 def from_starting_python(way: str, steps: int) -> float:
@@ -181,14 +186,14 @@ def from_starting_python(way: str, steps: int) -> float:
 def main() -> None:
     header = ["Script", "Four slots", "Eager", "Fused", "Times four slots", "Times eager"]
     scripts = {
-        "microgpt's shape, a name of 6 letters": lambda way: transformer(way, [[1, 4, 0, 19, 4, 7]]),
+        "microgpt's shape, 6 letters": lambda way: transformer(way, [[1, 4, 0, 19, 4, 7]]),
         "makemore, batch 32": makemore,
     }
     table("One step, warm", header, (compared(*script) for script in scripts.items()))
     lengths = len(set(map(len, names(STEPS_FROM_START))))
     plain, fused = (from_starting_python(way, STEPS_FROM_START) for way in ("plain", "fused"))
     table(
-        f"microgpt's shape: {STEPS_FROM_START:,} steps from starting Python, names of {lengths} lengths",
+        f"microgpt's shape: {STEPS_FROM_START:,} steps from starting Python, {lengths} lengths",
         ["Four slots", "Fused, with recording and compiling", "Times four slots"],
         [[duration(plain), duration(fused), f"{plain / fused:.1f}"]],
     )

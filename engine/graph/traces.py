@@ -258,10 +258,7 @@ class _Tracer:
 
     def origin(self, frame: Any, now: int) -> Origin | None:
         """Of a node made now. The stack is read only as far as a call that is known already."""
-        if watched.get() or (
-            (watcher := sys.gettrace())
-            and str(getattr(watcher, "__module__", "")).startswith("chalkgrad.")
-        ):
+        if watched.get():
             return None  # `fit` or `jit` is watching for side effects, and naming would be one
         fresh: list[tuple[FrameType, _Code, Site]] = []
         nearest: Any = None

@@ -97,14 +97,13 @@ class Snapshot:
         self.slots, self.collections = Slots(), Collections()
         self._states: list[tuple[object, Origin, list[object], object]] = []
         self._long_lists: list[tuple[list[object], Origin, tuple[object, ...], bytes]] = []
-        self._bare: list[dict[str, object]] = []  # where Values would keep attributes of their own
-        self._libraries: tuple[list[Collection[object]], list[list[object]]] = [], []
+        self._bare: list[dict[str, object]] = []  # of Values and functions with no attributes yet
+        self._libraries: list[tuple[Collection[object], list[object]]] = []
 
     def add_container(self, container: object, origin: Origin) -> None:
         if type(container) is list and len(container) >= _LONG:
-            self._long_lists.append(
-                (container, origin, items := tuple(container), _addresses(items))
-            )
+            items = tuple(container)
+            self._long_lists.append((container, origin, items, _addresses(items)))
             return
         for view in views_of(container):
             self.collections.add(container, origin, view)
@@ -118,34 +117,37 @@ class Snapshot:
 
     def add_library_class(self, kind: type) -> None:
         """Its many methods are compared at once. Swapping them is no side effect: we do it too."""
-        self._libraries[0].append(vars(kind).values())
-        self._libraries[1].append(list(vars(kind).values()))
+        self._libraries.append((vars(kind).values(), [*vars(kind).values()]))
 
     def is_unchanged(self) -> bool:
         """Quick and strict. If it says no, the fingerprint of a new snapshot has the last word."""
-        slots, many, (views, copies) = self.slots, self.collections, self._libraries
+        for methods, copy in self._libraries:
+            if [*methods] != copy:
+                return False
+        for long_list, _, _, addresses in self._long_lists:
+            if _addresses(tuple(long_list)) != addresses:
+                return False
+        slots, many = self.slots, self.collections
         try:
-            return (
-                all(map(operator.is_, map(operator.call, slots.reads), slots.held))
-                and (not many.views or list(map(len, many.views)) == many.sizes)
-                and (not many.views or all(map(operator.is_, _chain(many.views), many.items)))
-                and list(map(list, views)) == copies
-                and not any(self._bare)
-                and not ((self._states or self._long_lists) and any(self._changed_states()))
-            )
+            is_same = all(map(operator.is_, map(operator.call, slots.reads), slots.held))
         except ValueError:  # a closure's variable was deleted
             return False
+        if is_same and many.views:
+            is_same = [*map(len, many.views)] == many.sizes and all(
+                map(operator.is_, _chain(many.views), many.items)
+            )
+        return is_same and not any(self._bare) and not (self._states and any(self._new_states()))
 
     def changes(self) -> list[Change]:
-        found = [*self.slots.changes(), *self.collections.changes(), *self._changed_states()]
-        return found + [
-            new for space in filter(None, self._bare) for new in _new_names(space, space)
-        ]
-
-    def _changed_states(self) -> Iterator[Change]:
+        found = [*self.slots.changes(), *self.collections.changes(), *self._new_states()]
         for long_list, origin, items, addresses in self._long_lists:
             if _addresses(tuple(long_list)) != addresses:
-                yield Change(origin, long_list, partial(put_back, long_list, items))
+                found.append(Change(origin, long_list, partial(put_back, long_list, items)))
+        for space in filter(None, self._bare):
+            found += _new_names(space, space)
+        return found
+
+    def _new_states(self) -> Iterator[Change]:
         for thing, origin, state, pickled in self._states:
             if not are_same(state_of(thing), state):
                 yield Change(origin, thing, partial(put_back, thing, state, pickled))
@@ -153,7 +155,8 @@ class Snapshot:
 
 def _addresses(items: tuple[object, ...]) -> bytes:
     """The ids of the items, read in one go: far quicker to compare than with `is` on each."""
-    return ctypes.string_at(id(items) + tuple.__basicsize__, len(items) * tuple.__itemsize__)
+    block = ctypes.c_char * (len(items) * tuple.__itemsize__)
+    return block.from_address(id(items) + tuple.__basicsize__).raw
 
 
 def _new_names(owner: object, now: Iterable[str], was: Collection[str] = ()) -> Iterator[Change]:

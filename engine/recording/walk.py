@@ -191,7 +191,8 @@ class _Walk:
 
         self._snapshot.fingerprint.append(id(space))
         for part in ("__code__", "__defaults__", "__kwdefaults__"):
-            self._take(function, part, at(code.co_firstlineno))
+            if getattr(function, part):
+                self._take(function, part, at(code.co_firstlineno))
         self._open_fields(vars(function))
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         taken, calls_super = set(), "super" in code.co_names
@@ -318,7 +319,7 @@ class _Walk:
                 self._offer(follow, name)
             elif not (name.endswith("__") or name.startswith("_abc_")):
                 self._offer(follow, *keys)
-            elif callable(member) or hasattr(member, "__func__"):
+            elif type(member) not in _ATOMS and (callable(member) or hasattr(member, "__func__")):
                 follow(place)
             else:
                 self._offer(follow, f"read.{name}")
@@ -381,6 +382,9 @@ class _Walk:
             self._meet(names, origin.place)
 
     def _open_fields(self, space: dict[str, object], whole: Origin | bool = False) -> None:
+        if not space:
+            self._snapshot.add_bare([space])
+            return
         self._snapshot.collections.add(space, None, space.keys())
         for name, thing in list(space.items()):
             take = partial(self._take, space, name)
