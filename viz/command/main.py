@@ -62,7 +62,7 @@ def _formula_options() -> Parser:
     names = ", ".join([*functions(), *LIST_CALLS.values()])
     parser = Parser(
         prog="chalkgrad",
-        usage="%(prog)s FORMULA [NAME=VALUE ...] [options]\n       %(prog)s check PATH... [options]",
+        usage="%(prog)s FORMULA [NAME=VALUE ...] [options]\n       %(prog)s check PATH... [...]",
         description="Print a formula's forward pass, its backward pass, and its gradients.",
         epilog=f"{_EXAMPLES}\n{textwrap.fill(f'functions: {names}', 79)}",
         formatter_class=argparse.RawDescriptionHelpFormatter,

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.graph.names import Names, counted, shorten
@@ -15,10 +16,14 @@ from chalkgrad.engine.graph.view import GraphView
 from chalkgrad.engine.plumbing.long_work import at_work
 from chalkgrad.engine.symbol import Label
 
+from ..maths.typesetting import Formula
 from . import folding
 from .box_titles import Titles
-from .line_folding import Known, by_line, holders_of, leaves_by_holder
-from .unfolding import Part, Unfolder
+from .line_folding import NamedKey, by_line, variables_holding, leaves_by_holder
+from .unfolding import NodeGroup, Unfolder
+
+if TYPE_CHECKING:  # these load NumPy, which a graph of single numbers does without
+    from ..arrays.matrix_rules import Array, MatrixRules
 
 _LONGEST_TITLE = 100
 _HINT = "Run the forward pass inside `with trace():` to fold this by your own calls and lines."
@@ -28,7 +33,7 @@ _HINT = "Run the forward pass inside `with trace():` to fold this by your own ca
 class Box:
     """One node, or several that are folded together."""
 
-    part: Part
+    group: NodeGroup
     nodes: list[Value]
     members: list[Value]  # its nodes, and then any `0 +` that is shown as one of them
     outputs: list[Value]  # the members that are used outside it
@@ -37,14 +42,20 @@ class Box:
     title: str = ""  # if it is folded, or is a line of a program: what it is,
     notes: list[str] = field(default_factory=list)  # and what it holds
     source: Source | None = None
+    array: "Array | None" = None  # at the level of arrays
 
     @property
     def folded(self) -> bool:
         return len(self.nodes) > 1
 
     @property
+    def is_pile(self) -> bool:
+        """Whether it shows only the range of what it holds."""
+        return self.folded and not self.array
+
+    @property
     def is_line(self) -> bool:
-        return self.part.depth is not None
+        return self.group.depth is not None
 
     @property
     def is_given(self) -> bool:
@@ -78,15 +89,16 @@ class Diagram:
             return cls(names, level, focus)
 
     def __init__(self, names: Names, level: str | None = None, focus: Value | None = None) -> None:
-        if level not in (None, "line", *folding.LEVELS):
+        if level not in (None, "array", "line", *folding.LEVELS):
             raise ValueError(
-                f'level is "op", "line", "neuron", "layer" or "example", not {level!r}'
+                f'level is "op", "array", "line", "neuron", "layer" or "example", not {level!r}'
             )
         self.names = names
         self.graph, self.roots, self.root = names.graph, names.roots, names.graph.nodes[-1]
         self.level, self.focus = level, focus
         self.shown = folding.ShownGraph(names)
-        self.hint = ""
+        self.hint, self.by_lines = "", False
+        self.arrays: MatrixRules | None = None  # if each box is an array
         if level == "op":
             self._refuse_if_past(folding.MOST_BOXES, len(self.shown), "nodes")
         self._starts: defaultdict[Value, list[Value]] = defaultdict(list)
@@ -97,6 +109,23 @@ class Diagram:
     @cached_property
     def is_unfolded(self) -> bool:
         return not any(box.folded for box in self.boxes)
+
+    @cached_property
+    def data_boxes(self) -> list[Box]:
+        """Arrays of plain numbers, such as X. They have no nodes, so they are not among `boxes`."""
+        read = (x for box in self.boxes if box.array for x in box.array.inputs)
+        data = dict.fromkeys(x for x in read if x.is_data and x.shape)
+        return [Box(NodeGroup([]), [], [], [], -n, x.name, array=x) for n, x in enumerate(data, 1)]
+
+    @cached_property
+    def largest_array(self) -> int:
+        """How many entries it has."""
+        return max(box.array.values.size for box in (*self.data_boxes, *self.boxes) if box.array)
+
+    def formula_of(self, array: "Array") -> Formula | None:
+        """How an array is computed, unless it is given, or its name says so already."""
+        made = self.arrays and not array.is_data and self.arrays.forward(array)
+        return made.formula if made and made.code != str(array.name) else None
 
     def require(self, node: object, role: str) -> None:
         if not isinstance(node, Value):
@@ -109,7 +138,7 @@ class Diagram:
 
     def inside(self, box: Box) -> list[Box]:
         """The smaller boxes that a folded one opens into."""
-        parts = box.part.parts or self._unfolder.parts_of(box.part.nodes) if box.folded else []
+        parts = box.group.parts or self._unfolder.parts_of(box.group.nodes) if box.folded else []
         return [self._box(part) for part in parts]
 
     @cached_property
@@ -126,8 +155,12 @@ class Diagram:
         if level == "line" and not self.names.is_traced:
             raise ValueError('level="line" needs a graph that was made inside `with trace():`')
         keys: folding.Keys | None = None
+        if self.focus is not None:
+            self.require(self.focus, "focus")
         if level == "op" or (level is None and folding.is_readable(graph, {})):
             keys = {}
+        elif by_array := self._by_array():
+            return by_array
         elif level == "line" or (level is None and self._is_mostly_traced()):
             keys = by_line(graph)
             keys = keys if level or folding.is_readable(graph, keys) else None
@@ -141,10 +174,21 @@ class Diagram:
                 keys |= leaves_by_holder(graph, keys, room=12)
         if self.focus is None:
             return keys
-        self.require(self.focus, "focus")
         opened = folding.near(graph.number[self.names.same_as.get(self.focus, self.focus)], graph)
         keys = keys if self.by_lines else folding.parted_at(opened, graph, keys)
         return {node: key for node, key in keys.items() if node not in opened}
+
+    def _by_array(self) -> folding.Keys:
+        """If that was asked for, or suits the graph. A focus asks for single nodes."""
+        if self.level != "array" and (self.level or self.focus is not None):
+            return {}
+        from ..arrays.matrix_rules import MatrixRules
+
+        rules = MatrixRules(self.graph)
+        if not (self.level or (rules.is_useful and len(rules.arrays) <= folding.READABLE_BOXES)):
+            return {}
+        self.arrays, number = rules, self.graph.number
+        return {n: rules.array_of[number[node]] for n, node in enumerate(self.shown.nodes)}
 
     def _is_mostly_traced(self) -> bool:
         computed = [x for x, op in zip(self.shown.nodes, self.shown.ops, strict=True) if op]
@@ -155,10 +199,10 @@ class Diagram:
         for node in range(len(self.shown)):
             groups[keys.get(node, node)].append(node)
         self._refuse_if_past(folding.MOST_BOXES, len(groups), "boxes")
-        self.boxes = [
-            self._box(Part(nodes, key.title, key.depth) if isinstance(key, Known) else Part(nodes))
-            for key, nodes in groups.items()
-        ]
+        self.boxes = []
+        for key, nodes in groups.items():
+            named = key if isinstance(key, NamedKey) else NamedKey()
+            self.boxes.append(self._box(NodeGroup(nodes, named.title, named.depth), is_top=True))
         self.box_of = {node: box for box in self.boxes for node in box.members}
         boxes = [self.box_of[node] for node in self.shown.nodes]
         self.links: Counter[tuple[Box, Box]] = Counter(
@@ -173,25 +217,29 @@ class Diagram:
         for number, box in enumerate(self.boxes):
             box.number = number
 
-    def _box(self, part: Part) -> Box:
+    def _box(self, group: NodeGroup, is_top: bool = False) -> Box:
         graph = self.shown
-        nodes = outputs = [graph.nodes[node] for node in part.nodes]
+        nodes = outputs = [graph.nodes[node] for node in group.nodes]
         if len(nodes) > 1:
-            inside = set(part.nodes)
-            used = (x for x in part.nodes if not inside.issuperset(graph.users[x] or [-1]))
+            inside = set(group.nodes)
+            used = (x for x in group.nodes if not inside.issuperset(graph.users[x] or [-1]))
             outputs = [graph.nodes[node] for node in used]  # the root has no users, and counts
         starts = [start for node in nodes if node in self._starts for start in self._starts[node]]
         box = Box(part, nodes, nodes + starts, outputs)
         box.name = "" if outputs[1:] else self.names(outputs[0])
-        if part.depth is not None:
-            box.source = source = origins_of(nodes[0])[part.depth][0]._replace(span=None)
-            held = "" if source.text else holders_of(list(map(self.names.home, outputs)))
+        if self.arrays and is_top:
+            box.array = array = self.arrays.array_of[self.graph.number[nodes[0]]]
+            box.name, box.title, box.source = array.name, str(array.name), array.source
+            box.notes = [" × ".join(map(str, array.shape))] * bool(array.shape)
+        elif group.depth is not None:
+            box.source = source = origins_of(nodes[0])[group.depth][0]._replace(span=None)
+            held = "" if source.text else variables_holding(list(map(self.names.home, outputs)))
             box.title = shorten(source.text or f"{held or '…'} at {source.place}", _LONGEST_TITLE)
-            box.notes = self._titles.notes_on_line(nodes, len(outputs), part.depth)
+            box.notes = self._titles.notes_on_line(nodes, len(outputs), group.depth)
         elif not box.folded:
             box.source = source_of(nodes[0])
-        elif part.title:
-            box.title = shorten(part.title, _LONGEST_TITLE)
+        elif group.title:
+            box.title = shorten(group.title, _LONGEST_TITLE)
             box.notes = [counted(len(nodes), "value" if box.is_given else "op")]
         else:
             box.title, *box.notes = self._titles.of_shape(nodes, len(outputs))
@@ -199,7 +247,7 @@ class Diagram:
 
     def _in_order(self) -> list[Box]:
         """Each box after those that feed it, and else as they finished, or as a program ran."""
-        turn = {box: (0, box.part.nodes[-1]) for box in self.boxes}
+        turn = {box: (0, box.group.nodes[-1]) for box in self.boxes}
         heads, waiting = defaultdict(list), Counter(head for _, head in self.links)
         for tail, head in self.links:
             heads[tail].append(head)

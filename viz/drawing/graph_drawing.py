@@ -37,8 +37,8 @@ def draw(
     """One box for each value that `root` depends on, with its gradient after a backward pass.
 
     root       a Value, a list or array of them, or a node of your own class
-    level      "op", "neuron", "layer", "example", or for a traced graph "line"; left out, a large
-               graph folds until it fits
+    level      "op", "array", "neuron", "layer", "example", or for a traced graph "line"; left
+               out, a large graph folds until it fits, into arrays if it is made of them
     focus      a node whose neighbourhood stays unfolded
     highlight  paths to mark, each a sequence of nodes from an input up to the root
     names      names for some nodes, ahead of their labels and the variables that hold them
@@ -76,8 +76,8 @@ def draw(
         arrives = hide != "all" and (roots[1:] or gradients[roots[0]] != 1)
         picture.hide_gradients(but=[diagram.box_of[x] for x in roots] if arrives else [])
     if hide in ("results", "all"):
-        given = {box for box in diagram.boxes if box.is_given and hide == "results"}
-        picture.blank = set(diagram.boxes) - given
+        boxes = (*diagram.data_boxes, *diagram.boxes)
+        picture.blank = {box for box in boxes if hide == "all" or not box.is_given}
     if adoption:
         picture.learners_gradients = adoption.comparison.wrong
         picture.notes = [each.message for each in own_engine_findings(roots[0], diagram.names)]

@@ -24,7 +24,7 @@ _LARGE_SHARE = 1 / 4
 _FEW_NODES = 6
 
 
-class Known(NamedTuple):
+class NamedKey(NamedTuple):
     """The key of a box that is known as a line, or by the variables that hold its leaves."""
 
     calls: Calls = ()
@@ -43,7 +43,7 @@ def by_line(graph: ShownGraph) -> Keys:
     }
     untraced = [node for node, path in calls.items() if not path and graph.ops[node] is not None]
     boxes = _lines_to_show(Counter(filter(None, calls.values())))
-    keys: Keys = {node: Known(boxes[path]) for node, path in calls.items() if path}
+    keys: Keys = {node: NamedKey(boxes[path]) for node, path in calls.items() if path}
     if len(untraced) > _FEW_NODES:
         later = graph.downstream(keys)
         keys |= {node: ("untraced", node in later) for node in untraced}
@@ -95,26 +95,26 @@ def leaves_by_holder(graph: ShownGraph, keys: Keys, room: int) -> Keys:
     for by_variable in (True, False):
         groups: defaultdict[Hashable, list[int]] = defaultdict(list)
         for leaf in leaves:
-            variable = steps_of(homes[leaf])[0] or (len(leaves) <= room and leaf)
+            variable = path_pieces(homes[leaf])[0] or (len(leaves) <= room and leaf)
             first_user = keys.get(graph.users[leaf][0]) if graph.users[leaf] else None
             groups[(variable, users[leaf]) if by_variable else first_user].append(leaf)
         found: Keys = {}
         for key, group in groups.items():
-            holders = holders_of([homes[leaf] for leaf in group])
-            found |= dict.fromkeys(group, Known(title=holders) if holders else ("leaves", key))
+            holders = variables_holding([homes[leaf] for leaf in group])
+            found |= dict.fromkeys(group, NamedKey(title=holders) if holders else ("leaves", key))
         if len(set(found.values())) <= room:
             break
     return found
 
 
-def holders_of(homes: Collection[str]) -> str:
+def variables_holding(homes: Collection[str]) -> str:
     """
-    >>> holders_of(["p['W'][0][1]", "p['W'][10][0]", "b[0]", "b[1]"])
+    >>> variables_holding(["p['W'][0][1]", "p['W'][10][0]", "b[0]", "b[1]"])
     "b, p['W']"
     """
     parts: defaultdict[str, list[list[str]]] = defaultdict(list)
     for home in filter(None, homes):
-        parts[re.split(r"\[\d", home)[0]].append(steps_of(home))
+        parts[re.split(r"\[\d", home)[0]].append(path_pieces(home))
     names = sorted("".join(_common_start(each)) for each in parts.values())
     listed = ", ".join(names)
     return listed if len(listed) < 30 or not names[1:] else f"{names[0]} and {len(names) - 1} more"
@@ -125,7 +125,7 @@ def _common_start(paths: Iterable[Sequence[Any]]) -> list[Any]:
     return [steps[0] for steps in places]
 
 
-def steps_of(home: str) -> list[str]:
+def path_pieces(home: str) -> list[str]:
     return re.findall(r"\[.*?\]|\.?[^.\[]+", home) or [""]
 
 

@@ -281,7 +281,7 @@ class _Figure:
         matrix = np.reshape(weights, (len(self.layers[layer]), -1)).T
         sources, units = (f"{x[0].number}–{x[-1].number}" for x in self.layers[layer : layer + 2])
         heading = dot.text(f"rows: to units {units}; columns: from units {sources}", 11)
-        grid = number_grid(matrix, self.colours, digits_as_given(weights, 4), signed=True)
+        grid = number_grid(matrix, matrix, self.colours, digits_as_given(weights, 4), signed=True)
         height = 14 * len(matrix) + 30
         middle = self.column * (len(self.layers) - 1) / 2
         self._note(f"weights{layer + 2}", middle, self.bottom - height / 2, [heading, grid])

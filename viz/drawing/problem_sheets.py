@@ -2,6 +2,7 @@
 
 from .box_formulas import MOST_OPERANDS
 from .boxes import Diagram
+from .number_grids import MOST_NUMBERS
 
 _MOST_UNFOLDED = 300  # nodes, unless level="op" asks for more
 
@@ -16,6 +17,13 @@ def solvable(diagram: Diagram) -> Diagram:
 
 
 def _lack(diagram: Diagram) -> str:
+    if diagram.arrays:
+        if diagram.largest_array > MOST_NUMBERS:
+            return (
+                f"an array has {diagram.largest_array:,} entries, and a box writes out "
+                f"{MOST_NUMBERS}: make it smaller"
+            )
+        return ""
     if not diagram.is_unfolded:
         return (
             f"its {len(diagram.shown):,} values are folded into boxes that give only their range: "

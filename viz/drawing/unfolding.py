@@ -10,17 +10,17 @@ from typing import Any, NamedTuple
 from chalkgrad.engine.graph.traces import origins_of
 
 from .box_titles import Titles, span
-from .line_folding import holders_of, steps_of
+from .line_folding import variables_holding, path_pieces
 
 MOST_PARTS = 24
 _FEW = 12
 
 
-class Part(NamedTuple):
+class NodeGroup(NamedTuple):
     nodes: list[int]
     title: str = ""  # unless its shape says enough
     depth: int | None = None  # if it is a line: how many calls down that is
-    parts: "list[Part] | None" = None  # if they are known already
+    parts: "list[NodeGroup] | None" = None  # if they are known already
 
 
 class Unfolder:
@@ -28,12 +28,12 @@ class Unfolder:
         self.graph, self.firing_of = titles.graph, titles.firing_of
         self.origins = list(map(origins_of, self.graph.nodes))
 
-    def parts_of(self, nodes: list[int]) -> list[Part]:
+    def parts_of(self, nodes: list[int]) -> list[NodeGroup]:
         """By the first way that tells them apart, in the order that they were computed."""
         noun, parts = next((noun, parts) for noun, parts in self._ways(nodes) if len(parts) > 1)
         return self._bundled(parts, noun, 1)
 
-    def _bundled(self, parts: list[Part], noun: str, first: int) -> list[Part]:
+    def _bundled(self, parts: list[NodeGroup], noun: str, first: int) -> list[NodeGroup]:
         """Too many parts go into bundles of ten, or of a hundred."""
         if len(parts) <= MOST_PARTS:
             return parts
@@ -47,54 +47,60 @@ class Unfolder:
             ]
             title = span(noun, [place, place + len(some) - 1]) if noun else "{} … {}".format(*ends)
             nodes = sorted(node for part in some for node in part.nodes)
-            whole = Part(nodes, title, None, self._bundled(some, noun, place))
+            whole = NodeGroup(nodes, title, None, self._bundled(some, noun, place))
             bundles.append(whole if some[1:] else some[0])
         return bundles
 
-    def _ways(self, nodes: list[int]) -> Iterator[tuple[str, list[Part]]]:
+    def _ways(self, nodes: list[int]) -> Iterator[tuple[str, list[NodeGroup]]]:
         if any(self.graph.ops[node] for node in nodes):
             yield from self._by_trace(nodes)
             yield from self._by_neurons(nodes) if self.firing_of else ()
         elif len(nodes) > _FEW and all(self.graph.nodes[x] in self.firing_of for x in nodes):
             groups = _grouped(nodes, lambda node: self.firing_of[self.graph.nodes[node]])
             if self.graph.nodes[nodes[0]].label:  # or else the user's own names say more
-                yield "neuron", [Part(x, f"neuron {count}") for count, x in enumerate(groups, 1)]
+                yield (
+                    "neuron",
+                    [NodeGroup(x, f"neuron {count}") for count, x in enumerate(groups, 1)],
+                )
         pieces = self._unconnected(nodes)
         yield from self._by_holder(pieces) if len(pieces) > _FEW else ()
-        yield "", [Part(piece) for piece in pieces]
-        yield "", [Part([node]) for node in nodes]
+        yield "", [NodeGroup(piece) for piece in pieces]
+        yield "", [NodeGroup([node]) for node in nodes]
 
-    def _by_trace(self, nodes: list[int]) -> Iterator[tuple[str, list[Part]]]:
+    def _by_trace(self, nodes: list[int]) -> Iterator[tuple[str, list[NodeGroup]]]:
         """At each depth of calls in turn: by call, by line, and by each run of that line."""
         origins = self.origins
         kinds = {id(each[-1]): each for each in map(origins.__getitem__, nodes) if each}.values()
         for depth in range(max(map(len, kinds), default=0)):
             below = [node for node in nodes if len(origins[node]) > depth]
             if len(below) < len(nodes):  # some are the line's own work, and some its calls'
-                own = Part([node for node in nodes if len(origins[node]) <= depth])
+                own = NodeGroup([node for node in nodes if len(origins[node]) <= depth])
                 yield "", sorted([*self._lines(below, depth), own], key=lambda x: x.nodes[-1])
             yield from self._by_call_site(nodes, depth - 1) if depth else ()
             for noun, place in (("call", 2), ("", 0), ("run", 1)):
                 if noun and len({each[depth][place] for each in kinds}) > 1:
                     groups = _grouped(nodes, lambda node: origins[node][depth][place], True)
-                    yield noun, [Part(x, f"{noun} {count}") for count, x in enumerate(groups, 1)]
+                    yield (
+                        noun,
+                        [NodeGroup(x, f"{noun} {count}") for count, x in enumerate(groups, 1)],
+                    )
                 elif not noun and len({each[depth][0].statement for each in kinds}) > 1:
                     yield "", self._lines(nodes, depth)
 
-    def _by_call_site(self, nodes: list[int], depth: int) -> Iterator[tuple[str, list[Part]]]:
+    def _by_call_site(self, nodes: list[int], depth: int) -> Iterator[tuple[str, list[NodeGroup]]]:
         """In `[f(g(x)) for x in xs]`, the calls of f and those of g are counted apart."""
         sites = _grouped(nodes, lambda node: self.origins[node][depth][0])
         if all(len({self.origins[x][depth + 1][2] for x in site}) > 1 for site in sites):
             sources = [self.origins[site[0]][depth][0] for site in sites]
             titles = [x.text[slice(*x.span)] if x.span else "" for x in sources]
-            yield "", list(map(Part, sites, titles))
+            yield "", list(map(NodeGroup, sites, titles))
 
-    def _lines(self, nodes: list[int], depth: int) -> list[Part]:
+    def _lines(self, nodes: list[int], depth: int) -> list[NodeGroup]:
         lines = _grouped(nodes, lambda node: self.origins[node][depth][0].statement)
         lines.sort(key=lambda line: self.origins[line[0]][depth][1])
-        return [Part(line, depth=depth) for line in lines]
+        return [NodeGroup(line, depth=depth) for line in lines]
 
-    def _by_neurons(self, nodes: list[int]) -> Iterator[tuple[str, list[Part]]]:
+    def _by_neurons(self, nodes: list[int]) -> Iterator[tuple[str, list[NodeGroup]]]:
         firings = {node: self.firing_of.get(self.graph.nodes[node]) for node in nodes}
         for noun in ("example", "step", "layer"):
             places: dict[int, float] = {}
@@ -104,19 +110,22 @@ class Unfolder:
                 places[node] = getattr(firing, noun, None) or fed
             groups = _grouped(nodes, places.get, True)
             titles = [f"{noun} {places[x[0]]}" * (places[x[0]] < math.inf) for x in groups]
-            yield noun * (places[groups[-1][0]] == len(groups)), list(map(Part, groups, titles))
-        yield "", [Part(group) for group in _grouped(nodes, firings.get)]
+            yield (
+                noun * (places[groups[-1][0]] == len(groups)),
+                list(map(NodeGroup, groups, titles)),
+            )
+        yield "", [NodeGroup(group) for group in _grouped(nodes, firings.get)]
 
-    def _by_holder(self, pieces: list[list[int]]) -> Iterator[tuple[str, list[Part]]]:
+    def _by_holder(self, pieces: list[list[int]]) -> Iterator[tuple[str, list[NodeGroup]]]:
         """Many pieces that end in the entries of a matrix go row by row."""
         homes = [self.graph.names.home(self.graph.nodes[piece[-1]]) for piece in pieces]
-        steps = list(map(steps_of, homes))
+        steps = list(map(path_pieces, homes))
         for depth in range(1, max(map(len, steps))):
             rows = _grouped(list(range(len(pieces))), lambda at: tuple(steps[at][:depth]))
             if len(rows) > 1:
                 nodes = [sorted(node for at in row for node in pieces[at]) for row in rows]
-                titles = [holders_of([homes[at] for at in row]) for row in rows]
-                yield "", list(map(Part, nodes, titles))
+                titles = [variables_holding([homes[at] for at in row]) for row in rows]
+                yield "", list(map(NodeGroup, nodes, titles))
 
     def _unconnected(self, nodes: list[int]) -> list[list[int]]:
         """The pieces that no edge inside the box joins, such as the rows of a matrix product."""

@@ -1,0 +1,71 @@
+import json
+import shlex
+
+import numpy as np
+import pytest
+
+from chalkgrad.viz.command.main import main
+
+W, x = np.array([[1.0, 2.0], [3.0, 4.0]]), np.array([0.5, -0.25])
+GIVEN = ["W=[[1,2],[3,4]]", "x=[0.5, −1/4]"]
+SLOPE = 1 - np.tanh(W @ x) ** 2
+SHARES = np.exp(W @ x) / np.exp(W @ x).sum()
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *words: (main(words), *capsys.readouterr())
+
+
+@pytest.mark.parametrize(
+    ("formula", "by_W", "by_x"),
+    [
+        ("sum(tanh(W @ x))", np.outer(SLOPE, x), W.T @ SLOPE),
+        ("x.T @ W @ x", np.outer(x, x), (W + W.T) @ x),
+        ("z = Wᵀ @ x; ½sum(z²)", np.outer(x, W.T @ x), W @ W.T @ x),
+        ("-log(softmax(W @ x)[1])", np.outer(SHARES - [0, 1], x), W.T @ (SHARES - [0, 1])),
+        ("mean(W ⊙ W) + W[0, 1]·x[1]", W / 2 + [[0, x[1]], [0, 0]], [0, 2]),
+        ("sum(max(0, [1, -1] * (W @ x + 1)))", [x, [0, 0]], W[0]),
+    ],
+)
+def test_json_gives_an_arrays_gradient_as_nested_lists(run, formula, by_W, by_x):
+    status, out, err = run(formula, *GIVEN, "--json", "--check")
+    assert (status, err) == (0, "")
+    gradients = json.loads(out)["gradients"]
+    assert gradients["W"] == pytest.approx(np.array(by_W))
+    assert gradients["x"] == pytest.approx(np.array(by_x))
+
+
+def test_the_steps_are_matrix_rules_and_a_matrix_can_be_explained(run, tmp_path):
+    formula = "W = [[1, 2], [3, 4]]; z = W @ x; L = sum(z * z)"
+    status, out, _ = run(formula, "x=[1,-1]", "-o", "p.dot")
+    assert status == 0 and "xᵀ" in out and "Wᵀ" in out
+    assert "Gradients\n  x   -8  -12\n  W  -2  +2\n     -2  +2\n" in out
+    assert "2 × 2" in (tmp_path / "p.dot").read_text("utf-8")
+    why = json.loads(run(formula, "x=[1,-1]", "--explain", "W", "--explain", "z", "--json")[1])
+    assert why["explain"] == {"W": {"total": [[-2, 2], [-2, 2]]}, "z": {"total": [-2, -2]}}
+
+
+@pytest.mark.parametrize(
+    ("typed", "advice"),
+    [
+        ("'W @ x' W=[[1,2],[3,4]] x=[1,2]", "the result is a vector of 2"),
+        ("'W @ x' W=[[1,2,3],[4,5,6]] x=[1,2]", "a 2 × 3 matrix by a vector of 2"),
+        ("'sum(W * x)' W=[[1,2,3],[4,5,6]] x=[1,2]", "write @"),
+        ("'w @ x' w=2 x=[1,2]", "write *"),
+        ("'w·x' w=[1,2] x=[1,2]", "two meanings"),
+        ("'sum(W⁻¹)' W=[[1,2],[3,4]]", "two meanings"),
+        ("sum(W) W=[[1,2],[3]]", "make its rows alike"),
+        ("sum(W) W=[[1,2],[3,4]", "W=[[1,2],[3,4]]"),
+        ("sum(W) W=[]", "needs a number or an array"),
+        ("'sum(x)' 'x=[1 2]'", "needs a number or an array"),
+        ("x[2] x=[1,2]", "count from 0"),
+        ("x[:1] x=[1,2]", "whole numbers"),
+        ("'sum(log(x))' x=[1,-2]", "x[1]"),
+    ],
+)
+def test_a_mistake_with_arrays_gets_one_line(run, typed, advice):
+    status, out, err = run(*shlex.split(typed))
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert advice in err
