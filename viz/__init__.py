@@ -9,6 +9,7 @@ _HOMES = {
     "draw": "drawing.graph_drawing",
     "draw_network": "drawing.network_drawing",
     "explain": "explanation.explain",
+    "matrix_rules": "arrays.matrix_rules",
     "playground": "live.playground",
     "plot_boundary": "plots.boundary_plot",
     "plot_history": "plots.history_plot",
@@ -17,6 +18,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from .arrays.matrix_rules import matrix_rules as matrix_rules
     from .drawing.graph_drawing import draw as draw
     from .drawing.network_drawing import draw_network as draw_network
     from .explanation.explain import explain as explain

@@ -1,19 +1,23 @@
-"""What a box says of how its one value is computed."""
+"""What a box says of how its value, or its array, is computed."""
 
 import re
+from collections.abc import Iterator
+
+import numpy as np
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.graph.view import record_of
 from chalkgrad.engine.ops.list_ops import CROSS_ENTROPY, HALF_SQUARED_ERROR, WEIGHTED_SUM
 
+from ..arrays.matrix_rules import Array, MatrixRules
 from ..maths import typesetting as ts
 from ..maths.formula_trees import WIDEST
 from ..maths.op_formulas import Formula, forward_formula, name_formula
 from ..style import digits_as_given
 from .box_titles import op_word
 from .boxes import Diagram
+from .folding import MOST_NUMBERS, MOST_OPERANDS
 
-MOST_OPERANDS = 25  # that a box lists
 _SHORT = 20  # characters
 
 
@@ -46,6 +50,22 @@ def box_formula(node: Value, diagram: Diagram, digits: int) -> Formula:
     if op in (CROSS_ENTROPY, HALF_SQUARED_ERROR):
         parts = [ts.bracketed(ts.joined(x, ts.COMMA), "[]") for x in (parts[:half], parts[half:])]
     return ts.call(name_formula(op.name), parts)
+
+
+def array_formula(array: Array, rules: MatrixRules) -> Formula | None:
+    """None if it is given, or if its name says it all, as `W @ x` does."""
+    made = rules.forward(array)
+    return None if made is None or made.formula.text == array.formula.text else made.formula
+
+
+def lookups_of(array: Array, rules: MatrixRules) -> Iterator[Formula]:
+    """The indices that its formula names, as in E[ids], which have no box of their own."""
+    if (made := rules.forward(array)) is None:
+        return
+    subscripts = re.findall(r"\w+", "".join(re.findall(r"\[.*?]", made.formula.text)))
+    for name, x in made.variables.items():
+        if name in subscripts and isinstance(x, np.ndarray) and x.dtype.kind == "i":
+            yield ts.words(f"{name} = {x.tolist() if x.size <= MOST_NUMBERS else '…'}")
 
 
 def length_of(formula: Formula) -> int:

@@ -16,10 +16,9 @@ from chalkgrad.engine.graph.view import GraphView
 from chalkgrad.engine.plumbing.long_work import at_work
 from chalkgrad.engine.symbol import Label
 
-from ..maths.typesetting import Formula
 from . import folding
 from .box_titles import Titles
-from .line_folding import NamedKey, by_line, variables_holding, leaves_by_holder
+from .line_folding import NamedKey, by_line, leaves_by_holder, variables_holding
 from .unfolding import NodeGroup, Unfolder
 
 if TYPE_CHECKING:  # these load NumPy, which a graph of single numbers does without
@@ -122,11 +121,6 @@ class Diagram:
         """How many entries it has."""
         return max(box.array.values.size for box in (*self.data_boxes, *self.boxes) if box.array)
 
-    def formula_of(self, array: "Array") -> Formula | None:
-        """How an array is computed, unless it is given, or its name says so already."""
-        made = self.arrays and not array.is_data and self.arrays.forward(array)
-        return made.formula if made and made.code != str(array.name) else None
-
     def require(self, node: object, role: str) -> None:
         if not isinstance(node, Value):
             raise TypeError(f"{role} takes Values from the graph, not {type(node).__name__}")
@@ -159,8 +153,11 @@ class Diagram:
             self.require(self.focus, "focus")
         if level == "op" or (level is None and folding.is_readable(graph, {})):
             keys = {}
-        elif by_array := self._by_array():
-            return by_array
+        elif level == "array" or self._suits_arrays():
+            self.arrays = graph.rules
+            has_rules = all(array.tables or array.is_leaf for array in graph.rules.arrays)
+            self.hint = "" if has_rules or self.names.is_traced else _HINT
+            return folding.by_array(graph)
         elif level == "line" or (level is None and self._is_mostly_traced()):
             keys = by_line(graph)
             keys = keys if level or folding.is_readable(graph, keys) else None
@@ -178,17 +175,11 @@ class Diagram:
         keys = keys if self.by_lines else folding.parted_at(opened, graph, keys)
         return {node: key for node, key in keys.items() if node not in opened}
 
-    def _by_array(self) -> folding.Keys:
-        """If that was asked for, or suits the graph. A focus asks for single nodes."""
-        if self.level != "array" and (self.level or self.focus is not None):
-            return {}
-        from ..arrays.matrix_rules import MatrixRules
-
-        rules = MatrixRules(self.graph)
-        if not (self.level or (rules.is_useful and len(rules.arrays) <= folding.READABLE_BOXES)):
-            return {}
-        self.arrays, number = rules, self.graph.number
-        return {n: rules.array_of[number[node]] for n, node in enumerate(self.shown.nodes)}
+    def _suits_arrays(self) -> bool:
+        """A focus asks for single nodes, which the box of an array does not give up."""
+        if self.level or self.focus is not None or not self.shown.rules.is_useful:
+            return False
+        return len(self.shown.rules.arrays) <= folding.READABLE_BOXES
 
     def _is_mostly_traced(self) -> bool:
         computed = [x for x, op in zip(self.shown.nodes, self.shown.ops, strict=True) if op]
@@ -225,10 +216,10 @@ class Diagram:
             used = (x for x in group.nodes if not inside.issuperset(graph.users[x] or [-1]))
             outputs = [graph.nodes[node] for node in used]  # the root has no users, and counts
         starts = [start for node in nodes if node in self._starts for start in self._starts[node]]
-        box = Box(part, nodes, nodes + starts, outputs)
+        box = Box(group, nodes, nodes + starts, outputs)
         box.name = "" if outputs[1:] else self.names(outputs[0])
         if self.arrays and is_top:
-            box.array = array = self.arrays.array_of[self.graph.number[nodes[0]]]
+            box.array = array = self.arrays.array_of[self.arrays.graph.number[nodes[0]]]
             box.name, box.title, box.source = array.name, str(array.name), array.source
             box.notes = [" × ".join(map(str, array.shape))] * bool(array.shape)
         elif group.depth is not None:

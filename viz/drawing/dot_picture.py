@@ -16,10 +16,11 @@ from ..arrays.matrix_rules import Array
 from ..maths.op_formulas import Formula, name_formula
 from ..style import digits_as_given, number, palette, spread, spread_text
 from . import dot_labels as dot
-from .box_formulas import box_formula, length_of
+from .box_formulas import array_formula, box_formula, length_of, lookups_of
 from .boxes import Box, Diagram
+from .folding import MOST_NUMBERS
 from .graphviz_output import Drawing
-from .number_grids import BLANK, MOST_NUMBERS, Numbers, captioned_grid
+from .number_grids import BLANK, Numbers, captioned_grid
 from .svg_for_browsers import OURS
 
 _LONGEST_LINE = 14  # characters in "name = formula", before the formula gets a line of its own
@@ -159,7 +160,10 @@ class Picture:
         """What the box is, then its value, and last its gradient."""
         muted, name = self.colours["muted"], dot.typeset(name_formula(box.name)) if box.name else ""
         if box.array and (box.array.shape or not box.is_given):
-            yield from self._equation(box.array.formula, self.diagram.formula_of(box.array))
+            rules = self.diagram.shown.rules
+            yield from self._equation(box.array.formula, array_formula(box.array, rules))
+            for lookup in lookups_of(box.array, rules):
+                yield from dot.wrapped(lookup, 11, muted, _FORMULA_WIDTH)
         elif box.is_line:
             assert box.source
             yield from (dot.text(code, 12.5, "", "b") for code in _wrapped(box.title))
@@ -211,11 +215,10 @@ class Picture:
 
     def _grids(self, box: Box, array: Array) -> Iterator[dot.Table]:
         """An array's values, and then its gradients."""
-        nodes, largest = self.diagram.graph.nodes, self.diagram.largest_array
-        entries = [nodes[n] if 0 <= n < len(nodes) else None for n in array.entries.flat]
+        nodes, largest = self.diagram.shown.rules.graph.nodes, self.diagram.largest_array
 
         def arranged(gradients: Mapping[Value, float]) -> Numbers:
-            flat = [0.0 if node is None else gradients.get(node, 0.0) for node in entries]
+            flat = [gradients.get(nodes[n], 0.0) if n >= 0 else 0.0 for n in array.entries.flat]
             return np.reshape(flat, array.shape)
 
         values, digits = array.values, self.digits

@@ -5,13 +5,18 @@ None of these makes a cycle among the boxes, so the boxes can be stepped through
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator
-from typing import Any
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeGuard
 
+from chalkgrad.engine import Value, total
 from chalkgrad.engine.graph.names import Names
 from chalkgrad.engine.graph.neurons import Firing, is_sum
-from chalkgrad.engine.graph.view import NumberedGraph
+from chalkgrad.engine.graph.view import GraphView, NumberedGraph
+
+if TYPE_CHECKING:
+    from ..arrays.matrix_rules import MatrixRules
 
 Keys = dict[int, Hashable]
 
@@ -20,10 +25,11 @@ READABLE_BOXES = 60
 READABLE_LINKS = 100
 MOST_BOXES = 2_000
 MOST_LINKS = 6_000
+MOST_OPERANDS = 25  # that a box lists
+MOST_NUMBERS = 64  # in an array that is written out
 _LONG_SUM = 3  # additions
 _LONG_CHAIN = 8  # ops
 _RUNS = 5  # into which a chain is cut
-_FEW_LEAVES = 12
 _FEW_STEPS = 10  # of a recurrent net, each with boxes of its own
 
 
@@ -42,7 +48,14 @@ class ShownGraph(NumberedGraph):
         ]
         self.root = len(kept) - 1
 
-    def numbers(self, nodes: Iterable[Any]) -> list[int]:
+    @cached_property
+    def rules(self) -> "MatrixRules":
+        from ..arrays.matrix_rules import MatrixRules  # here, as a small graph needs no NumPy
+
+        roots = self.names.roots  # the rules want one, so several are added up, out of sight
+        return MatrixRules(GraphView(total(roots)) if roots[1:] else self.names.graph)
+
+    def numbers(self, nodes: Iterable[Value | float]) -> list[int]:
         """Those of these that are shown."""
         return [self.number[node] for node in nodes if node in self.number]
 
@@ -64,22 +77,20 @@ def is_readable(graph: ShownGraph, keys: Keys) -> bool:
 def by_shape(graph: ShownGraph, level: str | None) -> Keys | None:
     """The keys for `level`, or for the lightest folding that can be read, if there is one."""
     firings = graph.names.firings
+    if level == "example":
+        return _by_example(graph, firings)
     if level is None and any((firing.step or 0) > _FEW_STEPS for firing in firings):
         return None
-    for name, keys in _foldings(graph, firings):
-        if name == level or (level is None and is_readable(graph, keys)):
-            return keys
-    return None
-
-
-def _foldings(graph: ShownGraph, firings: list[Firing]) -> Iterator[tuple[str, Keys]]:
     neurons = _by_neuron(graph, firings)
     sums = _long_sums(graph, neurons)
-    runs = _long_chains(graph, neurons | sums, _LONG_CHAIN)
-    yield "neuron", neurons | sums | runs
-    layers = _by_layer(graph, firings) | sums
-    yield "layer", layers | runs
-    yield "example", _by_role(graph, layers | _long_chains(graph, layers, 2))
+    others = sums | _long_chains(graph, neurons | sums)
+    if level == "neuron" or (level is None and is_readable(graph, neurons | others)):
+        return neurons | others
+    if is_readable(graph, keys := _by_layer(graph, firings) | others) or level == "layer":
+        return keys
+    if graph.rules.is_useful and is_readable(graph, keys := _by_example(graph, firings)):
+        return keys
+    return None
 
 
 def _by_neuron(graph: ShownGraph, firings: list[Firing]) -> Keys:
@@ -100,14 +111,20 @@ def _by_layer(graph: ShownGraph, firings: list[Firing]) -> Keys:
     repeats: Counter[Hashable] = Counter()  # a batch may hold the same example twice
     for firing in firings:
         inputs, parameters = tuple(firing.inputs), firing.parameters
-        repeats[inputs, parameters] += 1
-        layer = layers.setdefault((inputs, repeats[inputs, parameters]), len(layers))
+        # micrograd wraps a plain input in a new leaf for each product.
+        read = tuple(x.data if _is_wrapped_number(x, graph) else x for x in inputs)
+        repeats[read, parameters] += 1
+        layer = layers.setdefault((read, repeats[read, parameters]), len(layers))
         keys.update(dict.fromkeys(graph.numbers(firing.members), ("layer", layer)))
         for kind, operands in (("weights", parameters), ("inputs", inputs)):
             for leaf in graph.numbers(operands):
                 if leaf not in keys and graph.ops[leaf] is None:
                     keys[leaf] = (kind, layer)
     return keys
+
+
+def _is_wrapped_number(x: Value | float, graph: ShownGraph) -> TypeGuard[Value]:
+    return isinstance(x, Value) and x.is_leaf and graph.only_user(graph.number[x]) is not None
 
 
 def _long_sums(graph: ShownGraph, taken: Keys) -> Keys:
@@ -120,7 +137,7 @@ def _long_sums(graph: ShownGraph, taken: Keys) -> Keys:
     return {n: ("sum", last) for n, last in whole.items() if n and sizes[last] >= _LONG_SUM}
 
 
-def _long_chains(graph: ShownGraph, taken: Keys, shortest: int) -> Keys:
+def _long_chains(graph: ShownGraph, taken: Keys) -> Keys:
     """Ops that each feed only the next, with nothing but leaves joining in, are cut into runs."""
     chains: dict[int, list[int]] = {}  # by their last node so far
     for node, sources in enumerate(graph.operands[:-1]):
@@ -132,40 +149,26 @@ def _long_chains(graph: ShownGraph, taken: Keys, shortest: int) -> Keys:
                 chains[node].append(node)
     keys: Keys = {}
     for chain in chains.values():
-        if len(chain) >= shortest:
+        if len(chain) >= _LONG_CHAIN:
             length = math.ceil(len(chain) / min(_RUNS, max(1, len(chain) // _LONG_CHAIN)))
             for start in range(0, len(chain), length):
                 keys.update(dict.fromkeys(chain[start : start + length], ("run", chain[start])))
     return keys
 
 
-def _by_role(graph: ShownGraph, keys: Keys) -> Keys:
-    """Lay the examples on top of each other: boxes that do the same to the same things merge."""
-    named = graph.numbers(x for x, name in graph.names.known.items() if str(name)[-1:] != "]")
-    leaves = [node for node in named if graph.ops[node] is None and node not in keys]
-    apart = set(leaves if len(leaves) <= _FEW_LEAVES else ())
-    feeds: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
-    roles: dict[Hashable, Hashable] = {}
-    known: dict[Hashable, Hashable] = {}
+def by_array(graph: ShownGraph) -> Keys:
+    array_of, number = graph.rules.array_of, graph.rules.graph.number
+    return {n: array_of[number[node]] for n, node in enumerate(graph.nodes)}
 
-    def role_of(node: int, user: int) -> Hashable:
-        key = keys.get(node, node)
-        if key not in roles:
-            kind, op = key[0] if isinstance(key, tuple) else None, graph.ops[node]
-            if kind == "weights" or node in apart:
-                work: Hashable = key
-            else:  # a leaf is known by what uses it
-                work = kind or (op is None, getattr(op or graph.ops[user], "name", ""))
-            signature = (work, frozenset(feeds.pop(key, ())))
-            roles[key] = known.setdefault(signature, ("role", len(known)))
-        return roles[key]
 
-    for node, sources in enumerate(graph.operands):
-        key = keys.get(node, node)
-        for source in sources:
-            if keys.get(source, source) != key:
-                feeds[key].add(role_of(source, node))
-    return {node: role_of(node, node) for node in range(len(graph))}
+def _by_example(graph: ShownGraph, firings: list[Firing]) -> Keys:
+    """An array holds the same work for every example. A layer's few arrays share a box."""
+    keys = by_array(graph)
+    for firing in firings:
+        layer = keys[graph.number.get(firing.z, graph.root)]
+        keys.update(dict.fromkeys(graph.numbers(firing.members), layer))
+        keys.update(dict.fromkeys(graph.numbers(firing.parameters), ("weights", layer)))
+    return keys
 
 
 def by_depth(graph: ShownGraph) -> Keys:

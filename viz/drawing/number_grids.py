@@ -5,14 +5,16 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from chalkgrad.engine.graph.names import counted
+
 from ..arrays.blackboard import shape_text
 from ..style import number, sign_role, spread_text
 from . import dot_labels as dot
+from .folding import MOST_NUMBERS
 
 Numbers = NDArray[np.float64]
 
 BLANK = "____"
-MOST_NUMBERS = 64  # in an array that is written out
 _FEW_NUMBERS = 6  # which are written out even among heat maps
 _CELL_HEIGHT = 14  # points
 _MOST_SQUARES = 16  # along each side of a heat map
@@ -29,7 +31,7 @@ def captioned_grid(
     largest_array: int,
 ) -> dot.Table:
     """`numbers` decide the size, whichever are `shown`. With none there are blanks."""
-    shape = shape_text(numbers.shape) + " values" * (numbers.ndim == 1)
+    shape = counted(numbers.size, "value") if numbers.ndim == 1 else shape_text(numbers.shape)
     caption = dot.in_place("grad" if are_gradients else shape, 10, colours["muted"])
     if largest_array <= MOST_NUMBERS or numbers.size <= _FEW_NUMBERS:
         return dot.table([[caption], [number_grid(numbers, shown, colours, digits, are_gradients)]])

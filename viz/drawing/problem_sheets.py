@@ -1,8 +1,7 @@
 """A problem sheet holds all that is needed to solve it, or is refused."""
 
-from .box_formulas import MOST_OPERANDS
 from .boxes import Diagram
-from .number_grids import MOST_NUMBERS
+from .folding import MOST_NUMBERS, MOST_OPERANDS
 
 _MOST_UNFOLDED = 300  # nodes, unless level="op" asks for more
 
@@ -23,6 +22,10 @@ def _lack(diagram: Diagram) -> str:
                 f"an array has {diagram.largest_array:,} entries, and a box writes out "
                 f"{MOST_NUMBERS}: make it smaller"
             )
+        for array in diagram.arrays.arrays:
+            made = diagram.arrays.forward(array)
+            if made is not None and (not array.tables or " … " in made.formula.text):
+                return f'{array.name} has no short formula: pass level="op", or simplify it'
         return ""
     if not diagram.is_unfolded:
         return (

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from chalkgrad.engine.graph.traces import origins_of
 
 from .box_titles import Titles, span
-from .line_folding import variables_holding, path_pieces
+from .line_folding import path_pieces, variables_holding
 
 MOST_PARTS = 24
 _FEW = 12

@@ -11,7 +11,7 @@ from pathlib import Path
 import graphviz
 import pytest
 from browser import browser as browser
-from drawn_graphs import SVG, boxes, groups, lecture_neuron, lines, mazur_cost
+from drawn_graphs import SVG, boxes, groups, lecture_loss, lecture_neuron, lines, mazur_cost
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -249,7 +249,7 @@ def outline(drawing):
 
 @pytest.mark.parametrize(
     ("make", "hide"),
-    [(mazur_cost, "grad"), (mazur_cost, "all"), (mazur_cost, "results"), (pendulum, "all")],
+    [(mazur_cost, "grad"), (mazur_cost, "all"), (lecture_loss, "results"), (pendulum, "all")],
 )
 def test_a_problem_is_laid_out_as_its_solution_and_holds_no_answer(make, hide):
     root = make()

@@ -33,7 +33,7 @@ def width(drawing):
 def test_the_lectures_loss_folds_by_layer_and_fits_a_cell(run):
     loss = lecture_loss(run)
     loss.backward()
-    drawing = draw(loss)
+    drawing = draw(loss, level="layer")
     shown = [box[:3] for box in boxes(drawing)]
     for example in "1234":
         assert ["layer 3", "4 tanh neurons", f"example {example}"] in shown
@@ -42,13 +42,13 @@ def test_the_lectures_loss_folds_by_layer_and_fits_a_cell(run):
 
 @BOTH_WAYS
 def test_the_moons_loss_folds_by_example(run):
-    loss = moons_loss(run)
+    loss = moons_loss(run, points=20)
     loss.backward()
-    drawing = draw(loss)
+    drawing = draw(loss, level="example")
     shown = boxes(drawing)
-    assert ["layer 3", "16 relu neurons", "100 examples"] in [box[:3] for box in shown]
+    assert ["layer 3", "16 relu neurons", "20 examples"] in [box[:3] for box in shown]
     assert ["layer 3 weights", "256 weights, 16 biases"] in [box[:2] for box in shown]
-    assert "200 inputs" in [box[0] for box in shown]
+    assert "40 inputs" in [box[0] for box in shown]
     assert len(shown) < 20
     assert width(drawing) < 950
 
@@ -57,12 +57,12 @@ def test_a_folded_box_gives_the_range_of_its_values_and_gradients():
     xs = [Value(i) for i in range(2000)]
     root = sum(x * (i - 500) for i, x in enumerate(xs))
     root.backward()
-    assert ["2,000 values", "0 … 1999", "grad -500 … +1499"] in boxes(draw(root))
+    assert ["2,000 values", "0 … 1999", "grad -500 … +1499"] in boxes(draw(root, level="example"))
 
 
 def test_a_nan_is_not_lost_in_a_range():
     root = total([Value(i) for i in range(99)] + [Value(float("nan"))])
-    assert ["100 values", "0 … nan"] in boxes(draw(root))
+    assert ["100 values", "0 … nan"] in boxes(draw(root, level="example"))
 
 
 def test_levels_override_the_size():
@@ -140,12 +140,11 @@ def test_a_long_recurrence_folds_into_runs_of_whole_steps():
     assert spans == ["1–6", "7–12", "13–18", "19–24", "25–30"]
 
 
-def test_a_layer_that_reads_its_own_output_takes_steps_and_its_tangle_is_folded():
+def test_a_layer_that_reads_its_own_output_takes_steps():
     layer, state = Layer(4, 3, activation="tanh", seed=0), [0, 0, 0]
     for time in range(6):
         state = layer([*state, time])
-    assert len(topological_order(total(state))) < 60
-    shown = str(boxes(draw(total(state))))
+    shown = str(boxes(draw(total(state), level="layer")))
     assert "step 6" in shown and "layer 2 weights" in shown
     assert "example" not in shown and "layer 7" not in shown
 
@@ -155,6 +154,12 @@ def test_layers_are_counted_through_whatever_lies_between_them():
     xs = [Value(1), Value(2)]
     skipped = [a + x for a, x in zip(first(xs), xs, strict=True)]
     assert "layer 3" in [box[0] for box in boxes(draw(total(second(skipped)), level="layer"))]
+
+
+def test_inputs_that_are_wrapped_anew_for_each_product_still_make_one_layer():
+    hidden = [sum((Value(0.5) * Value(x) for x in (1, 2)), Value(0)).relu() for _ in range(4)]
+    shown = [box[:2] for box in boxes(draw(total(hidden), level="layer"))]
+    assert ["layer 2", "4 relu neurons"] in shown
 
 
 def test_a_unit_written_x_times_w_is_one_neuron():

@@ -13,8 +13,8 @@ from chalkgrad.viz import draw
 from chalkgrad.viz.drawing.boxes import Diagram
 
 
-def lines_of(root, **options):
-    diagram = Diagram.of(root, **options)
+def lines_of(root, level="line"):
+    diagram = Diagram.of(root, level)
     return {box.title: box.notes for box in diagram.boxes if box.is_line}
 
 
@@ -30,7 +30,7 @@ def lines_of(root, **options):
 def test_a_textbook_program_is_drawn_line_by_line(program, lines):
     root = program()
     root.backward()
-    diagram, drawing = Diagram.of(root), draw(root)
+    diagram, drawing = Diagram.of(root, "line"), draw(root, level="line")
     written = inspect.getsource(programs).splitlines()
     shown = [box for box in diagram.boxes if box.is_line]
     assert [box.title for box in shown] == [written[box.source.line - 1].strip() for box in shown]
@@ -55,7 +55,7 @@ def test_a_lines_box_gives_the_values_and_gradients_of_its_results():
         root = sum(y * y for y in ys)
     root.backward()
     assert (min(grad(root, ys)), max(grad(root, ys))) == (6, 162)
-    (shown,) = [box for box in boxes(draw(root)) if box[0].startswith("ys")]
+    (shown,) = [box for box in boxes(draw(root, level="line")) if box[0].startswith("ys")]
     assert shown[-1].split() == ["3", "…", "81", "grad", "+6", "…", "+162"]
 
 
@@ -91,7 +91,7 @@ def test_modules_fold_as_calls_do():
     with trace():
         loss = sum(model(x) ** 2 for x in xs)
     assert lines_of(loss)["hidden = self.body(x)"] == ["run 7 times", "7 values"]
-    assert "model.gain = 2" in [box[0] for box in boxes(draw(loss))]
+    assert "model.gain = 2" in [box[0] for box in boxes(draw(loss, level="line"))]
 
 
 def test_what_was_left_outside_the_trace_is_still_drawn():
@@ -195,7 +195,7 @@ def test_weights_of_several_layers_are_named_by_their_keys():
         for i in (0, 1):
             x = sum(w * x for w in state[f"layer{i}.u"])
             x = sum(w + x for w in state[f"layer{i}.v"])
-    titles = [box.title for box in Diagram.of(x).boxes if box.is_given]
+    titles = [box.title for box in Diagram.of(x, "line").boxes if box.is_given]
     assert titles == ["state['layer0.u'] and 1 more", "state['layer0.v'] and 1 more"]
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+import array_programs
 import numpy as np
 import pytest
 from drawn_graphs import boxes, lecture_loss, recurrence
@@ -14,6 +15,8 @@ from chalkgrad.viz import draw, draw_network
 FUNCTIONS = {
     "relu": lambda z: z * (np.real(z) > 0),
     "tanh": np.tanh,
+    "sigmoid": lambda z: 1 / (1 + np.exp(-z)),
+    "np": np,
     "cross_entropy": lambda z, y: (
         np.log(np.sum(np.exp(z))) - (z[y] if np.isscalar(y) else np.dot(z, y))
     ),
@@ -67,6 +70,48 @@ def test_a_sheets_given_numbers_recompute_its_key(make):
         assert slope == pytest.approx(float(gradient), rel=3e-3)
 
 
+def read_arrays(drawing):
+    """Each box's name, its formula as NumPy, and its grids of values and of gradients."""
+    for box in boxes(drawing):
+        text = " ".join(box).replace("____", "nan")
+        words, shape, values, gradients = re.fullmatch(
+            r"(.*?) (\d+ × \d+ |\d+ values |)((?:(?:[-\d.e]+|nan) ?)+?)(?:grad (.*))?", text
+        ).groups()
+        words, *lookups = re.split(r" (?=\w+ = \[)", words)
+        for lookup in lookups:
+            yield lookup.split()[0], None, np.array(eval(lookup.split("=")[1])), None
+        shape = [int(size) for size in re.findall(r"\d+", shape)]
+        name, formula = words.split(" = ") if " = " in words else (box[0], words[len(box[0]) :])
+        grids = [x and np.array(x.split(), float).reshape(shape) for x in (values, gradients)]
+        yield name, as_numpy(formula or name) if np.isnan(grids[0]).any() else None, *grids
+
+
+def as_numpy(text):
+    text = re.sub(r"Σ (\(.*?\)2|\S+)", r"np.sum(\1)", text.strip())
+    return re.sub(r"(?<=[\w\]]) (?=\w)", " @ ", as_python(text)).replace("σ", "sigmoid")
+
+
+@pytest.mark.parametrize("program", ["two_layers", "batch", "embedding", "column_vectors"])
+def test_a_sheet_of_arrays_recomputes_its_key(program):
+    loss = getattr(array_programs, program)()
+    sheet = list(read_arrays(draw(loss, level="array", hide="results")))
+    givens = {name: values for name, formula, values, _ in sheet if not formula}
+    formulas = {name: formula for name, formula, _, _ in sheet if formula}
+
+    class Solution(dict):
+        def __missing__(self, name):
+            return eval(formulas[name], FUNCTIONS, self)
+
+    loss.backward()
+    for name, _, values, gradients in read_arrays(draw(loss, level="array")):
+        assert Solution(givens)[name] == pytest.approx(values, rel=1e-3)
+        for place in np.ndindex(values.shape) if name in givens and gradients is not None else ():
+            nudged = givens[name].astype(complex)
+            nudged[place] += STEP
+            slope = Solution(givens | {name: nudged})["L"].imag / STEP.imag
+            assert slope == pytest.approx(gradients[place], rel=1e-3)
+
+
 def test_a_problem_is_unfolded_where_folding_would_hide_its_numbers():
     root, _ = recurrence(20)
     assert len(boxes(draw(root))) < 20
@@ -77,6 +122,7 @@ def test_a_problem_is_unfolded_where_folding_would_hide_its_numbers():
     ("make", "level", "words"),
     [
         (pendulum, None, "only their range"),
+        (lambda: array_programs.batch(rows=20), None, "an array has 80 entries"),
         (lecture_loss, "layer", "only their range"),
         (lambda: total([*range(40), Value(1)]), "op", "41 inputs"),
     ],
