@@ -36,7 +36,7 @@ def install() -> None:
 if __name__ == "__main__":
     if sys.platform != "linux":
         sys.exit("The integration tests run on Debian Linux.")
-    os.environ["PATH"] += f"{os.pathsep}{CONDA_PREFIX / 'bin'}"
+    os.environ["PATH"] = f"{CONDA_PREFIX / 'bin'}:{os.environ['PATH']}"  # code-server's own node
     try:
         install()
     except (OSError, subprocess.CalledProcessError) as error:

@@ -6,6 +6,7 @@ Run them with `python3 run.py integration`. A picture of each is left in build/i
 import ast
 import contextlib
 import runpy
+from functools import partial
 from pathlib import Path
 
 import nbformat
@@ -14,6 +15,7 @@ import real_hosts
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from selenium.common import StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.support.wait import WebDriverWait
 
 ROOT = Path(__file__).parents[2]
@@ -60,6 +62,9 @@ class Reader:
     def reads(self, selector, words):
         self.until(lambda: words in self.text(selector))
 
+    def click(self, selector):
+        self.find(selector).click()
+
     def press(self, *keys):
         ActionChains(self.driver).send_keys(*keys).perform()
 
@@ -97,7 +102,7 @@ def reader(request):
 def use_stepper(reader):
     reader.reads("#place", "Start")
     reader.find(".node")
-    reader.find("#next").click()
+    reader.click("#next")
     reader.until(lambda: "Start" not in reader.text("#place"))
     reader.press(Keys.LEFT)
     reader.reads("#place", "Start")
@@ -106,19 +111,19 @@ def use_stepper(reader):
     reader.find("#guess").send_keys("3", Keys.ENTER)
     reader.reads("#verdict", "Right")
     reader.reads("#sentence", "1 × 3 = 3")
-    reader.sees("#next", "#working", "#verdict")
+    reader.sees("#stage", "#next", "#working", "#verdict")
     assert reader.js("return working.scrollHeight <= working.clientHeight + 1")
 
 
 def use_playground(reader):
     reader.reads("#steps", "0")
-    reader.find("#step").click()
+    reader.click("#step")
     reader.reads("#steps", "1")
     reader.press(Keys.SPACE)  # Step has the focus
     reader.reads("#steps", "2")
     reader.sees("#play", "#losses", "#copy")
     assert reader.edges(reader.find("#losses"))[1] <= reader.edges(reader.find("footer"))[0] + 1
-    reader.find("#copy").click()
+    reader.click("#copy")
     reader.reads("#copy", "Copied")
     pad = reader.js("return document.body.appendChild(document.createElement('textarea'))")
     reader.js("arguments[0].style.cssText = 'position:fixed;top:0'; arguments[0].focus()", pad)
@@ -179,11 +184,13 @@ def test_an_exported_page(reader, exported):
 def test_a_reveal_deck_on_first_arrival(reader, exported):
     reader.driver.get((exported / "pages.slides.html").as_uri())
     reader.find(".reveal.ready")
+    if reader.name != "webkit":  # the other drivers' clicks miss in a frame that a slide has scaled
+        reader.click = lambda selector: reader.find(selector).send_keys(Keys.SPACE)
     for page in PAGES:
         reader.press(Keys.RIGHT)
-        with reader.inside(reader.find(f"section.present section.present {FRAMES}")):
+        with reader.inside(reader.find(frame := f"section.present section.present {FRAMES}")):
             USES[page](reader)
-        reader.sees(f"section.present section.present {FRAMES}")
+        reader.sees(frame)
         reader.photograph(f"slide-{page}")
         reader.press(Keys.PAGE_DOWN)  # from inside the page, as a presenter's clicker sends it
         reader.find("section.present section.present h2")
@@ -202,7 +209,8 @@ def test_the_exported_course_links_up(reader, exported):
         reader.until(lambda: reader.driver.title == title)  # noqa: B023
         reader.js("return window.MathJax.startup.promise")
         assert reader.all("[data-mjx-error]") == []
-        assert "$" not in reader.js("return document.body.innerText").replace('"$', "")
+        prose = reader.all(".jp-RenderedMarkdown")
+        assert not any("$" in each.get_property("textContent") for each in prose)
 
 
 @in_chromium
@@ -210,7 +218,7 @@ def test_marimo(reader, tmp_path):
     cells = [
         f"{SET_UP}return datasets, net, playground, step_through, y",
         *PAGES.values(),
-        "import marimo\nmarimo.md('## After')",
+        "'The ' + 'end'",
     ]
     source = "import marimo\napp = marimo.App(width='medium')\n" + "".join(
         "\n@app.cell\ndef _():\n" + "".join(f"    {line}\n" for line in cell.strip().splitlines())
@@ -229,16 +237,15 @@ def test_marimo(reader, tmp_path):
             top, bottom = reader.edges(output)
             assert bottom - top <= 720
             reader.photograph(f"marimo-{page}")
-        assert reader.find("h2#after").is_displayed()
+        reader.reads("body", "The end")
 
 
 @in_chromium
 def test_vs_code(reader, notebook, tmp_path):
-    with real_hosts.vs_code(tmp_path, notebook) as (address, password):
+    with real_hosts.vs_code(tmp_path, notebook.parent) as (address, password):
         reader.driver.get(address)
         reader.find("input[type=password]").send_keys(password, Keys.ENTER)
-        reader.find(".monaco-workbench")
-        reader.driver.get(address)  # logging in loses the notebook's name
+        reader.click(f".explorer-item[aria-label*='{notebook.name}']")
         editor = reader.find(".notebook-editor .cell-list-container")
         top, bottom = reader.edges(editor)
 
@@ -249,8 +256,25 @@ def test_vs_code(reader, notebook, tmp_path):
                 with reader.inside(reader.find("#active-frame")):
                     yield
 
-        for number, page in enumerate(PAGES):
+        def scroll_to(selector, number):
+            """By the wheel, as VS Code has its own scrolling. True once it is whole and in view."""
+            outer_top, outer_bottom = reader.edges(reader.find("iframe.webview"))
             with in_outputs():
-                frame_top, _ = reader.edges(reader.find(FRAMES, number))
-            print(frame_top, top, bottom, reader.edges(reader.find("iframe.webview")))
+                found = reader.all(selector)[number:]
+                edges = [outer_top + y for y in reader.edges(found[0])] if found else [1e4, 1e4]
+            if top <= edges[0] < edges[1] <= min(bottom, outer_bottom):
+                return True
+            margin = ScrollOrigin.from_element(editor, 15 - editor.size["width"] // 2, 0)
+            turn = max(-120, min(120, round((sum(edges) - top - bottom) / 2)))
+            ActionChains(reader.driver).scroll_from_origin(margin, 0, turn).perform()
+            return False
+
+        for number, page in enumerate(PAGES):
+            reader.until(partial(scroll_to, FRAMES, number))
+            with in_outputs(), reader.inside(reader.find(FRAMES, number)):
+                USES[page](reader)
+            reader.until(partial(scroll_to, FRAMES, number))
             reader.photograph(f"vs-code-{page}")
+            with in_outputs():
+                reader.sees(FRAMES, ".preview")  # an output, and a Markdown cell
+            reader.until(partial(scroll_to, ".preview", number + 1))

@@ -18,6 +18,7 @@ def chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     for argument in [
+        "--headless",
         "--no-sandbox",  # which root cannot have
         "--disable-background-networking",
         "--disable-component-update",
@@ -51,14 +52,15 @@ def webkit():
 
 
 @contextlib.contextmanager
-def vs_code(folder, notebook):
-    """The address at which code-server opens this notebook, and the password that it asks for."""
+def vs_code(folder, workspace):
+    """The address at which code-server opens the workspace, and the password that it asks for."""
     settings = {
         "telemetry.telemetryLevel": "off",
         "update.mode": "none",
         "extensions.autoCheckUpdates": False,
         "extensions.autoUpdate": False,
         "extensions.ignoreRecommendations": True,
+        "workbench.editorAssociations": {"*.ipynb": "jupyter-notebook"},
         "workbench.enableExperiments": False,
         "workbench.startupEditor": "none",
         "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -69,10 +71,10 @@ def vs_code(folder, notebook):
     command = [
         *("code-server", "--bind-addr", f"127.0.0.1:{port}", "--disable-proxy"),
         *("--disable-telemetry", "--disable-update-check", "--disable-workspace-trust"),
+        *("--extensions-dir", folder / "extensions", workspace),
     ]
     with _serving(command, port, folder, PASSWORD=password, EXTENSIONS_GALLERY="{}"):
-        payload = json.dumps([["openFile", f"vscode-remote://{notebook}"]])
-        yield f"http://127.0.0.1:{port}/?payload={payload}", password
+        yield f"http://127.0.0.1:{port}/", password
 
 
 @contextlib.contextmanager

@@ -2,18 +2,22 @@
 // runs in a sandbox, so it shares no names or styles with the notebook or with another output.
 //
 // One rule sizes it everywhere. It is as wide as its output, and as tall as it asks to be. It is
-// told its `room`, the height that the reader can see at once, and fits itself into that. Only its
-// own frame is ever resized: a frame further out may hold the whole notebook, as VS Code's does.
+// told its `room`, the height that the reader can see at once, and fits itself into that. A frame is
+// resized only if it holds this output and nothing else, as marimo's does. VS Code's holds them all.
 const output = document.currentScript?.parentElement ?? document;
 output.querySelectorAll(`.chalkgrad-page[data-key="${key}"]`).forEach(async (holder) => {
   const BARS = 150; // pixels of a window that menus and toolbars take
   const LEAST_ROOM = 400; // for less, scrolling is better than shrinking
+  const MARIMO_ROOM = 560; // it scrolls an output that is taller
   const packed = Uint8Array.from(atob(page), (letter) => letter.charCodeAt(0));
   delete holder.dataset.key;
   const frame = document.createElement("iframe");
-  const inHost = (parent !== window && window.frameElement) || holder; // marimo frames each output
+  const isAllThereIs = [...document.body.children].every((child) => child === holder || child.matches("script"));
+  const wrapper = isAllThereIs ? window.frameElement : null;
+  const inHost = wrapper ?? holder;
   const host = inHost.ownerDocument;
   const deck = holder.closest(".reveal .slides");
+  const slide = deck && holder.closest("section");
   frame.name = "chalkgrad";
   frame.title = holder.dataset.title;
   frame.setAttribute("sandbox", "allow-scripts");
@@ -28,9 +32,9 @@ output.querySelectorAll(`.chalkgrad-page[data-key="${key}"]`).forEach(async (hol
     }
   }
   function room() {
-    const slide = deck && holder.closest("section");
     if (slide) return Math.max(LEAST_ROOM, deck.offsetHeight - (slide.scrollHeight - frame.offsetHeight));
-    return Math.max(Math.min(LEAST_ROOM, windowHeight()), windowHeight() - BARS);
+    const height = Math.max(Math.min(LEAST_ROOM, windowHeight()), windowHeight() - BARS);
+    return wrapper ? Math.min(height, MARIMO_ROOM) : height;
   }
   function tellPage() {
     // Every notebook program names its themes differently, but in all of them dark has light text.
@@ -41,12 +45,14 @@ output.querySelectorAll(`.chalkgrad-page[data-key="${key}"]`).forEach(async (hol
   for (const element of [host.documentElement, host.body]) watcher.observe(element, { attributes: true });
   frame.addEventListener("load", tellPage);
   host.defaultView.addEventListener("resize", tellPage);
-  new IntersectionObserver(tellPage).observe(frame);
+  const sizes = new ResizeObserver(tellPage);
+  for (const element of [frame, slide, deck]) if (element) sizes.observe(element);
 
   addEventListener("message", ({ source, data }) => {
     if (!source || source !== frame.contentWindow) return;
     if (data.height) {
       frame.style.height = `${Number(data.height)}px`;
+      wrapper?.style.setProperty("height", `${document.documentElement.offsetHeight}px`);
       if (deck) dispatchEvent(new Event("resize")); // on which a deck centres its slide again
     }
     if (data.press && document.activeElement === frame) {

@@ -2,10 +2,14 @@
 // The page's side of things: its data, its theme, and its talk with a notebook around it.
 
 const pageData = (async () => {
-  const data = JSON.parse(document.getElementById("data").textContent);
-  if (typeof data !== "string") return data;
-  const packed = new Blob([Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0))]);
-  return new Response(packed.stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  let data = JSON.parse(document.getElementById("data").textContent);
+  if (typeof data === "string") {
+    const packed = new Blob([Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0))]);
+    data = await new Response(packed.stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  }
+  // Out of sight, as on a later slide, a page has no sizes to measure, and in Firefox no colours.
+  while (!document.documentElement.offsetWidth) await new Promise((shown) => setTimeout(shown, 50));
+  return data;
 })();
 
 {
