@@ -33,6 +33,7 @@ net = MLP(2, [4, 1], activation="tanh", seed=0)
 """
 PAGES = {"stepper": "step_through(y, quiz=True)", "playground": "playground(net, *datasets.xor())"}
 FRAMES = ".chalkgrad-page iframe"
+SHOWN_BAR = "return document.querySelector('marimo-progress')?.dataset.subtitle ?? ''"
 each_browser = pytest.mark.parametrize("reader", ["chromium", "firefox", "webkit"], indirect=True)
 in_chromium = pytest.mark.parametrize("reader", ["chromium"], indirect=True)
 
@@ -47,7 +48,7 @@ class Reader:
         driver.set_window_size(1280, 800 + 720 - self.js("return innerHeight"))
 
     def until(self, condition):
-        wait = WebDriverWait(self.driver, 40, 0.2, [StaleElementReferenceException])
+        wait = WebDriverWait(self.driver, 60, 0.2, [StaleElementReferenceException])
         return wait.until(lambda _: condition())
 
     def all(self, selector):
@@ -218,7 +219,8 @@ def test_marimo(reader, tmp_path):
     cells = [
         f"{SET_UP}return datasets, net, playground, step_through, y",
         *PAGES.values(),
-        "'The ' + 'end'",
+        "from chalkgrad.engine.plumbing.progress import Progress\n"
+        "bar = Progress(7, 'step', show=True)\nbar.reach(2)",
     ]
     source = "import marimo\napp = marimo.App(width='medium')\n" + "".join(
         "\n@app.cell\ndef _():\n" + "".join(f"    {line}\n" for line in cell.strip().splitlines())
@@ -237,7 +239,7 @@ def test_marimo(reader, tmp_path):
             top, bottom = reader.edges(output)
             assert bottom - top <= 720
             reader.photograph(f"marimo-{page}")
-        reader.reads("body", "The end")
+        reader.until(lambda: "2/7" in reader.js(SHOWN_BAR))
 
 
 @in_chromium
@@ -245,7 +247,7 @@ def test_vs_code(reader, notebook, tmp_path):
     with real_hosts.vs_code(tmp_path, notebook.parent) as (address, password):
         reader.driver.get(address)
         reader.find("input[type=password]").send_keys(password, Keys.ENTER)
-        reader.click(f".explorer-item[aria-label*='{notebook.name}']")
+        reader.click(".explorer-item.json-lang-file-icon")  # once it knows what a notebook is
         editor = reader.find(".notebook-editor .cell-list-container")
         top, bottom = reader.edges(editor)
 

@@ -60,7 +60,6 @@ def vs_code(folder, workspace):
         "extensions.autoCheckUpdates": False,
         "extensions.autoUpdate": False,
         "extensions.ignoreRecommendations": True,
-        "workbench.editorAssociations": {"*.ipynb": "jupyter-notebook"},
         "workbench.enableExperiments": False,
         "workbench.startupEditor": "none",
         "workbench.secondarySideBar.defaultVisibility": "hidden",
