@@ -6,15 +6,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-_LONG = 1.0  # seconds
+from .progress import becomes_long, open_bar
 
 
 @contextlib.contextmanager
 def collector_paused() -> Iterator[None]:
     """Each collection would visit every node made so far, and find nothing to free."""
     was_on = gc.isenabled()
-    gc.disable()
     try:
+        gc.disable()
         yield
     finally:
         if was_on:
@@ -30,24 +30,23 @@ def at_work(
     It is long once `now` has moved by a second: by default the time that this process has worked.
     """
     stages, done = [doing], threading.Event()
-    started, due = time.monotonic(), now() + _LONG
+    started, is_long = time.monotonic(), becomes_long(now)
 
     def tick() -> None:
-        while now() < due:
-            if done.wait(_LONG / 5):
+        while not is_long():
+            if done.wait(0.2):
                 return
-        from tqdm import tqdm  # here, as importing it takes longer than a short run
-
-        with tqdm(bar_format="{desc}", leave=False, disable=show is False) as clock:
+        with open_bar(bar_format="{desc}", leave=False) as clock:
             while not done.is_set():
                 seconds = time.monotonic() - started
                 clock.set_description_str(f"chalkgrad: {stages[-1]}, {seconds:.0f} s")
-                done.wait(_LONG / 2)
+                done.wait(0.5)
 
     ticker = threading.Thread(target=tick, daemon=True)
-    with contextlib.suppress(RuntimeError):  # Python in a browser has no threads
-        ticker.start()
-    try:
+    try:  # from before the start, which waits for the thread and is where Ctrl-C often lands
+        if show is not False:
+            with contextlib.suppress(RuntimeError):  # Python in a browser has no threads
+                ticker.start()
         with collector_paused():
             yield stages.append
     finally:

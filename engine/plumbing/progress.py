@@ -1,39 +1,89 @@
-"""A progress bar that appears only once a run has turned out to be long."""
+"""A progress bar that appears only once a run has turned out to be long.
+
+A terminal and a notebook redraw it in place. A file or a pipe cannot, and gets its last frame.
+"""
 
 import sys
 import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 _LONG = 1.0  # seconds
+Draw = Callable[[str], object]  # shows one frame in place of the one before
 
 
 def tell(line: str) -> None:
     print(f"chalkgrad: {line}", file=sys.stderr)
 
 
+def becomes_long(now: Callable[[], float] = time.monotonic) -> Callable[[], bool]:
+    """A test of whether the work that starts now has gone on for long, by this clock."""
+    due = now() + _LONG
+    return lambda: now() >= due
+
+
 class Progress:
     def __init__(self, total: int, unit: str, show: bool | None = None, advice: str = "") -> None:
         """`show` forces the bar on or off. `advice` is printed when the run becomes long."""
-        self._total, self._unit, self._advice = total, unit, advice
-        self._due = time.monotonic() + (0 if show else _LONG)
-        self._hidden = show is False
+        self._options = {"total": total, "unit": unit, "mininterval": 0.25, "miniters": 0}
+        self._advice = advice
+        self._is_due = becomes_long() if show is None else lambda: show
+        self._opened = ExitStack()
         self._bar: Any = None
 
     def reach(self, done: int, loss: float | None = None) -> None:
         if self._bar is None:
-            if self._hidden or time.monotonic() < self._due:
+            if not self._is_due():
                 return
-            from tqdm import tqdm  # here, as importing it takes longer than a short run
-
             if self._advice:
                 tell(self._advice)
-            self._bar = tqdm(
-                total=self._total, initial=done, unit=self._unit, mininterval=0.25, miniters=0
-            )
+            self._bar = self._opened.enter_context(open_bar(initial=done, **self._options))
         if loss is not None:
             self._bar.set_postfix_str(f"loss={loss:.4g}", refresh=False)
         self._bar.update(done - self._bar.n)
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        self._opened.close()
+
+
+@contextmanager
+def open_bar(**options: Any) -> Iterator[Any]:
+    """A tqdm bar, drawn in the way that suits where Python is running."""
+    from tqdm import tqdm  # here, as importing it takes longer than a short run
+
+    with _display() as draw:
+        if draw:  # tqdm writes a frame after a carriage return, and wipes one with spaces
+            file = SimpleNamespace(write=lambda text: text.strip("\r\n") and draw(text.strip()))
+            options |= {"file": file, "ascii": False, "ncols": 90, "position": 0}
+        with tqdm(**options) as bar:
+            yield bar
+
+
+def _display() -> AbstractContextManager[Draw | None]:
+    """None for a terminal, which tqdm draws on by itself."""
+    if (marimo := sys.modules.get("marimo")) and marimo.running_in_notebook():
+        return _in_marimo(marimo)
+    if (ipython := sys.modules.get("IPython")) and hasattr(ipython.get_ipython(), "kernel"):
+        output = ipython.display.DisplayHandle()
+        calls = iter([output.display])  # the first frame makes the output, and the rest update it
+        return nullcontext(
+            lambda frame: next(calls, output.update)({"text/plain": frame}, raw=True)
+        )
+    return nullcontext() if sys.stderr.isatty() else _last_frame_only()
+
+
+@contextmanager
+def _in_marimo(marimo: ModuleType) -> Iterator[Draw]:
+    with marimo.status.spinner() as spinner:
+        yield lambda frame: spinner.update(subtitle=frame)
+
+
+@contextmanager
+def _last_frame_only() -> Iterator[Draw]:
+    frames = deque([""], maxlen=1)
+    yield frames.append
+    if frames[-1]:
+        print(frames[-1], file=sys.stderr)
