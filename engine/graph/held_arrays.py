@@ -1,8 +1,9 @@
 """The arrays that variables hold: NumPy arrays, nested lists, and the weights of a layer."""
 
 import itertools
+import math
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,8 @@ from ..value import Value
 from .holders import PLAIN, contents_of
 from .view import op_of
 
+# For a learner's own class: the Value that stands for a node, or None if it is not in the graph.
+TwinOf = Callable[[object], object]
 _DEEPEST = 8
 _LISTS = {list, tuple}
 WEIGHTS, BIASES = ".neurons[{}].w[{}]", ".neurons[{}].b"  # as micrograd's Layer keeps them
@@ -47,7 +50,9 @@ class HeldArray:
         return HeldArray, (self.name, self.shape, (), self.pattern)
 
 
-def arrays_in(variables: Iterable[tuple[str, object]], most: int) -> Iterator[HeldArray]:
+def arrays_in(
+    variables: Iterable[tuple[str, object]], most: int, twin_of: TwinOf | None = None
+) -> Iterator[HeldArray]:
     """All Values, array by array, nearest first. `most` things are looked at in each variable.
 
     >>> [(x.name, x.shape) for x in arrays_in([("p", {"W": [[Value(1), Value(2)]]})], most=10)]
@@ -58,6 +63,7 @@ def arrays_in(variables: Iterable[tuple[str, object]], most: int) -> Iterator[He
     named = {id(thing) for _, thing, _, _ in waiting if type(thing) is list}
     while waiting:
         name, thing, depth, budget = waiting.popleft()
+        thing = twin_of(thing) if twin_of else thing
         if issubclass(type(thing), Value):
             yield HeldArray(name, (), (thing,))
         if issubclass(type(thing), Value) or type(thing) in PLAIN or id(thing) in opened:
@@ -67,19 +73,23 @@ def arrays_in(variables: Iterable[tuple[str, object]], most: int) -> Iterator[He
             continue
         opened[id(thing)] = thing  # kept, or another row of an array might be given its id
         is_collection = type(thing) in _LISTS and named.issuperset(map(id, thing))  # [W1, W2]
-        if not is_collection and (array := as_array(name, thing, budget[0])):
+        if not is_collection and (array := as_array(name, thing, budget[0], twin_of)):
             budget[0] -= len(array.entries)
             yield from [array] if array.has_nodes() else []
             continue
         budget[0] -= len(parts)
         for key, part in list(zip(keys, parts, strict=False)):
-            if type(key) is str and key == "neurons" and (layer := of_layer(name, part, budget[0])):
+            if (
+                type(key) is str
+                and key == "neurons"
+                and (layer := of_layer(name, part, budget[0], twin_of))
+            ):
                 yield from layer
             elif depth < _DEEPEST:
                 waiting.append((name + pattern.format(key), part, depth + 1, budget))
 
 
-def as_array(name: str, thing: Any, most: int) -> HeldArray | None:
+def as_array(name: str, thing: Any, most: int, twin_of: TwinOf | None = None) -> HeldArray | None:
     """None unless it is a rectangular block of at most `most` Values or numbers."""
     if _is_ndarray(type(thing)):
         if not 0 < thing.size <= most or thing.dtype.kind not in "Obiuf":
@@ -93,6 +103,8 @@ def as_array(name: str, thing: Any, most: int) -> HeldArray | None:
                 return None
             shape.append(length)
             level = list(itertools.chain.from_iterable(level))
+    if twin_of:
+        level = [math.nan if (twin := twin_of(x)) is None else twin for x in level]
     is_block = shape and all(map(_is_entry, set(map(type, level))))
     return HeldArray(name, tuple(shape), level) if is_block else None
 
@@ -110,13 +122,13 @@ def plain_array(name: str, thing: Any, most: int) -> HeldArray | None:
     return array if array and not array.has_nodes() else None
 
 
-def of_layer(name: str, neurons: Any, most: int) -> list[HeldArray]:
+def of_layer(name: str, neurons: Any, most: int, twin_of: TwinOf | None = None) -> list[HeldArray]:
     """The matrix of weights and the vector of biases, if these are neurons with nothing else."""
     if type(neurons) is not list or len(neurons) > most:
         return []
     found = [dict(zip(*contents_of(neuron)[1:], strict=False)) for neuron in neurons]
-    weights = as_array(name, [each.pop("w", None) for each in found], most)
-    biases = as_array(name, [each.pop("b", None) for each in found], most)
+    weights = as_array(name, [each.pop("w", None) for each in found], most, twin_of)
+    biases = as_array(name, [each.pop("b", None) for each in found], most, twin_of)
     has_more = any(issubclass(type(x), (Value, list)) for each in found for x in each.values())
     if has_more or not (weights and biases) or (len(weights.shape), len(biases.shape)) != (2, 1):
         return []

@@ -1,84 +1,71 @@
 """Each array and its gradient as an expression: by name, or written out if it has none."""
 
-import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from chalkgrad.engine import Symbol, ops
 from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM
-from chalkgrad.engine.ops.long_softmax import SOFTMAX_SHARE
 
 from ..maths import typesetting as ts
 from ..maths.formula_trees import elided
 from ..maths.op_formulas import sum_of
 from ..maths.typesetting import Formula, name_formula
 from . import expressions as ex
-from .array_names import Identifiers, count_repeats
+from .array_names import Identifiers, Letters
 from .array_rules import Reading
 from .array_types import UNIT, Array, Floats, Ints, Operand, Table
 from .contraction import Contraction, Indexed
 from .expressions import Expression
 from .selections import selection_of
-from .terms import PRODUCTS, SUMMED
+from .terms import PRODUCTS
 
 _LONGEST_INLINE = 24  # characters, past which a result gets a letter and is not written out
-_OTHER_NAMES = {"x": "u", "X": "U", "y": "t", "c": "k"}  # for data, if the usual one is taken
 
 
 class ArrayNotation:
     """
-    readings  of each array's tables
-    forward   the formula of each array that is no leaf
-    unnamed   the arrays that no variable held
-    same_as   for one of those that is only added to something, that sum: its gradient is the same
+    readings     of each array's tables
+    forward      the formula of each array that is no leaf
+    unnamed      the results that no variable held
+    written_out  those of them that go by their formula, such as W x, and not by a letter
+    same_as      for one that is only added to something, that sum: its gradient is the same
+    deltas       the sums of a layer, whose gradient is called δ
     """
 
     def __init__(
         self, arrays: list[Array], root: Array, index_name: Callable[[Ints, Array], str]
     ) -> None:
-        self.root, self._identifiers, self._index_name = root, Identifiers(), index_name
-        self.arrays = arrays
+        self.arrays, self.root, self._index_name = arrays, root, index_name
         self.readings: dict[Array, list[Reading]] = {}
         self.forward: dict[Array, Expression] = {}
         self.identifiers: dict[Array, str] = {}
+        self.written_out: set[Array] = set()
+        self._identifiers = Identifiers()
         self._values: dict[Array, Expression] = {}
         self._lookups: dict[tuple[tuple[int, ...], bytes], Expression] = {}
-        self._name_the_rest(arrays)
+        letters = Letters(arrays, root)
         self.unnamed = {array for array in arrays if not array.name}
-        self._linear: set[Array] = set()
-        self.same_as = self._only_added(arrays)
-        self._bases: dict[object, Symbol] = {}
-        self._runs, self._seen = Counter(map(_kind, self.unnamed)), Counter[object]()
-        for array in sorted(
-            set(arrays) - self.unnamed, key=lambda x: (x.is_data, x.entries.flat[0], str(x.name))
-        ):
-            self._define(array)
+        self.same_as = self._only_added()
+        sums = self._sums_of_layers()
+        for array in arrays:  # first, so that no made-up identifier takes one of the user's
+            if array.name:
+                self._define(array)
+        zs = {x for x in sums & self.unnamed if x not in self.same_as and len(x.tables) > 1}
+        letters.expect([x for x in arrays if x in self.unnamed], zs)
         for array in arrays:
-            self._read(array)
+            self.readings[array] = [self._reading(array, table) for table in array.tables]
+            if not array.is_leaf:
+                self.forward[array] = replace(self._formula(array), value=array.values)
+            if array in self.unnamed and (array in zs or not self._write_out(array)):
+                array.name = letters.give(array)
+                self._define(array)
+        self.deltas = sums - self.written_out - self.same_as.keys()
 
-    def _name_the_rest(self, arrays: Sequence[Array]) -> None:
-        """The root, and leaves and data that have no name."""
-        taken = {str(getattr(array.name, "name", array.name)) for array in arrays}
-        self._taken = taken
-        self._spares: Iterator[Symbol] = (
-            Symbol("v", n) for n in itertools.count(1) if not {f"v{n}", f"v_{n}"} & taken
-        )
-        is_network = any(table.op is WEIGHTED_SUM for array in arrays for table in array.tables)
-        if not self.root.name:
-            letter = "C" if is_network else "f"
-            self.root.name = next(self._spares) if letter in taken else letter
-        for array in arrays:
-            if array.is_leaf and not array.name:
-                free = [
-                    x for x in (array.role, _OTHER_NAMES.get(array.role)) if x and x not in taken
-                ]
-                array.name = free[0] if free else next(self._spares)
-        count_repeats(arrays)
-
-    def _only_added(self, arrays: Sequence[Array]) -> dict[Array, Array]:
+    def _only_added(self) -> dict[Array, Array]:
+        arrays = self.arrays
         uses = Counter(x.array for array in arrays for t in array.tables for x in _operands(t))
         uses.update(x for array in arrays if not array.tables for x in array.inputs)
         return {
@@ -96,38 +83,28 @@ class ArrayNotation:
         identifier = self.identifiers[array] = self._identifiers.new(array.name)
         self._values[array] = ex.variable(identifier, array.formula, array.values)
 
-    def _read(self, array: Array) -> None:
-        self.readings[array] = [self._reading(array, table) for table in array.tables]
-        if array.is_leaf:
-            return
-        forward = self.forward[array] = replace(self._formula(array), value=array.values)
-        is_sum = bool(array.tables) and all(table.op in SUMMED for table in array.tables)
-        has_parts = is_sum and any(x in self._linear and x in self.unnamed for x in array.inputs)
-        if has_parts or any(_is_layer(array, table) for table in array.tables):
-            self._linear.add(array)
-        if array not in self.unnamed:
-            return
-        kind = _kind(array)
-        self._seen[kind] += 1
-        is_z = array in self._linear and array not in self.same_as and len(array.tables) > 1
-        can_run = array.tables and all(
-            reading.can_run and not reading.is_by_index for reading in self.readings[array]
-        )
-        if can_run and not is_z and len(forward.code) <= _LONGEST_INLINE:
-            array.name, array.formula = forward.code.replace("np.", ""), forward.formula
-            self._values[array] = forward
-            self.identifiers[array] = self._identifiers.new(array.name)
-            return
-        if kind not in self._bases:
-            is_softmax = any(table.op is SOFTMAX_SHARE for table in array.tables)
-            letter = "z" if is_z else "p" if is_softmax else ""
-            is_free = letter and letter not in self._taken
-            self._bases[kind] = Symbol(letter) if is_free else next(self._spares)
-            self._taken.add(self._bases[kind].name)
-        array.name = self._bases[kind]._replace(
-            sup=self._seen[kind] if self._runs[kind] > 1 else None
-        )
-        self._define(array)
+    def _sums_of_layers(self) -> set[Array]:
+        """Matrix products, and sums such as W x + b that have a nameless one in them."""
+        sums: set[Array] = set()
+        for array in self.arrays:
+            for table in array.tables:
+                is_product = table.op in PRODUCTS and table.nodes.size > array.entries.size
+                parts = [x.array for x in _operands(table) if x.array in self.unnamed]
+                has_one = table.op is ops.add and not sums.isdisjoint(parts)
+                if table.op is WEIGHTED_SUM or ((is_product or has_one) and array.shape):
+                    sums.add(array)
+        return sums
+
+    def _write_out(self, array: Array) -> bool:
+        """Let it go by its formula, if that is short and is NumPy."""
+        forward, readings = self.forward[array], self.readings[array]
+        can_run = readings and all(x.can_run and not x.is_by_index for x in readings)
+        if not can_run or len(forward.code) > _LONGEST_INLINE:
+            return False
+        array.name, array.formula = forward.code.replace("np.", ""), forward.formula
+        self._values[array], self.identifiers[array] = forward, self._identifiers.new(array.name)
+        self.written_out.add(array)
+        return True
 
     def _reading(self, array: Array, table: Table) -> Reading:
         selections, operands = [], []
@@ -174,16 +151,11 @@ class ArrayNotation:
     def new_variable(self, name: str, formula: Formula, numbers: Floats) -> Expression:
         return ex.variable(self._identifiers.new(name), formula, numbers)
 
-    def is_delta(self, array: Array) -> bool:
-        """Whether its gradient is called δ, as that of a layer's sums is."""
-        has_letter = self._values[array].code == self.identifiers[array]
-        return array in self._linear and has_letter and array not in self.same_as
-
     def own_gradient(self, array: Array, numbers: Floats) -> Expression:
         formula, name = ts.derivative_formula(self.root.formula, array.formula), array.name
-        if self.is_delta(array) and isinstance(name, Symbol) and name.name == "z" and name.sup:
+        if array in self.deltas and isinstance(name, Symbol) and name.name == "z" and name.sup:
             formula = name_formula(name._replace(name="δ"))
-        elif self.is_delta(array):
+        elif array in self.deltas:
             formula = ts.scripted(name_formula("δ"), array.formula)
         return Expression(f"d{self.identifiers[array]}", formula, numbers)
 
@@ -205,13 +177,3 @@ def added(parts: Sequence[Expression]) -> Expression:
 
 def _operands(table: Table) -> list[Operand]:
     return [x for x in table.operands if isinstance(x, Operand)]
-
-
-def _kind(array: Array) -> object:
-    """The same for the results of one expression, each time that it is run."""
-    return (array.source, array.tables[0].op if array.tables else None) if array.source else array
-
-
-def _is_layer(array: Array, table: Table) -> bool:
-    is_matrix_product = table.op in PRODUCTS and table.nodes.size > array.entries.size
-    return table.op is WEIGHTED_SUM or (is_matrix_product and bool(array.shape))

@@ -1,7 +1,7 @@
 """One step of the backward pass: the share that one use of an array sends back to it."""
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from .expressions import Expression
 from .selections import Selection
 
 ADDS = ts.sign("+=", r"\mathrel{+}=")
+_LONGEST_CHAINED = 50  # characters of code
 _LARGEST_JACOBIAN = 400  # entries, past which only those that are not 0 are kept
 
 
@@ -61,35 +62,42 @@ class Step:
         """Whether the share is for all of the source, and not for a slice or a lookup."""
         return not self.selection.subscripts
 
-    def share_from(self, upstream: Expression | None = None) -> Expression:
-        with np.errstate(all="ignore"):
-            share = (
-                self.contraction if upstream is None else self.rule(upstream)
-            ).result.expression
+    @property
+    def is_plain(self) -> bool:
+        """Whether it needs no subscripts on either side."""
+        return self.is_whole and not self.contraction.is_by_index
+
+    @cached_property
+    def expression(self) -> Expression:
+        """The share."""
+        share = self.contraction.result.expression
         return ex.reshaped(share, self.source.shape) if self.is_whole else share
 
     @property
     def left(self) -> Formula:
         """The part of the source's gradient that gets the share."""
-        if self.is_whole and not self.contraction.is_by_index:
+        if self.is_plain:
             return self.gradient.formula
         part = self.selection.of(replace(self.gradient, formula=self.source.formula))
-        bottom = (
-            part.in_index_notation() if self.contraction.is_by_index else part.expression.formula
+        by_index = self.contraction.is_by_index
+        return ts.derivative_formula(
+            self.root, part.in_index_notation() if by_index else part.expression.formula
         )
-        return ts.derivative_formula(self.root, bottom)
+
+    @property
+    def right(self) -> Formula:
+        return (self.expression if self.is_plain else self.contraction.result.expression).formula
 
     @property
     def equation(self) -> Formula:
-        sign = ts.EQUALS if self.is_only and self.is_whole else ADDS
-        by_index = self.contraction.is_by_index
-        right = self.contraction.result.expression if by_index else self.share_from()
-        return ts.joined([self.left, right.formula], sign)
+        return ts.joined(
+            [self.left, self.right], ts.EQUALS if self.is_only and self.is_whole else ADDS
+        )
 
     @property
     def line(self) -> str:
         """As NumPy. It never adds in place to an array that may be another's gradient too."""
-        name, share = self.gradient.code, self.share_from()
+        name, share = self.gradient.code, self.expression
         if self.is_whole:
             return f"{name} = {f'{name} + {share.within(ex.SUM)}' if self.before else share.code}"
         start = f"{name} = np.zeros({self.source.shape}); "
@@ -164,7 +172,8 @@ class Step:
         notes = []
         letters = self.result.letters
         axes = [axis for axis, x in enumerate(letters) if x in self.summed]
-        if axes and not self.is_fallback:
+        is_shared = self.sign or (self.source.is_leaf and self.is_whole and len(letters) > 1)
+        if axes and is_shared and not self.is_fallback:  # the sum in Wᵀ δ needs no remark
             count = int(np.prod([self.result.shape[axis] for axis in axes]))
             kind = ex.axes_in_words(axes, len(letters))
             what = f"{count:,} {kind}" if " " not in kind else f"{count:,} places along {kind}"
@@ -177,6 +186,36 @@ class Step:
 
     def __repr__(self) -> str:
         return self.equation.text
+
+
+def chained(
+    steps: Sequence[Step],
+    hidden: Container[Array],
+    carried: Callable[[Array], bool] = lambda _: False,
+) -> Iterator[Step]:
+    """The steps, with a short gradient written into the next rule in place of its name.
+
+    That is done for `hidden` arrays, whose own steps are then left out, and for `carried` ones.
+    """
+    onward = Counter(step.result for step in steps)
+    standing: dict[Array, Expression] = {}
+    written: set[Array] = set()  # a gradient is carried one step, or all would become one line
+    for step in steps:
+        source = step.source
+        if step.result in standing:
+            step = replace(step, upstream=standing[step.result])
+        standing[source] = step.gradient
+        if step.is_only and step.is_plain and not step.is_fallback:
+            share = step.expression
+            is_a_name = share.code.isidentifier() or share.is_constant
+            fits = onward[source] == 1 and len(share.code) <= _LONGEST_CHAINED
+            if source in hidden and onward[source] and (is_a_name or fits):
+                standing[source] = share
+                continue
+            if fits and carried(source) and step.result not in written:
+                standing[source] = share
+                written.add(source)
+        yield step
 
 
 def _factor(x: Indexed) -> Factor:

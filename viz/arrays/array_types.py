@@ -32,7 +32,7 @@ class Array:
     source: Source | None = None
     made_at: int = -1
     selection: str = ""  # such as "[:3]", if it is only a part of what its name holds
-    role: str = ""  # a letter for it, if it is a leaf or data with no name
+    role: str = ""  # a letter for it, if it has no name
 
     @property
     def shape(self) -> tuple[int, ...]:

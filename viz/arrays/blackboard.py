@@ -1,17 +1,21 @@
 """Matrices written out side by side, each with its name and its shape below."""
 
+import functools
 from collections.abc import Sequence
 from html import escape
 
 import numpy as np
 
 from ..maths import typesetting as ts
+from ..maths.enough_digits import enough_digits
 from ..maths.formula_trees import elided
 from ..maths.typesetting import Formula, number_formula, row
 from . import expressions as ex
 from .array_steps import Factor, Step
-from .array_types import Floats
+from .array_types import UNIT, Floats
 
+_MOST_SHOWN = 6  # rows or columns
+_MOST_EXTRA_DIGITS = 4  # a sum that should be 0, and is 1e-17, would ask for all of them
 _SIGNS = {"": ex.BESIDE, "⊙": ex.ENTRYWISE, "·": ts.TIMES}
 
 
@@ -23,7 +27,7 @@ def shape_text(shape: Sequence[int]) -> str:
     return " × ".join(map(str, shape))
 
 
-def matrix_formula(numbers: Floats, digits: int = 4, most: int = 6) -> Formula:
+def matrix_formula(numbers: Floats, digits: int = 4, most: int = _MOST_SHOWN) -> Formula:
     """A vector is a column, and more axes are matrices in a row. Past `most`, the middle is cut.
 
     >>> print(matrix_formula(np.array([[1, 2 / 3], [-3, 4]]), digits=2))
@@ -63,7 +67,9 @@ def blackboard(step: Step, digits: int = 4) -> Formula:
 
 
 def factors_formula(step: Step, digits: int = 4) -> Formula:
-    factors = [labelled(factor, digits) for factor in step.factors]
+    """With the digits that they need, for a reader to find the product to `digits`."""
+    needed = _digits_needed(step, digits)
+    factors = [labelled(factor, needed) for factor in step.factors]
     if step.is_fallback and len(factors) == 1:
         factors.insert(
             0, ex.transposed(ex.variable("", ts.name_formula("J"), np.zeros(()))).formula
@@ -72,6 +78,26 @@ def factors_formula(step: Step, digits: int = 4) -> Formula:
     if step.sign and step.summed:
         return ts.summation(step.summed_over, product)
     return product
+
+
+def _digits_needed(step: Step, digits: int) -> int:
+    factors, product = step.factors, step.product
+    if max(x.numbers.size for x in (*factors, product)) > _MOST_SHOWN**2 or step.is_fallback:
+        return digits
+    letters = [x.letters.replace(UNIT, "") for x in (*factors, product)]
+    pattern = f"{','.join(letters[:-1])}->{letters[-1]}"
+    numbers = [x.numbers.squeeze() for x in factors]
+    flat, cut = [float(x) for each in numbers for x in each.flat], numbers[0].size
+
+    def entry(rounded: list[float], index: int) -> float:
+        parts = (rounded[:cut], rounded[cut:])
+        grids = [np.reshape(part, x.shape) for part, x in zip(parts, numbers, strict=False)]
+        return float(np.einsum(pattern, *grids).flat[index])
+
+    needed = digits
+    for index, x in enumerate(product.numbers.flat):
+        needed = max(needed, enough_digits(functools.partial(entry, index=index), flat, x, digits))
+    return min(needed, digits + _MOST_EXTRA_DIGITS)
 
 
 def labelled(factor: Factor, digits: int = 4) -> Formula:

@@ -61,6 +61,10 @@ class Expression(Arithmetic):
     inverse: "Expression | None" = None  # 1 divided by this
     compared: "tuple[Expression, str, Expression] | None" = None
 
+    @property
+    def is_constant(self) -> bool:
+        return self.scaled is not None and self.scaled[1] is None
+
     def within(self, binding: int) -> str:
         """The code, in brackets unless it holds together this tightly."""
         return self.code if self.binding >= binding else f"({self.code})"
@@ -135,7 +139,7 @@ def _expression(x: Expression | float) -> Expression:
 
 
 def _times(number: Formula, rest: Formula) -> Formula:
-    first = held(number, ts.SIGNED)
+    first = ts.bracketed(number) if "/" in number.text else number
     return row(first, ts.DOT, held(rest, ts.PRODUCT), binding=min(first.binding, ts.PRODUCT))
 
 
@@ -181,6 +185,8 @@ def multiplied(a: Expression, b: Expression) -> Expression:
         return replace(rest, value=value)
     if number == -1 and rest.value.dtype != bool:
         code, formula = f"-{rest.within(PRODUCT)}", typeset(Applied(ops.negative, (rest.formula,)))
+    elif rest.inverse is not None:
+        return replace(applied(ops.divide, [number, rest.inverse]), value=value)
     else:
         scale = constant(number)
         code = f"{scale.code} * {rest.within(PRODUCT)}"

@@ -40,11 +40,12 @@ class Layout:
         self.arrays = sorted(self._arrays, key=lambda array: array.made_at)
 
     def _lay_out(self, nodes: list[int]) -> None:
-        terms, owners = self._grouping.terms, self._grouping.owners
+        terms, owners, placed = self._grouping.terms, self._grouping.owners, self.array_of.get
         kinds: defaultdict[tuple[object, ...], list[Row]] = defaultdict(list)
         for node in nodes:
             for op, xs in terms.of.get(node, ()):
-                kinds[op, *[owners[x] if type(x) is int else 0 for x in xs]].append((node, *xs))
+                arrays = [placed(x) or owners[x] if type(x) is int else 0 for x in xs]
+                kinds[op, *arrays].append((node, *xs))
         entries, selection = self._as_held(nodes)
         is_held = entries is not None
         array = self._new(self._by_operands(nodes, kinds) if entries is None else entries)
@@ -109,18 +110,17 @@ class Layout:
     def _by_operands(self, nodes: list[int], kinds: dict[tuple[object, ...], list[Row]]) -> Ints:
         """An axis for each subscript of an operand that tells the nodes apart."""
         columns = []
-        for (op, *_), rows in kinds.items():
+        for rows in kinds.values():
             firsts = list({row[0]: row for row in reversed(rows)}.values())[::-1]
             slots = list(zip(*firsts, strict=True))[1:] if len(firsts) == len(nodes) else []
-            found = [self._subscripts(xs) for xs in (slots[::-1] if op is WEIGHTED_SUM else slots)]
-            if len(rows) == len(nodes) and op is not WEIGHTED_SUM:
-                found.sort(key=len, reverse=True)  # so that a broadcast operand has no say
+            found = [self._subscripts(xs) for xs in slots]
+            found.sort(key=len, reverse=True)  # so that a broadcast operand has no say
             columns += [column for each in found for column in each]
         axes = _independent(len(nodes), columns) or []
-        if self._grouping.made_at[nodes[0]] >= 0:  # NumPy and loops make the last axis fastest
-            axes.sort(key=lambda axis: np.count_nonzero(np.diff(axis)))
-        elif axes and not any(axes[-1] is column for column in columns):
-            axes.insert(0, axes.pop())  # the examples of a batch
+        is_entrywise = all(len(rows) <= len(nodes) for rows in kinds.values())
+        is_like_operand = is_entrywise and all(any(x is y for y in columns) for x in axes)
+        if self._grouping.made_at[nodes[0]] >= 0 or not is_like_operand:
+            axes.sort(key=lambda axis: np.count_nonzero(np.diff(axis)))  # the last is the fastest
         return _grid(axes, nodes)
 
     def _subscripts(self, xs: Sequence[Factor]) -> list[Ints]:
@@ -170,20 +170,31 @@ class Layout:
             grid = np.asarray(np.array(slots[slot])[order])
             if type(slots[slot][0]) is float:
                 table.operands[slot] = self._plain_operand(grid, table, slot, len(own))
-            elif operand := self._operand(grid):
+            elif operand := self._operand(grid, self._role(array, op, slots, slot)):
                 table.operands[slot] = operand
             else:
                 return None
         return self._with_softmax_axis(table) if op in SOFTMAXES else table
 
-    def _operand(self, grid: Ints) -> Operand | None:
+    def _role(self, array: Array, op: Op, slots: list[Row], slot: int) -> str:
+        """A letter for leaves that nothing names, where they stand as in W x + b."""
+        if not array.inner and op is not WEIGHTED_SUM:
+            return ""
+        if op not in PRODUCTS:
+            return "b"
+        partner = self.array_of.get(slots[1 - slot][0])  # type: ignore[arg-type]
+        return "x" if slot and partner and partner.is_leaf else "W"
+
+    def _operand(self, grid: Ints, role: str) -> Operand | None:
         axes = varying_axes(grid)
         nodes = keeping(grid, axes)
         distinct = list(dict.fromkeys(nodes.ravel().tolist()))
         if self._are_all_in(None, distinct):
-            self._arrays[
-                self._new(nodes if len(distinct) == nodes.size else np.array(distinct))
-            ] = None
+            new = self._new(nodes if len(distinct) == nodes.size else np.array(distinct))
+            new.role, self._arrays[new] = (
+                role.upper() if role == "x" and nodes.ndim > 1 else role,
+                None,
+            )
         array = self.array_of.get(distinct[0])
         if array is None or not self._are_all_in(array, distinct):
             return None
@@ -203,7 +214,7 @@ class Layout:
         is_scale = table.op is ops.multiply and len(axes) == grid.ndim - rank and not varying
         if table.op is not WEIGHTED_SUM and (not axes or (is_scale and grid.any())):
             return float(grid.flat[0])
-        if table.op is ops.multiply and slot == 1:
+        if table.op is ops.multiply and slot == 1 and 0 not in axes[: rank - 1]:
             axes.sort(key=lambda axis: axis < rank)  # as the X of W @ X
         numbers = keeping(grid, axes)
         at = np.arange(numbers.size).reshape(numbers.shape)
@@ -234,14 +245,14 @@ class Layout:
 def _keep_unit_axes(array: Array) -> None:
     """A result that no variable held has axes of length 1 where NumPy would have kept them."""
     shape = array.shape
-    for table in array.tables:
+    for table in array.tables if shape else array.tables[:1]:
         shapes = [x.array.shape if isinstance(x, Operand) else () for x in table.operands]
         if table.op is WEIGHTED_SUM:
             shape = (*array.shape, 1) if shapes[0][:1] == (1,) and shapes[0][1:] else shape
         elif len(table.sizes) == len(array.shape) and table.op not in LOSSES:
             alike = [x for x in shapes if tuple(size for size in x if size > 1) == array.shape]
             shape = max([shape, *alike], key=len)
-        elif table.op is ops.multiply:
+        elif table.op is ops.multiply and shapes[0][-1:] == shapes[1][:1]:
             left, right = (
                 len(x) == 2 and x[end] == 1 for x, end in zip(shapes, (0, 1), strict=True)
             )

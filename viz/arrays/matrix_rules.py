@@ -1,13 +1,13 @@
 """`matrix_rules`: a graph's backward pass, as one rule for each use of each array."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from chalkgrad.engine import Value
-from chalkgrad.engine.graph.foreign.adoption import adopt
+from chalkgrad.engine.graph.foreign.adoption import adopt, adoption_of
 from chalkgrad.engine.graph.held_arrays import arrays_in, plain_array
 from chalkgrad.engine.graph.holders import as_typed
 from chalkgrad.engine.graph.names import callers_variables
@@ -18,7 +18,7 @@ from .array_notation import ArrayNotation
 from .array_rules import Rule
 from .array_steps import Factor as Factor
 from .array_steps import Step as Step
-from .array_steps import by_jacobian
+from .array_steps import by_jacobian, chained
 from .array_types import Array as Array
 from .array_types import Floats, Ints, Operand
 from .contraction import Indexed, aligned
@@ -56,13 +56,25 @@ class MatrixRules:
     """
 
     @collector_paused()
-    def __init__(self, graph: GraphView, variables: Mapping[str, object] | None = None) -> None:
-        pairs = callers_variables() if variables is None else variables.items()
+    def __init__(
+        self,
+        graph: GraphView,
+        variables: Mapping[str, object] | Iterable[tuple[str, object]] | None = None,
+    ) -> None:
+        pairs = variables.items() if isinstance(variables, Mapping) else variables
+        pairs = callers_variables() if pairs is None else pairs
         named = [(as_typed(name), thing) for name, thing in pairs if as_typed(name)]
         most = _MOST_SEARCHED + 4 * sum(map(len, graph.operands))
+        adoption = adoption_of(graph.nodes[-1])
+        held = arrays_in(named, most, adoption.twin_of if adoption else None)
         self._plain = [x for name, thing in named if (x := plain_array(name, thing, most))]
-        self._grouping = Grouping(graph, list(arrays_in(named, most)))
+        self._grouping = Grouping(graph, list(held))
         self.graph = self._grouping.graph
+
+    @property
+    def array_count(self) -> int:
+        """Cheaply, and so without the data and any leaves that are in no array of the user's."""
+        return len(self._grouping.groups)
 
     @property
     def is_useful(self) -> bool:
@@ -122,10 +134,11 @@ class MatrixRules:
         return self.graph.walk_back(self.graph.slopes, {self._grouping.root: 1.0})
 
     def gradient(self, array: Array) -> Floats:
-        nodes = array.entries.ravel().tolist()
-        return np.reshape(
-            [(node >= 0 and self._totals[node]) or 0.0 for node in nodes], array.shape
-        )
+        return self.gradient_at(array.entries.ravel().tolist()).reshape(array.shape)
+
+    def gradient_at(self, nodes: Iterable[int]) -> Floats:
+        """0 for the number -1, which is no node's."""
+        return np.array([(node >= 0 and self._totals[node]) or 0.0 for node in nodes], float)
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -188,8 +201,18 @@ class MatrixRules:
     def code(self) -> str:
         return self.code_for(self.steps)
 
-    def code_for(self, steps: Iterable[Step]) -> str:
-        return "\n".join(self._line(x) for x in steps if x.source not in self.notation.same_as)
+    def code_for(self, steps: Sequence[Step]) -> str:
+        return "\n".join(
+            map(self._line, chained(steps, self.notation.unnamed - self.notation.deltas))
+        )
+
+    @cached_property
+    def _into(self) -> dict[Array, list[Step]]:
+        """In the order in which the gradients become complete, which is from the root down."""
+        found: dict[Array, list[Step]] = {array: [] for array in reversed(self.arrays)}
+        for step in chained(self.steps, self.notation.unnamed - self.notation.deltas):
+            found[step.source].append(step)
+        return {array: steps for array, steps in found.items() if steps}
 
     def _line(self, step: Step) -> str:
         """With a comment that says what a nameless array is."""
@@ -208,25 +231,18 @@ class MatrixRules:
         for array in self.arrays:
             found[self.notation.identifiers[array]] = array.values
         for step in self.steps:
-            for part in (step.share_from(), *step.selection.lookups):
+            for part in (step.expression, *step.selection.lookups):
                 found |= part.variables
         return {name: x.copy() if isinstance(x, np.ndarray) else x for name, x in found.items()}
 
     @property
     def lines(self) -> dict[str, str]:
-        """In the order in which the gradients become complete, which is from the root down."""
-        steps: dict[Array, list[Step]] = {array: [] for array in reversed(self.arrays)}
-        for step in self.steps:
-            steps[step.source].append(step)
-        codes = {array: self.code_for(found) for array, found in steps.items()}
-        return {self.notation.identifiers[array]: code for array, code in codes.items() if code}
+        names = self.notation.identifiers
+        return {names[x]: "\n".join(map(self._line, steps)) for x, steps in self._into.items()}
 
     @property
     def gradients(self) -> dict[str, Floats]:
-        """In the same order."""
-        sources = {step.source for step in self.steps} - self.notation.same_as.keys()
-        arrays = [array for array in reversed(self.arrays) if array in sources]
-        return {self.notation.identifiers[array]: self.gradient(array) for array in arrays}
+        return {self.notation.identifiers[array]: self.gradient(array) for array in self._into}
 
     def __repr__(self) -> str:
         return self.code

@@ -24,26 +24,12 @@ from ..maths.typesetting import Formula, name_formula, number_formula, row, word
 from .chain_notation import MOST_FACTORS, Hop, Notation
 from .paths import Link, Path, Paths
 from .source_factors import factors_by_line
+from .working import Equation, Section, descent
 
 _MOST_TERMS = 4
 _MOST_NAMES = 16
 _MOST_COMPARED = 32  # terms, to see whether one formula stands for them all
-_TAU, _ETA = name_formula("τ"), name_formula("η")
-_TO, _BECOMES = ts.sign("→", r"\to "), ts.sign("←", r"\leftarrow ")
-
-
-class Equation(NamedTuple):
-    """left = the first of `rights`, = the next on a line below, and so on."""
-
-    left: Formula
-    rights: Sequence[Formula]
-    note: Formula | None = None
-    relation: Formula = ts.EQUALS
-
-
-class Section(NamedTuple):
-    title: Formula
-    equations: Sequence[Equation]
+_TAU, _TO = name_formula("τ"), ts.sign("→", r"\to ")
 
 
 class PathRow(NamedTuple):
@@ -54,7 +40,7 @@ class PathRow(NamedTuple):
     value: float
 
 
-class Working:
+class Derivation:
     """`sections` is the derivation, and `rows` has a row for each listed path."""
 
     def __init__(
@@ -123,8 +109,7 @@ class Working:
             slope = (
                 ts.bracketed(_product(stem, self._notation.rule, tail)) if stem else self.subject
             )
-            step = row(weight, ts.MINUS, _ETA, ts.TIMES, slope)
-            yield Section(words("Gradient descent"), [Equation(weight, [step], None, _BECOMES)])
+            yield Section(words("Gradient descent"), [descent(weight, slope)])
 
     def _stem(self, node: Value) -> tuple[list[Hop], Value]:
         """The one way up from a node, and where it ends: at a fork, or else at the root."""

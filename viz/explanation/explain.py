@@ -1,6 +1,7 @@
 """`explain`: one gradient, as a sum over paths of products of local derivatives."""
 
 import math
+import sys
 from collections.abc import Iterator
 from functools import cached_property
 from html import escape
@@ -9,42 +10,71 @@ from typing import Any
 from chalkgrad.engine import Value
 from chalkgrad.engine.diagnosis.diagnose import Examination
 from chalkgrad.engine.diagnosis.findings import Findings
+from chalkgrad.engine.graph.foreign.adoption import adopt, adoption_of, twins
+from chalkgrad.engine.graph.held_arrays import HeldArray, as_array, of_layer
 from chalkgrad.engine.graph.names import Names, held_by_caller
 from chalkgrad.engine.graph.view import GraphView
+from chalkgrad.engine.ops.entrywise import is_array, is_list
 from chalkgrad.engine.plumbing.long_work import collector_paused
 
 from ..drawing.graph_drawing import draw
 from ..drawing.graphviz_output import Drawing, image_tag
 from ..maths import typesetting as ts
-from ..maths.typesetting import Formula, columns, number_formula, row, words
+from ..maths.typesetting import Formula, number_formula, row, words
 from ..style import number
+from .array_explanation import ArrayExplanation
 from .chain_notation import Notation
-from .derivation import Working, counted_paths
+from .derivation import Derivation, counted_paths
 from .explanation_page import page
 from .paths import Paths
+from .working import as_latex, as_text
 
 _MOST_NODES_DRAWN = 50_000  # past this, showing an explanation does not wait for its picture
 
 
 @collector_paused()
-def explain(root: Value, wrt: Value, *, top: int = 8) -> "Explanation":
+def explain(
+    root: object, wrt: object, *, top: int = 8, data: str = "data", grad: str = "grad"
+) -> "Explanation | ArrayExplanation":
     """Why the gradient of `root` with respect to `wrt` is what it is. Changes no `.grad`.
 
-    `top` is how many of the largest paths to list.
+    For one Value that is a sum over paths, and `top` is how many of the largest to list. For an
+    array or nested lists of Values, or a Layer's weights, it is a chain of matrix equations.
+    `root` may be a node of your own class; `data` and `grad` say what that calls its number and
+    its gradient.
 
     >>> x = Value(3)
     >>> why = explain(x * x + x, x)
     >>> why.total, why.path_count, [path.value for path in why.paths]
     (7.0, 3, [3.0, 3.0, 1.0])
     """
-    if not isinstance(wrt, Value):
-        raise TypeError(
-            f"explain takes the one Value to differentiate by, such as net.weight(1, 3), "
-            f"not {type(wrt).__name__}"
-        )
     if not hasattr(top, "__index__") or top < 0:
         raise ValueError(f"top is how many paths to list, a whole number from 0, not {top!r}")
-    return Explanation(root, wrt, top)
+    root = adopt(root, data, grad)
+    if adoption_of(root) and hasattr(wrt, "neurons"):
+        wrt = [neuron.w for neuron in wrt.neurons]
+    if not isinstance(root, Value):
+        raise TypeError(f"explain starts from one Value, such as a loss, not {type(root).__name__}")
+    wrt = twins(root, wrt)
+    if isinstance(wrt, Value):
+        return Explanation(root, wrt, top)
+    return ArrayExplanation(root, _as_array(wrt), wrt)
+
+
+def _as_array(wrt: object) -> HeldArray:
+    weights = of_layer("", getattr(wrt, "neurons", None), sys.maxsize)
+    array = weights[0] if weights else as_array("W", _as_lists(wrt), sys.maxsize)
+    if array is None or not array.has_nodes():
+        raise TypeError(
+            "explain takes what to differentiate by: one Value, such as net.weight(1, 3), a "
+            "rectangular array or nested list of Values, or a layer, such as net.layers[0]; "
+            f"not {'a ragged or plain ' * hasattr(wrt, '__len__')}{type(wrt).__name__}"
+        )
+    return array
+
+
+def _as_lists(thing: object) -> object:
+    return [_as_lists(x) for x in thing] if is_list(thing) or is_array(thing) else thing
 
 
 class Explanation:
@@ -70,7 +100,7 @@ class Explanation:
     @cached_property
     def findings(self) -> Findings:
         """What `diagnose` finds that bears on this gradient."""
-        if not self.path_count:
+        if not self.path_count and not adoption_of(self.root):
             return Findings()
         named = {node: self._names(node) for node in self._notation.named}
         return Examination(self._graph, named.get, self.wrt).findings()
@@ -93,9 +123,9 @@ class Explanation:
         return Notation(self._names, self.wrt)
 
     @cached_property
-    def _working(self) -> Working:
+    def _working(self) -> Derivation:
         others = self.path_count - len(self.paths)
-        return Working(self._all_paths, self.paths, others, self.remainder, self._notation)
+        return Derivation(self._all_paths, self.paths, others, self.remainder, self._notation)
 
     def _headline(self) -> Formula:
         return ts.equation(self._working.subject, number_formula(self.total))
@@ -121,14 +151,7 @@ class Explanation:
         yield f"{self._headline()}: {self._reason()}"
         if self.findings:
             yield f"\n{self.findings}"
-        for title, equations in self._working.sections:
-            yield f"\n{title}:"
-            for left, rights, note, relation in equations:
-                margin = " " * columns(left.text)
-                for place, right in enumerate(rights):
-                    yield f"  {margin if place else left}{relation}{right}"
-                if note:
-                    yield f"  {margin}   ({note})"
+        yield from as_text(self._working.sections)
         if self._working.rows:
             yield from _paths_as_text(self._working)
         if lines := self._working.lines:
@@ -140,10 +163,7 @@ class Explanation:
     def _latex_lines(self) -> Iterator[str]:
         total = number_formula(self.total)
         yield rf"{self._working.subject.latex} &= {total.latex} \quad {self._reason().latex}"
-        for _, equations in self._working.sections:
-            for left, rights, _, relation in equations:
-                for place, right in enumerate(rights):
-                    yield f"{'' if place else left.latex} &{relation.latex} {right.latex}"
+        yield from as_latex(self._working.sections)
         working = self._working
         values = [number_formula(x, working.digits) for x in working.values]
         for place, each in enumerate(working.rows if working.is_sum else ()):
@@ -168,7 +188,7 @@ class Explanation:
             return escape(f"No picture: {refusal}.")
 
 
-def _paths_as_text(working: Working) -> Iterator[str]:
+def _paths_as_text(working: Derivation) -> Iterator[str]:
     values = [number(x, working.digits, signed=True) for x in working.values]
     width = max(map(len, values))
     yield f"\n{working.rows_title}:"

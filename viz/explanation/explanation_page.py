@@ -5,7 +5,7 @@ and in MathML that stays hidden unless the style sheet has come through.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 
 from chalkgrad.engine.diagnosis.findings import Findings
@@ -13,26 +13,47 @@ from chalkgrad.engine.diagnosis.findings import Findings
 from ..maths.typesetting import Formula
 from ..pages.sandbox import asset
 from ..style import PALETTES, number, sign_role
-from .derivation import Section, Working
+from .derivation import Derivation
 from .source_factors import LineFactor
+from .working import Section
 
 _COLOURS = ("positive", "negative", "mark")
 
 
 def page(
-    headline: Formula, reason: Formula, findings: Findings, working: Working, picture: str
+    headline: Formula, reason: Formula, findings: Findings, working: Derivation, picture: str
 ) -> str:
-    parts = [
-        f'<p class="headline"><b>{_math(headline)}</b><span class="plain">: </span>'
-        f'<span class="aside">{reason.html}</span></p>',
-        *(f'<p class="finding"><b>{f.kind}</b> {f.html}</p>' for f in findings),
-        *map(_section, working.sections),
-    ]
+    parts = []
     if working.rows:
         parts += [_title(working.rows_title), _table("paths", _path_rows(working))]
         if working.lines:
             parts += [_title(working.lines_title), _table("lines", map(_line, working.lines))]
         parts.append(f'<p class="picture">{picture}</p>')
+    return _page(headline, reason, findings, working.sections, parts)
+
+
+def array_page(
+    headline: Formula,
+    reason: Formula,
+    findings: Findings,
+    sections: list[Section],
+    code: Sequence[str],
+) -> str:
+    lines = escape("\n".join(code))
+    parts = [_title("In NumPy"), f'<pre class="numpy">{lines}</pre>'] if code else []
+    return _page(headline, reason, findings, sections, parts)
+
+
+def _page(
+    headline: Formula, reason: Formula, findings: Findings, sections: list[Section], rest: list[str]
+) -> str:
+    parts = [
+        f'<p class="headline"><b>{_math(headline)}</b><span class="plain">: </span>'
+        f'<span class="aside">{reason.html}</span></p>',
+        *(f'<p class="finding"><b>{f.kind}</b> {f.html}</p>' for f in findings),
+        *map(_section, sections),
+        *rest,
+    ]
     # MathJax would otherwise typeset whatever lies between two labels that hold a $.
     classes = "chalkgrad-why tex2jax_ignore mathjax_ignore"
     return f'<div class="{classes}"><style>{_style()}</style>{"".join(parts)}</div>'
@@ -92,7 +113,7 @@ def _line(line: LineFactor) -> str:
     )
 
 
-def _path_rows(working: Working) -> Iterator[str]:
+def _path_rows(working: Derivation) -> Iterator[str]:
     largest = max((abs(x) for x in working.values if math.isfinite(x)), default=0.0)
 
     def share(value: float) -> str:

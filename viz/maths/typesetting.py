@@ -71,22 +71,44 @@ def _greek(text: str) -> str:
 
 
 # These are set outside \text{}, where LaTeX, MathJax and KaTeX agree on what they mean.
+_COMMANDS = (
+    "\\backslash ^wedge ~sim →to ←leftarrow ∂partial ∇nabla ℓell ∞infty √surd ×times ·cdot ⊙odot "
+    "≤le ≥ge ≠ne ≈approx ∈in …ldots ϵepsilon ϑvartheta ϕphi ςvarsigma µmu"
+)
 _LATEX_SIGNS = {
     **{sign: "\\" + sign for sign in "#$%&_{}"},
     **{sign: "{" + sign + "}" for sign in "<>|"},
-    "\\": r"{\backslash}",
-    "^": r"{\wedge}",
-    "~": r"{\sim}",
+    **{pair[0]: "{\\" + pair[1:] + "}" for pair in _COMMANDS.split()},
     "`": r"\grave{}",
     "′": r"{}^{\prime}",
-    "→": r"{\to}",
+    "ᵀ": r"{}^{\top}",
+    "−": "{-}",
 }
+_ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0307": "dot", "\u20d7": "vec"}
+_SPECIAL = re.compile(f"(.[{''.join(_ACCENTS)}]|[{re.escape(''.join(_LATEX_SIGNS))}]|[^ -~])")
 
 
 def _latex_text(text: str) -> str:
-    runs = re.split(f"([{re.escape(''.join(_LATEX_SIGNS))}{_GREEK}])", text)
-    pieces = [_LATEX_SIGNS.get(run) or _greek(run) or rf"\text{{{run}}}" for run in runs if run]
-    return pieces[0] if len(pieces) == 1 and text.isalnum() else "{" + "".join(pieces) + "}"
+    """Any text, in a form that pdflatex compiles with no package but amsmath."""
+    runs = enumerate(_SPECIAL.split(text))
+    pieces = [_latex_character(run) if k % 2 else rf"\text{{{run}}}" for k, run in runs if run]
+    return pieces[0] if re.fullmatch("[A-Za-z0-9]+", text) else "{" + "".join(pieces) + "}"
+
+
+def _latex_character(character: str) -> str:
+    """It may carry an accent. One that LaTeX has no way to write is given by its number."""
+    if command := _LATEX_SIGNS.get(character) or _greek(character):
+        return command
+    plain = unicodedata.normalize("NFKD", character)
+    if plain[1:] in _ACCENTS:
+        return rf"\{_ACCENTS[plain[1:]]}{{{_literal(plain[0]).latex}}}"
+    if re.fullmatch("[À-ÏÑ-Ýß-ïñ-ýÿ]", character):
+        return rf"\text{{{character}}}"
+    if plain == character or any(map(unicodedata.combining, plain)):
+        return rf"\text{{{' '.join(f'U+{ord(x):04X}' for x in character)}}}"
+    kind = unicodedata.decomposition(character[0]).partition(" ")[0]
+    script = {"<sub>": "_", "<super>": "^"}.get(kind)
+    return f"{{}}{script}{{{_literal(plain).latex}}}" if script else _latex_text(plain)
 
 
 def words(text: str) -> Formula:

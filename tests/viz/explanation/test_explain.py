@@ -199,8 +199,9 @@ def test_it_draws_only_when_displayed(monkeypatch):
 
 def test_bad_arguments():
     x = Value(1)
-    with pytest.raises(TypeError, match="one Value to differentiate by"):
-        explain(x, [x])
+    for wrt in (1.5, [1.5], [[x], [x, x]], [], "x", nn.MLP(1, [1])):
+        with pytest.raises(TypeError, match="what to differentiate by"):
+            explain(x, wrt)
     with pytest.raises(TypeError, match="one Value"):
         explain([x], x)
     with pytest.raises(ValueError, match="top is how many"):

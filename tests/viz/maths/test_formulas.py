@@ -100,7 +100,7 @@ def test_wide_ops_lose_their_middle():
 
 AWKWARD = ["</script>", "<b>", '"', "'", "\\", "$", "{", "}", "%", "&amp;", "_", "^", "😀", "\n"]
 labels = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=3), max_size=5).map("".join)
-LATEX_SIGNS = {r"\backslash": "\\", r"\wedge": "^", r"\sim": "~", r"\grave": "`"}
+LATEX_SIGNS = {r"\backslash": "\\", r"\wedge": "^", r"\sim": "~", r"\grave": "`", r"\ldots": "…"}
 
 
 def read_latex(source):
@@ -117,7 +117,14 @@ def read_latex(source):
     return printed
 
 
-@given(labels.filter(lambda text: not re.search("[α-ω′→]", text)))  # these have commands
+def test_latex_writes_what_pdflatex_cannot_read():
+    assert [name_formula(label).latex for label in ("x₁", "θ²", "ϵ", "∂L", "ŷ", "😀")] == [
+        *(r"{\text{x}{}_{1}}", r"{{\theta}{}^{2}}", r"{{\epsilon}}", r"{{\partial}\text{L}}"),
+        *(r"{\hat{y}}", r"{\text{U+1F600}}"),
+    ]
+
+
+@given(labels)
 @example("x" * 1000)
 @example(r"\end{aligned}$$\input{a}")
 def test_any_label_stays_text_in_a_formula(label):
@@ -128,7 +135,9 @@ def test_any_label_stays_text_in_a_formula(label):
     assert (element.text or "", len(element)) == (formula.text, 0)
     assert html.unescape(re.sub("^<i>(.)</i>$", r"\1", formula.html)) == formula.text
     assert not re.search("<(?!/?i>)", formula.html)
-    assert read_latex(formula.latex) == formula.text
+    if label.isascii():
+        assert read_latex(formula.latex) == formula.text
+    assert re.fullmatch("[ -~À-ÿ]*", formula.latex)
 
 
 @given(labels)
