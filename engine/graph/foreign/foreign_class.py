@@ -4,7 +4,7 @@ import math
 import re
 import sys
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import FunctionType
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ def synonym(word: str) -> str:
     return _SYNONYMS.get(word, word)
 
 
+@lru_cache(maxsize=1024)
 def usual_name(name: str) -> str:
     """Our name for an op that their method, tag or class names.
 

@@ -57,7 +57,11 @@ class ForeignGraph:
 
     def __init__(self, root: object, spelling: Spelling) -> None:
         self.spelling = spelling
-        if absent := [name for name in spelling[:2] if not hasattr(root, name)]:
+        self._class = type(root)
+        absent = [name for name in spelling[:2] if not hasattr(root, name)]
+        numbers = [x for x in attributes(root).values() if isinstance(x, Real)]
+        # Early in the lecture a class has no gradient yet, under any name.
+        if absent and not (absent == [spelling.grad] and len(numbers) == 1):
             raise TypeError(
                 f"a graph starts from one Value, and this {type(root).__name__} has no "
                 f".{absent[0]}. For a node of your own class, say which attributes hold its "
@@ -76,11 +80,14 @@ class ForeignGraph:
                 node.unlisted = []
 
     def is_node(self, thing: object) -> bool:
+        """Its class may be a subclass, or an earlier version from a cell that was run again."""
+        if type(thing) is self._class:
+            return True
         has_both = hasattr(thing, self.spelling.grad) and hasattr(thing, self.spelling.data)
         return has_both and not isinstance(thing, type)
 
     def gradient_in(self, node: object) -> float | None:
-        gradient = getattr(node, self.spelling.grad)
+        gradient = getattr(node, self.spelling.grad, None)
         if gradient is None or getattr(node, "requires_grad", True) is False:
             return None
         if isinstance(gradient, type(node)):  # as in an engine built for higher derivatives
@@ -89,6 +96,8 @@ class ForeignGraph:
 
     def _number_in(self, node: object, name: str) -> float:
         held = getattr(node, name)
+        if isinstance(held, (float, int)):
+            return float(held)
         with contextlib.suppress(TypeError, ValueError):
             if not (isinstance(held, str) or self.is_node(held)):
                 return float(held.item() if hasattr(held, "item") else held)

@@ -35,14 +35,14 @@ class OwnRules:
         self, node: ForeignNode, upstream: float, holding: ForeignNode | None = None
     ) -> Shares | None:
         """Each input's gradient after the rule has run. It was 0, or 1 for the input `holding`."""
-        held = [(x.original, getattr(x.original, self._grad)) for x in (node, *node.inputs)]
+        held = [(x.original, getattr(x.original, self._grad, None)) for x in (node, *node.inputs)]
         try:
             with contextlib.redirect_stdout(io.StringIO()):
                 shares = self._run(node, upstream, holding)
         except Exception:  # whatever their code raises
             shares = None
         for original, gradient in held:
-            if getattr(original, self._grad) is not gradient:  # the rule got past the copies
+            if getattr(original, self._grad, None) is not gradient:  # the rule got past the copies
                 setattr(original, self._grad, gradient)
                 shares = None
         return shares
