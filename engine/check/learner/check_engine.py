@@ -16,20 +16,18 @@ Read on in this order:
     engine_report   the result, and its wording
 """
 
-from typing import Any
-
 from chalkgrad.engine.graph.foreign.foreign_class import Spelling
 
 from .blame import assign_blame
 from .engine_report import EngineReport
 from .fair_limits import exponent_limit, other_limits
 from .operations import find_operations
-from .trial_sequence import Stages
+from .trial_sequence import TrialSequence
 from .trials import Bench
 
 
 def check_engine(
-    cls: Any, *, data: str = "data", grad: str = "grad", backward: str = "backward"
+    cls: type, *, data: str = "data", grad: str = "grad", backward: str = "backward"
 ) -> EngineReport:
     """Test a class that has `cls(number)`, `.data`, `.grad`, `.backward()` and some ops.
 
@@ -51,12 +49,12 @@ def check_engine(
         if operation.name == "__pow__" and (limit := exponent_limit(bench)):
             operations[place] = operation._replace(forms=operation.forms[:1])
             limits.append(limit)
-    stages = Stages(bench, operations)
-    stages.run()
-    failures = stages.failures
-    faults = [f.spelled(spelling) for f in assign_blame(failures, stages.uses, cls.__name__)]
-    passed = stages.passed() if stages.finished else []
-    if passed and stages.lacked_helpers:
+    sequence = TrialSequence(bench, operations)
+    sequence.run()
+    failures = sequence.failures
+    faults = [f.spelled(spelling) for f in assign_blame(failures, sequence.uses, cls.__name__)]
+    passed = sequence.passed() if sequence.finished else []
+    if passed and sequence.lacked_helpers:
         limits.append("Without a working `+` or `*`, the ops were not tested in every combination.")
     limits += other_limits(bench, passed, graphs_work="backward" not in failures)
     limits = list(map(spelling.of, limits))

@@ -51,7 +51,7 @@ def outcome(trial: Trial) -> str:
     if isinstance(error, Misbehaviour):
         event = str(error)
     else:
-        event = f"it {error}" if isinstance(error, Endless) else f"it raises {_error(error)}"
+        event = f"it {error}" if isinstance(error, Endless) else f"it raises {in_one_line(error)}"
         if trial.place:
             event += f" (line {trial.place.line}, in {trial.place.function})"
     return event + (f"; {name} should be {figure(right, _DIGITS)}" if right == right else "")
@@ -63,7 +63,7 @@ def program(trial: Trial) -> str:
     return f"`{source if ';' in source else source.removeprefix('y = ')}` at {point}"
 
 
-def _error(error: BaseException | None) -> str:
+def in_one_line(error: BaseException | None) -> str:
     return textwrap.shorten(f"{type(error).__name__}: {error}", 160).rstrip(":")
 
 

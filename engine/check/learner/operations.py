@@ -3,7 +3,7 @@
 import inspect
 import itertools
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from chalkgrad.engine import ops
 from chalkgrad.engine.graph.foreign.foreign_class import SEVERAL_DEFINITIONS, synonym
@@ -44,7 +44,9 @@ class Form(NamedTuple):
         expression, point = self.write(operands)
         return Case.of(expression, point, operands)
 
-    def write(self, operands: tuple[float, ...], names: str = "xz", **inner: str) -> Any:
+    def write(
+        self, operands: tuple[float, ...], names: str = "xz", **inner: str
+    ) -> tuple[str, dict[str, float]]:
         """The expression and its leaves. `inner` gives an expression to put in a leaf's place."""
         words, point = [f"({x})" for x in operands], {}
         for position, name in zip(self.live, names, strict=False):
@@ -119,7 +121,7 @@ def find_operations(bench: Bench) -> tuple[list[Operation], list[str], list[str]
     return found, missing + [name for name in METHODS if name not in present], notes
 
 
-def _has(cls: Any, name: str) -> bool:
+def _has(cls: type, name: str) -> bool:
     return callable(getattr(cls, name, None))
 
 
@@ -157,7 +159,7 @@ def _method(bench: Bench, name: str, usual: str, notes: list[str]) -> Operation 
     return Operation(name, op, (form,))
 
 
-def _takes(method: Any, count: int) -> bool:
+def _takes(method: Callable[..., object], count: int) -> bool:
     try:
         inspect.signature(method).bind(*range(count))
     except TypeError:

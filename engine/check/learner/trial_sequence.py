@@ -27,7 +27,7 @@ _LEAVES = (2.5, -2.5, 0.0, 0.123456789, 1000.5)
 _POINTS_PER_STAGE = 6
 
 
-class Stages:
+class TrialSequence:
     """Puts one class through the stages, and collects its `failures` by method."""
 
     def __init__(self, bench: Bench, operations: list[Operation]) -> None:
@@ -119,7 +119,8 @@ class Stages:
         if feed and join:
             source = join.format(f"({feed.format('x')})", f"({feed.format('z')})")
             apart, equal = self.bench.trials(_case(source, {"x": 5.0, "z": z}) for z in (7.0, 5.0))
-            if equal.failed and not apart.failed and self.bench.cls.__eq__ is not object.__eq__:
+            has_own_eq = any("__eq__" in vars(base) for base in self.bench.cls.__mro__[:-1])
+            if equal.failed and not apart.failed and has_own_eq:
                 cause = "makes two nodes with equal data count as one, so `backward` skips one"
                 self.failures["__eq__"] = Failure(equal, cause)
 
@@ -148,9 +149,7 @@ class Stages:
                         "and attach the rule to the result, not to an operand"
                     )
                     found.setdefault(operation.name, Failure(lost[0], cause))
-        if (
-            len(sometimes_lost) > 1
-        ):  # lost at some points and not at others, so by the luck of the order
+        if len(sometimes_lost) > 1:  # at some points only, and so by the luck of the order
             self.failures["backward"] = Failure(next(iter(sometimes_lost.values())), BAD_ORDER)
             return
         self._unreliable |= found.keys()

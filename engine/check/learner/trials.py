@@ -114,7 +114,7 @@ class _RightValue(Arithmetic):
 class Bench:
     """Runs cases on one class. Whatever the class raises, prints or loops on stays in here."""
 
-    def __init__(self, cls: Any, spelling: Spelling) -> None:
+    def __init__(self, cls: type, spelling: Spelling) -> None:
         self.cls, self.spelling = cls, spelling
         self.methods: dict[str, Op] = {}  # what each of its named methods should compute
         self.gradients_are_nodes = False  # as in an engine built for higher derivatives
@@ -171,13 +171,13 @@ class Bench:
                     break
         return trials
 
-    def gradient(self, node: Any) -> float:
+    def gradient(self, node: object) -> float:
         grad = getattr(node, self.spelling.grad)
         if self.gradients_are_nodes and isinstance(grad, self.cls):
             return self._data(grad, ".grad.data")
         return 0.0 if grad is None else self._number(grad, ".grad")
 
-    def _data(self, node: Any, role: str = ".data") -> float:
+    def _data(self, node: object, role: str = ".data") -> float:
         return self._number(getattr(node, self.spelling.data), role)
 
     def _number(self, thing: Any, role: str) -> float:
@@ -200,7 +200,7 @@ class Bench:
         called: Counter[CodeType] = Counter()
         lines = depth = 0
 
-        def on_call(frame: FrameType, event: str, _: Any) -> Any:
+        def on_call(frame: FrameType, event: str, _: object) -> Any:
             nonlocal depth
             if not self._is_theirs(frame.f_code.co_filename):
                 return None
@@ -211,7 +211,7 @@ class Bench:
                 raise Endless("recurses for ever")
             return on_line
 
-        def on_line(frame: FrameType, event: str, _: Any) -> Any:
+        def on_line(frame: FrameType, event: str, _: object) -> Any:
             nonlocal lines, depth
             lines += 1
             depth -= event == "return"

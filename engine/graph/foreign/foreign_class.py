@@ -114,7 +114,8 @@ class ForeignClass:
 def is_foreign(thing: object) -> bool:
     """Whether it could be a node of a learner's class: it is no list, array, tensor or Value."""
     cls = type(thing)
-    ours = {"chalkgrad", "numpy", "torch", "jax", "jaxlib", "pandas"}
     packages = {base.__module__.partition(".")[0] for base in cls.__mro__}
     is_in_python = any(isinstance(member, FunctionType) for member in vars(cls).values())
-    return not packages & ours and (is_in_python or not packages <= sys.stdlib_module_names)
+    if packages & {"chalkgrad", "numpy"} or hasattr(cls, "__iter__"):
+        return False
+    return is_in_python or not packages <= sys.stdlib_module_names

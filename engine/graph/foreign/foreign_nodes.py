@@ -31,9 +31,11 @@ class ForeignNode:
     inputs: list["ForeignNode"] = field(default_factory=list)
     unlisted: list["ForeignNode"] = field(default_factory=list)  # inputs that only its rule holds
     hides_repeats: bool = False  # as a set does, which holds the x of x + x once
-    closure: FunctionType | None = None  # its rule, if that is kept as micrograd's `_backward` is
     tags: list[str] = field(default_factory=list)  # what it calls its op
     constants: list[float] = field(default_factory=list)  # any of them may be an operand
+
+    def __post_init__(self) -> None:
+        self.closure: FunctionType | None = None  # its rule, if kept as micrograd's `_backward` is
 
 
 def attributes(thing: object) -> dict[str, Any]:

@@ -4,17 +4,20 @@ import __future__
 
 import ast
 import contextlib
+import errno
 import json
 import os
 import sys
-import textwrap
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TextIO
 
 from chalkgrad.engine.check import check_engine
+from chalkgrad.engine.check.learner.engine_report import in_one_line
 
 from .submission import Submission
+
+OUT_OF_MEMORY = errno.ENOMEM  # as an exit status
 
 
 class Job(NamedTuple):
@@ -47,14 +50,16 @@ def mark(job: Job, log: TextIO) -> None:
     state = State()
     try:
         cls = _load(job, state, log)
-    except (ValueError, OSError) as error:
-        state.notes = [getattr(error, "strerror", None) or str(error)]
-    else:
         state.stage = "checking"
         state.log(log)
         report = check_engine(cls, **job.spelling)
         state.report, state.report_text = report.as_dict(), str(report)
         state.methods = [name for name in dir(cls) if callable(getattr(cls, name, None))]
+    except BaseException as error:
+        if state.stage == "checking":
+            state.notes.append(f"the check of its class stopped with {in_one_line(error)}")
+        else:
+            state.notes = [getattr(error, "strerror", None) or str(error) or in_one_line(error)]
     state.stage = "done"
     state.log(log)
 
@@ -75,9 +80,10 @@ def _load(job: Job, state: State, log: TextIO) -> type:
             code = compile(ast.Module([statement.tree], []), defined["__file__"], "exec", flags)
             flags |= code.co_flags & __future__.annotations.compiler_flag
             exec(code, defined)
+        except MemoryError:  # none may be left for the check, so that needs a new process
+            os._exit(OUT_OF_MEMORY)
         except BaseException as error:
-            reason = textwrap.shorten(f"{type(error).__name__}: {str(error)[:500]}", 200)
-            failures.append(f"{statement.place} stopped with {reason.rstrip(':')}")
+            failures.append(f"{statement.place} stopped with {in_one_line(error)}")
             if not (cls or submission.has_cells):
                 raise ValueError(failures[0]) from None
         # Their own class stays the one to mark, if they import another to compare it with.

@@ -21,7 +21,7 @@ from typing import NamedTuple
 from chalkgrad.engine.plumbing.progress import Progress
 
 from . import marking_process
-from .marking_process import Job, State
+from .marking_process import OUT_OF_MEMORY, Job, State
 
 _AFTER_THE_CLASS = 1.0  # seconds for the rest of a file, before only its definitions are run
 _MOST_AT_ONCE = 16
@@ -93,7 +93,8 @@ def _run_once(job: Job, after_the_class: float, cancelled: threading.Event) -> t
             status = process.poll()
         finally:
             _kill(process)
-        return _last_state(log), "" if status is None else f"ended the process (status {status})"
+        endings = {None: "", OUT_OF_MEMORY: f"ran out of memory ({job.megabytes} MB)"}
+        return _last_state(log), endings.get(status, f"ended the process (status {status})")
 
 
 def _last_state(log: Path) -> State:
