@@ -31,9 +31,12 @@ def own_engine_findings(root: Value, name_of: NameOf) -> list[Finding]:
         others = f" and {counted(len(unknown) - 1, 'other node')}" if unknown[1:] else ""
         message = (
             f"The op of {describe(unknown[0], name)}{others} could not be identified, "
-            "so your own slopes are used there, unchecked."
+            "so your own slopes are used there, unchecked. If a .data has changed since the "
+            "forward pass, run that again."
         )
-        findings.append(Finding("unknown op", unknown[0], message, tuple(unknown)))
+        findings.append(
+            Finding("unknown op", unknown[0], adoption.spelling.of(message), tuple(unknown))
+        )
     return findings
 
 

@@ -98,9 +98,9 @@ class ForeignGraph:
 
     def _number_in(self, node: object, name: str) -> float:
         held = getattr(node, name)
-        if isinstance(held, (float, int)):
+        if isinstance(held, float):
             return float(held)
-        with contextlib.suppress(TypeError, ValueError):
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
             if not (isinstance(held, str) or self.is_node(held)):
                 return float(held.item() if hasattr(held, "item") else held)
         raise TypeError(

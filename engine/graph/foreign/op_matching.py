@@ -8,6 +8,7 @@ with the node's slopes is taken. Our slopes could not decide that, as theirs may
 import contextlib
 import math
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from typing import NamedTuple
 
 from ...ops.catalogue import OPS
@@ -63,7 +64,8 @@ def match_op(node: ForeignNode, cls: ForeignClass, rules: OwnRules) -> Call | No
         return None
     if not named and len(node.inputs) == 1 and _could_be_chance(node):
         has_odd_name = any(not tag.startswith("_") for tag in node.tags)
-        is_any_power = "**" in cls.ops and abs(y) == abs(node.inputs[0].number) in (0, 1)
+        x = node.inputs[0].number  # relu hands on the very same float, where x**1 makes another
+        is_any_power = "**" in cls.ops and y is not x and (y == x or y == -x == 1)
         if has_odd_name or is_any_power or cls.has_unknown_ops or not rules.wraps_numbers:
             return None
     if fitting[0].op.name == "**" and len(node.inputs) == 1:  # x**2 at 4 is not 2**x
@@ -102,7 +104,8 @@ def _solved(node: ForeignNode, ops: Iterable[Op], is_named: bool) -> Iterator[Ca
     for op in ops:
         with contextlib.suppress(*FLOAT_TROUBLE):
             if op.name == "**":
-                exponent = round(math.log(abs(y)) / math.log(abs(source.number)), 2)
+                logs = math.log(abs(y)) / math.log(abs(source.number))
+                exponent = float(Fraction(logs).limit_denominator(100))
                 yield from [Call(op, (source, exponent))] if exponent not in (0, 1) else []
             elif op.name == "+" and is_named:
                 yield Call(op, (source, y - source.number))

@@ -24,6 +24,8 @@ class OwnRules:
     def __init__(self, graph: ForeignGraph, cls: ForeignClass) -> None:
         self._graph, self._cls = graph, cls
         self._data, self._grad, _ = graph.spelling
+        self._gradients = {x: getattr(x.original, self._grad, None) for x in graph.nodes}
+        self._got_past_copies = False  # as a closure inside a list can; no more rules are then run
         leaves = [node for node in graph.nodes if not node.inputs]
         self._leaf = max(leaves, key=lambda leaf: (bool(leaf.gradient), leaf.gradient is not None))
 
@@ -35,16 +37,14 @@ class OwnRules:
         self, node: ForeignNode, upstream: float, holding: ForeignNode | None = None
     ) -> Shares | None:
         """Each input's gradient after the rule has run. It was 0, or 1 for the input `holding`."""
-        held = [(x.original, getattr(x.original, self._grad, None)) for x in (node, *node.inputs)]
-        try:
-            with contextlib.redirect_stdout(io.StringIO()):
+        shares = None
+        if not self._got_past_copies:
+            with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
                 shares = self._run(node, upstream, holding)
-        except Exception:  # whatever their code raises
-            shares = None
-        for original, gradient in held:
-            if getattr(original, self._grad, None) is not gradient:  # the rule got past the copies
-                setattr(original, self._grad, gradient)
-                shares = None
+            if any(map(self._is_touched, node.inputs)):
+                self._got_past_copies, shares = True, None
+                for each in filter(self._is_touched, self._gradients):
+                    setattr(each.original, self._grad, self._gradients[each])
         return shares
 
     def slopes_by(self, op: str, operands: Sequence[ForeignNode | float]) -> Shares | None:
@@ -91,6 +91,10 @@ class OwnRules:
         else:
             return None
         return {x: self._graph.gradient_in(leaf) or 0.0 for x, leaf in leaves.items()}
+
+    def _is_touched(self, node: ForeignNode) -> bool:
+        now = getattr(node.original, self._grad, None)
+        return now is not self._gradients.get(node, now)
 
     def _new_leaf(self, node: ForeignNode) -> Any:
         leaf = copy.copy((self._leaf if node.inputs else node).original)

@@ -18,6 +18,7 @@ from chalkgrad.engine.check.learner.engine_report import in_one_line
 from .submission import Submission
 
 OUT_OF_MEMORY = errno.ENOMEM  # as an exit status
+_MOST_FAILURES = 3  # to report: the later ones tend to follow from the first
 
 
 class Job(NamedTuple):
@@ -88,34 +89,29 @@ def _load(job: Job, state: State, log: TextIO) -> type:
                 raise ValueError(failures[0]) from None
         # Their own class stays the one to mark, if they import another to compare it with.
         found = defined.get(name)
-        if isinstance(found, type) and not (cls and _origin(found, defined["__name__"])):
+        if isinstance(found, type) and (not cls or found.__module__ == defined["__name__"]):
             cls, state.stage = found, "has a class"
-    state.notes += failures[:3] + [f"{len(failures) - 3} more statements failed"] * (
-        len(failures) > 3
-    )
+    state.notes += failures[:_MOST_FAILURES]
     if cls is None:
-        classes = [word for word, thing in defined.items() if isinstance(thing, type)]
-        advice = (
-            f"name one of {', '.join(classes)}, as in {job.file}:{classes[0]}" if classes else ""
-        )
-        lack = f"it has no class {name}: {advice or 'it defines none'}"
-        raise ValueError("; ".join([lack, *state.notes]))
+        raise ValueError("; ".join([_no_class(job, defined), *state.notes]))
     defined[name] = cls
-    if origin := _origin(cls, defined["__name__"]):
-        state.notes.insert(0, f"{name} is not this file's own: it is imported from {origin}")
-    elif base := next((x for x in cls.__mro__ if _is_a_library(x.__module__)), None):
-        state.notes.insert(
-            0, f"{name} inherits from a class that is imported from {base.__module__}"
-        )
+    state.notes[:0] = _if_imported(cls, name, defined["__name__"])
     return cls
 
 
-def _origin(cls: type, module: str) -> str:
-    return "" if cls.__module__ == module else cls.__module__
+def _no_class(job: Job, defined: dict[str, object]) -> str:
+    classes = [word for word, thing in defined.items() if isinstance(thing, type)]
+    advice = classes and f"name one of {', '.join(classes)}, as in {job.file}:{classes[0]}"
+    return f"it has no class {job.class_name}: {advice or 'it defines none'}"
 
 
-def _is_a_library(module: str) -> bool:
-    return module.partition(".")[0] in ("chalkgrad", "micrograd")
+def _if_imported(cls: type, name: str, module: str) -> list[str]:
+    if cls.__module__ != module:
+        return [f"{name} is not this file's own: it is imported from {cls.__module__}"]
+    for base in cls.__mro__:
+        if base.__module__.partition(".")[0] in ("chalkgrad", "micrograd"):
+            return [f"{name} inherits from a class that is imported from {base.__module__}"]
+    return []
 
 
 def _set_limits(job: Job) -> None:

@@ -99,7 +99,7 @@ def test_all_four_take_a_node_of_ones_own_class():
 def test_other_names_are_asked_for_and_then_taken():
     graph = OwnGraph(STYLES["left and right"][0], 1)
     x = graph.leaves[0]
-    with pytest.raises(TypeError, match='has no .data.*data="value"'):
+    with pytest.raises(TypeError, match=r'has no .data.*data="value"'):
         draw(graph.root)
     assert draw(graph.root, **graph.names).source and step_through(graph.root, **graph.names).steps
     assert explain(graph.root, x, **graph.names).total == pytest.approx(x.adjoint)
@@ -143,7 +143,9 @@ def test_the_rule_that_overwrote_is_blamed_and_not_one_that_ran_first():
     assert diagnose(y)[0].node is first and "+=" in diagnose(y)[0].message
 
 
-ELU = "def elu(a): x = a.data; return Value(x if x > 0 else math.expm1(x), (a,), (min(1, math.exp(x)),))"
+ELU = """def elu(self):
+        x = self.data
+        return Value(x if x > 0 else math.expm1(x), (self,), (min(1, math.exp(x)),))"""
 
 
 @pytest.mark.parametrize("x", [2.0, 0.0, -0.7])
@@ -153,6 +155,32 @@ def test_an_op_that_is_not_ours_is_unknown_and_keeps_its_own_slope(x):
     y.backward()
     assert (ops_in(y), kinds(y)) == (["unknown", "*"], ["unknown op"])
     assert explain(y, leaf).total == leaf.grad and "unknown" in draw(y).source
+
+
+def test_a_power_is_not_taken_for_relu_where_nothing_names_the_op():
+    x = engine(LOCAL_GRADIENTS)(2.5)
+    shown = [ops_in(y) for y in (x.relu(), x**1, x ** (1 / 3), type(x)(0.0) ** 2)]
+    assert shown == [["relu"], ["unknown"], ["**"], ["unknown"]]
+
+
+def test_a_rule_that_reaches_the_real_nodes_leaves_no_trace():
+    class Chained:
+        def __init__(self, data, edges=()):
+            self.data, self.grad, self.edges = data, 0.0, edges
+
+        def exp(self):
+            return Chained(math.exp(self.data), [(self, lambda g: self.backward(g))])
+
+        def backward(self, g=1.0):
+            self.grad += g
+            for _, pull in self.edges:
+                pull(g)
+
+    x = Chained(0.5)
+    h = x.exp()
+    y = h.exp()
+    y.backward()
+    assert (kinds(y), x.grad, h.grad) == (["wrong gradient"], 1, 1)
 
 
 def test_either_slope_is_fair_at_a_kink():
