@@ -134,6 +134,15 @@ class Value:
                 child.grad += slope * v.grad
 """
 
+ONE_OP = """
+class Value:
+    def __init__(self, data, parts=()): self.data, self.grad, self.parts = data, 0, parts
+    def __neg__(self): return Value(-self.data, [self])
+    def backward(self, upstream=1):
+        self.grad += upstream
+        for part in self.parts: part.backward(-upstream)
+"""
+
 
 def edited(source, *edits):
     """`edits` is old text, new text, old text, ... Old text of "" adds to the end of the class."""

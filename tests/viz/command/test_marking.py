@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from learner_engines import CLOSURES, edited
+from learner_engines import CLOSURES, ONE_OP, edited
 from submissions import (
     COLAB_START,
     ENDLESS,
@@ -19,16 +19,6 @@ from submissions import (
 
 from chalkgrad.viz.command.main import main
 from chalkgrad.viz.command.marking.submission import Submission
-
-# Quick to check, as it has one op.
-SMALL = """
-class Value:
-    def __init__(self, data, parts=()): self.data, self.grad, self.parts = data, 0, parts
-    def __neg__(self): return Value(-self.data, [self])
-    def backward(self, upstream=1):
-        self.grad += upstream
-        for part in self.parts: part.backward(-upstream)
-"""
 
 
 @pytest.fixture
@@ -73,7 +63,7 @@ def test_what_a_file_starts_is_stopped_with_it(check, tmp_path):
     child = "import os, time; print(os.getpid(), flush=True); time.sleep(60)"
     start = f"subprocess.Popen([sys.executable, '-c', {child!r}], stdout=subprocess.PIPE)"
     source = f"import subprocess, sys\nopen('pid', 'wb', 0).write({start}.stdout.readline())"
-    assert check(hand_in(tmp_path, "engine.py", source + SMALL))[0] == 0
+    assert check(hand_in(tmp_path, "engine.py", source + ONE_OP))[0] == 0
     state = Path("/proc", Path("pid").read_text().strip(), "stat")
     for _ in range(100):
         if not state.exists() or state.read_text().split()[2] == "Z":
@@ -83,7 +73,7 @@ def test_what_a_file_starts_is_stopped_with_it(check, tmp_path):
 
 
 def test_one_file_gives_graders_a_report_and_an_exit_status(check, tmp_path):
-    hand_in(tmp_path, "good.py", SMALL.replace("Value", "Scalar") + "print('demo')")
+    hand_in(tmp_path, "good.py", ONE_OP.replace("Value", "Scalar") + "print('demo')")
     demonstration = "x = Value(0.0); (x.exp() + x).backward(); assert x.grad == 2"
     hand_in(tmp_path, "bad.py", EXP_ASSIGNS + demonstration)
     status, out, _ = check("good.py:Scalar")
@@ -106,14 +96,14 @@ def test_json_is_json_in_every_case(words, check, tmp_path):
 
 
 def test_required_ops_and_text_that_stays_text(check, tmp_path):
-    hand_in(tmp_path, "=1+1.py", SMALL)
-    hand_in(tmp_path, "Zoë, “late”.py", SMALL + "raise ValueError('\\x1b[2J')")
+    hand_in(tmp_path, "=1+1.py", ONE_OP)
+    hand_in(tmp_path, "Zoë, “late”.py", ONE_OP + "raise ValueError('\\x1b[2J')")
     status, out, _ = check(".", "--require", "+, neg", "--require", "ReLU", "--csv", "marks.csv")
     rows = sheet()
     assert (status, list(rows), "\x1b" in out) == (1, ["'=1+1.py", "Zoë, “late”.py"], False)
     assert list(rows["'=1+1.py"].values())[1:4] == ["incomplete", "0", "'+, ReLU"]
     assert check("=1+1.py", "--csv", "=1+1.py")[0] == 2
-    assert Path("=1+1.py").read_text() == SMALL
+    assert Path("=1+1.py").read_text() == ONE_OP
 
 
 def test_the_last_class_of_a_notebook_is_marked_with_what_is_added_later(check, tmp_path):
@@ -121,7 +111,7 @@ def test_the_last_class_of_a_notebook_is_marked_with_what_is_added_later(check, 
         COLAB_START,
         "class Value: pass",
         "this is no Python",
-        edited(SMALL, "__neg__", "flip"),
+        edited(ONE_OP, "__neg__", "flip"),
         "while True:\n    try: import time; time.sleep(9)\n    except: pass",
         "Value.__neg__ = Value.flip",
         "from chalkgrad.engine import Value",
@@ -170,7 +160,7 @@ def test_a_file_may_import_from_its_own_package(check, tmp_path):
     ]
     for folder, line, start in packages:
         hand_in(tmp_path, f"{folder}/ops.py", "import math")
-        hand_in(tmp_path, f"{folder}/engine.py", line + SMALL)
+        hand_in(tmp_path, f"{folder}/engine.py", line + ONE_OP)
         if start is not None:
             hand_in(tmp_path, f"{folder}/__init__.py", start)
     status, out, _ = check(*(os.path.join(each[0], "engine.py") for each in packages), "--json")

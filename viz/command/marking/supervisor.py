@@ -83,18 +83,26 @@ def _run_once(job: Job, after_the_class: float, cancelled: threading.Event) -> t
             start_new_session=True,
         )
         try:
-            stage, deadline = State.stage, time.monotonic() + job.seconds
-            while process.poll() is None and time.monotonic() < deadline:
+            stage, deadline = State.stage, _clock(process) + job.seconds
+            while process.poll() is None and _clock(process) < deadline:
                 if cancelled.wait(0.02):
                     break
                 if (now := _last_state(log).stage) != stage:
                     seconds = after_the_class if now == "has a class" else job.seconds
-                    stage, deadline = now, time.monotonic() + min(seconds, job.seconds)
+                    stage, deadline = now, _clock(process) + min(seconds, job.seconds)
             status = process.poll()
         finally:
             _kill(process)
         endings = {None: "", OUT_OF_MEMORY: f"ran out of memory ({job.megabytes} MB)"}
         return _last_state(log), endings.get(status, f"ended the process (status {status})")
+
+
+def _clock(process: subprocess.Popen[bytes]) -> float:
+    """On Linux it stands still while the process waits for a core, so a busy machine is fair."""
+    with contextlib.suppress(OSError, IndexError):
+        nanoseconds = Path(f"/proc/{process.pid}/schedstat").read_text().split()[1]
+        return time.monotonic() - int(nanoseconds) / 1e9
+    return time.monotonic()
 
 
 def _last_state(log: Path) -> State:

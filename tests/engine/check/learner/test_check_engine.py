@@ -7,7 +7,7 @@ import tracemalloc
 import micrograd.engine
 import pytest
 from learner_bugs import BUGS, COMMON, KEPT_SET, SORT, method, operator
-from learner_engines import CLOSURES, LOCAL_GRADIENTS, edited, engine
+from learner_engines import CLOSURES, LOCAL_GRADIENTS, ONE_OP, edited, engine
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.check import check_engine
@@ -26,14 +26,6 @@ class Value:
         self.grad = (self.grad or 0) + upstream
         for node, slope in self.edges: node.backward(upstream * slope)
 def lift(z): return z if isinstance(z, Value) else Value(z)
-"""
-ONE_OP = """
-class Value:
-    def __init__(self, data, parts=()): self.data, self.grad, self.parts = data, 0, parts
-    def __neg__(self): return Value(-self.data, [self])
-    def backward(self, upstream=1):
-        self.grad += upstream
-        for part in self.parts: part.backward(-upstream)
 """
 GELU = "0.5 * self * (1 + (0.7978845608 * (self + 0.044715 * self**3)).tanh())"
 RIGHT = {
