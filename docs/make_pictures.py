@@ -10,7 +10,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from chalkgrad.engine import Value, sin, tanh, trace
-from chalkgrad.nn import MLP, Adam, binary_cross_entropy, datasets, normal
+from chalkgrad.nn import MLP, Adam, binary_cross_entropy, cross_entropy, datasets, normal
 from chalkgrad.viz import draw, draw_network, playground, step_through
 
 IMAGES = Path(__file__).parent / "images"
@@ -29,6 +29,19 @@ def folded():
     loss = sum((net([i / 50, 1 - i / 50]) - i % 2) ** 2 for i in range(100)) / 100
     loss.backward()
     return draw(loss)
+
+
+def matrices():
+    W1 = Value.array([[0.5, -1, 0.25], [1, 0.5, -0.5]], "W1")
+    W2 = Value.array([[1, -1], [0.5, 2], [-1, 0.5]], "W2")
+    x = Value.array([1, 2, 2], "x")
+    with trace():
+        z = W1 @ x
+        h = tanh(z)
+        scores = W2 @ h
+        L = cross_entropy(scores, 0)
+    L.backward()
+    return draw(L, level="array")
 
 
 def traced():
@@ -100,6 +113,7 @@ def main():
     x, y = [0.05, 0.10], [0.01, 0.99]
     neuron().save_as(IMAGES / "neuron.svg")
     neuron(hide="results").save_as(IMAGES / "problem.svg")
+    matrices().save_as(IMAGES / "matrices.svg")
     traced().save_as(IMAGES / "traced.svg")
     folded().save_as(IMAGES / "folded.svg")
     draw_network(net, x, y, highlight=net.weight(1, 3)).save_as(IMAGES / "network.svg")

@@ -1,4 +1,4 @@
-"""Finding the Values that a variable holds, each with its name as the user would write it."""
+"""Looking inside a user's variables, without running any of their code."""
 
 import contextlib
 import re
@@ -29,44 +29,12 @@ def as_typed(variable: object) -> str:
     return "" if is_tools else name
 
 
-def _itself(thing: object) -> object:
-    return thing
-
-
-def held_in(
-    variables: Iterable[tuple[object, object]],
-    most: int,
-    opened: dict[int, object] | None = None,
-    twin_of: Callable[[object], object] = _itself,
-) -> tuple[dict[Value, str], dict[Value, str]]:
-    """The names of the Values that are variables themselves, and of those that are inside one.
-
-    Of two places the less crowded is the name, so `W[2][0]` and not `parameters[32]`.
-    What is in `opened`, by its id, has been searched already. `twin_of` gives the Value that
-    stands for a node of a learner's own class.
-    """
-    alone: dict[Value, str] = {}
-    among: dict[Value, str] = {}
-    crowds: dict[Value, int] = {}
-    opened = {} if opened is None else opened
-    for variable, thing in variables:
-        if not (name := as_typed(variable)):
-            continue
-        if _is_value(thing := twin_of(thing)):
-            alone.setdefault(thing, name)
-            continue
-        for node, path, crowd in values_in(name, thing, most, opened, twin_of):
-            if crowd < crowds.get(node, crowd + 1):
-                among[node], crowds[node] = path, crowd
-    return alone, among
-
-
 def values_in(
     name: str,
     thing: object,
     most: int,
     opened: dict[int, object] | None = None,
-    twin_of: Callable[[object], object] = _itself,
+    twin_of: Callable[[object], object] = lambda thing: thing,
 ) -> Iterator[tuple[Value, str, int]]:
     """Each Value, its name, and how many things are beside it. At most `most` are looked at.
 

@@ -13,12 +13,14 @@ from ..plumbing.users_code import is_users
 from ..symbol import Label, Symbol
 from ..value import Value
 from .foreign.adoption import adoption_of
-from .holders import held_in
+from .held_arrays import arrays_in
+from .holders import as_typed
 from .neurons import Firing, find_neurons, is_leaf, is_network, unit_names
 from .traces import named_at, source_of, traced_name
 from .view import GraphView, op_of, record_of
 
-Held = tuple[dict[Value, str], dict[Value, str]]  # as `held_in` gives them
+# The names of the Values that are variables themselves, and of those that are inside one.
+Held = tuple[dict[Value, str], dict[Value, str]]
 LONGEST_LABEL = 32
 _FRAMES_SEARCHED = 8
 _MOST_SEARCHED = 200_000  # things in one variable, besides a few for each node
@@ -152,28 +154,31 @@ def held_by_caller(graph: GraphView) -> Held:
     """What the caller's variables hold now, for `Names` that may be wanted later.
 
     The outermost call names a node. A helper's parameter only passes on what has a name already.
+    Of two places in one call the less crowded is the name, so `W[2][0]` and not `parameters[32]`.
     """
     alone: dict[Value, str] = {}
     among: dict[Value, str] = {}
-    opened: dict[int, object] = {}
     most, adoption = _MOST_SEARCHED + 4 * len(graph), adoption_of(graph.nodes[-1])
-    twin_of = adoption.twin_of if adoption else lambda thing: thing
     for variables, parameters in _callers_scopes():
-        found = held_in(list(variables.items()), most, opened, twin_of)
-        for node, name in found[0].items():
-            if name not in parameters or not (node in among or traced_name(node)):
-                alone.setdefault(node, name)
-        among = found[1] | among
+        found = arrays_in(variables, most, adoption.twin_of if adoption else None)
+        places: dict[Value, str] = {}
+        for array in sorted(found, key=lambda array: array.shape[-1:]):
+            for index, node in array.nodes():
+                if array.shape or not array.name.isidentifier():
+                    places.setdefault(node, array.entry_name(index))
+                elif array.name not in parameters or not (node in among or traced_name(node)):
+                    alone.setdefault(node, array.name)
+        among = places | among
     return alone, among
 
 
 def callers_variables() -> Iterator[tuple[str, object]]:
     """The variables of the user's calls, outermost first."""
     for variables, _ in _callers_scopes():
-        yield from list(variables.items())
+        yield from variables
 
 
-def _callers_scopes() -> Iterator[tuple[Mapping[str, object], tuple[str, ...]]]:
+def _callers_scopes() -> Iterator[tuple[list[tuple[str, object]], tuple[str, ...]]]:
     """The variables of the user's calls, outermost first, and which of them are parameters."""
     frames: list[FrameType] = []
     frame: FrameType | None = sys._getframe()
@@ -183,12 +188,14 @@ def _callers_scopes() -> Iterator[tuple[Mapping[str, object], tuple[str, ...]]]:
             if frame.f_code.co_name == "<module>":  # beyond a cell or a script is its runner
                 break
         frame = frame.f_back
-    if frames:
-        yield frames[-1].f_globals, ()
+    seen: set[int] = set()
     for frame in reversed(frames):
         code = frame.f_code
-        yield frame.f_locals, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        yield frame.f_globals if frame.f_globals is not frames[-1].f_globals else {}, ()
+        parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        for scope, its_parameters in (frame.f_globals, ()), (frame.f_locals, parameters):
+            named = [(as_typed(name), x) for name, x in list(scope.items()) if id(x) not in seen]
+            yield [(name, x) for name, x in named if name], its_parameters
+            seen.update(id(x) for name, x in named if name and name not in its_parameters)
 
 
 def shorten(text: object, longest: int = LONGEST_LABEL) -> str:

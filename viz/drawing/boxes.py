@@ -63,7 +63,7 @@ class Box:
     @property
     def contents(self) -> str:
         """What there is to add to its name, or to its title if it has no name."""
-        return ", ".join([self.title] * bool(self.name) + self.notes)
+        return ", ".join([self.title] * bool(self.name and not self.array) + self.notes)
 
 
 class Diagram:
@@ -88,7 +88,7 @@ class Diagram:
             return cls(names, level, focus)
 
     def __init__(self, names: Names, level: str | None = None, focus: Value | None = None) -> None:
-        if level not in (None, "array", "line", *folding.LEVELS):
+        if level not in (None, *folding.LEVELS):
             raise ValueError(
                 f'level is "op", "array", "line", "neuron", "layer" or "example", not {level!r}'
             )
@@ -177,9 +177,8 @@ class Diagram:
 
     def _suits_arrays(self) -> bool:
         """A focus asks for single nodes, which the box of an array does not give up."""
-        if self.level or self.focus is not None or not self.shown.rules.is_useful:
-            return False
-        return len(self.shown.rules.arrays) <= folding.READABLE_BOXES
+        is_free = self.level is None and self.focus is None
+        return is_free and self.shown.is_made_of_arrays(at_most=folding.READABLE_BOXES)
 
     def _is_mostly_traced(self) -> bool:
         computed = [x for x, op in zip(self.shown.nodes, self.shown.ops, strict=True) if op]
@@ -221,7 +220,6 @@ class Diagram:
         if self.arrays and is_top:
             box.array = array = self.arrays.array_of[self.arrays.graph.number[nodes[0]]]
             box.name, box.title, box.source = array.name, str(array.name), array.source
-            box.notes = [" × ".join(map(str, array.shape))] * bool(array.shape)
         elif group.depth is not None:
             box.source = source = origins_of(nodes[0])[group.depth][0]._replace(span=None)
             held = "" if source.text else variables_holding(list(map(self.names.home, outputs)))
@@ -262,12 +260,10 @@ class Diagram:
 
     def _refuse_if_past(self, limit: int, count: int, things: str) -> None:
         if count > limit:
-            levels = folding.LEVELS
-            heavier = levels[levels.index(self.level) + 1 :] if self.level in levels else levels[1:]
-            choices = "".join(f'level="{name}", ' for name in heavier)
             raise ValueError(
                 f"this drawing would have {count:,} {things}, and the limit is {limit:,}: fold it "
-                f"with {choices}or by leaving level out, and open one part with focus=node"
+                'with level="neuron", level="layer" or level="example", or by leaving level out, '
+                "and open one part with focus=node"
             )
 
 

@@ -4,7 +4,6 @@ Each way of folding gives a key to the nodes that it folds, and nodes with equal
 None of these makes a cycle among the boxes, so the boxes can be stepped through like nodes.
 """
 
-import math
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable
 from functools import cached_property
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 
 Keys = dict[int, Hashable]
 
-LEVELS = ("op", "neuron", "layer", "example")
+LEVELS = ("op", "array", "line", "neuron", "layer", "example")
 READABLE_BOXES = 60
 READABLE_LINKS = 100
 MOST_BOXES = 2_000
@@ -28,8 +27,7 @@ MOST_LINKS = 6_000
 MOST_OPERANDS = 25  # that a box lists
 MOST_NUMBERS = 64  # in an array that is written out
 _LONG_SUM = 3  # additions
-_LONG_CHAIN = 8  # ops
-_RUNS = 5  # into which a chain is cut
+_RUNS = 5  # into which a graph with no pattern is cut
 _FEW_STEPS = 10  # of a recurrent net, each with boxes of its own
 
 
@@ -54,6 +52,10 @@ class ShownGraph(NumberedGraph):
 
         roots = self.names.roots  # the rules want one, so several are added up, out of sight
         return MatrixRules(GraphView(total(roots)) if roots[1:] else self.names.graph)
+
+    def is_made_of_arrays(self, at_most: int) -> bool:
+        """In a long loop over a few numbers, each node is an array by itself."""
+        return self.rules.array_count <= min(at_most, len(self) / 3)
 
     def numbers(self, nodes: Iterable[Value | float]) -> list[int]:
         """Those of these that are shown."""
@@ -83,14 +85,13 @@ def by_shape(graph: ShownGraph, level: str | None) -> Keys | None:
         return None
     neurons = _by_neuron(graph, firings)
     sums = _long_sums(graph, neurons)
-    others = sums | _long_chains(graph, neurons | sums)
-    if level == "neuron" or (level is None and is_readable(graph, neurons | others)):
-        return neurons | others
-    if is_readable(graph, keys := _by_layer(graph, firings) | others) or level == "layer":
+    if level == "neuron" or (level is None and is_readable(graph, neurons | sums)):
+        return neurons | sums
+    if is_readable(graph, keys := _by_layer(graph, firings) | sums) or level == "layer":
         return keys
-    if graph.rules.is_useful and is_readable(graph, keys := _by_example(graph, firings)):
-        return keys
-    return None
+    if not graph.is_made_of_arrays(at_most=2 * READABLE_BOXES):  # a layer has two, and one box
+        return None
+    return keys if is_readable(graph, keys := _by_example(graph, firings)) else None
 
 
 def _by_neuron(graph: ShownGraph, firings: list[Firing]) -> Keys:
@@ -135,25 +136,6 @@ def _long_sums(graph: ShownGraph, taken: Keys) -> Keys:
             whole[node] = whole.get(graph.only_user(node), node)
     sizes = Counter(whole.values())
     return {n: ("sum", last) for n, last in whole.items() if n and sizes[last] >= _LONG_SUM}
-
-
-def _long_chains(graph: ShownGraph, taken: Keys) -> Keys:
-    """Ops that each feed only the next, with nothing but leaves joining in, are cut into runs."""
-    chains: dict[int, list[int]] = {}  # by their last node so far
-    for node, sources in enumerate(graph.operands[:-1]):
-        if sources and node not in taken:
-            computed = [source for source in sources if graph.ops[source] is not None]
-            if len(computed) <= 1:
-                goes_on = computed and graph.only_user(computed[0]) == node
-                chains[node] = chains.pop(computed[0], []) if goes_on else []
-                chains[node].append(node)
-    keys: Keys = {}
-    for chain in chains.values():
-        if len(chain) >= _LONG_CHAIN:
-            length = math.ceil(len(chain) / min(_RUNS, max(1, len(chain) // _LONG_CHAIN)))
-            for start in range(0, len(chain), length):
-                keys.update(dict.fromkeys(chain[start : start + length], ("run", chain[start])))
-    return keys
 
 
 def by_array(graph: ShownGraph) -> Keys:
