@@ -7,17 +7,20 @@ import sys
 import time
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from sklearn import datasets
 
 from chalkgrad import nn
-from chalkgrad.nn.training import post_mortem
+from chalkgrad.nn.training.loop import Loop
 
 from .harness import duration, table
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests/support"))
 import training_runs
+
+FRESH_SEED = 710_000  # the tests take theirs from 0
 
 
 def worst_score(name, batch_size):
@@ -37,36 +40,37 @@ def worst_score(name, batch_size):
 
 
 def verdicts(first_seed):
-    for kind, wanted in (("healthy", 200), ("stuck", 100)):
-        runs, seed = [], first_seed
-        while len(runs) < wanted:
-            outcome, seed = training_runs.run(seed, kind == "stuck"), seed + 1
-            runs += [outcome] if getattr(outcome, f"is_{kind}") else []
-        for each in runs:
-            if each.warned == (kind == "healthy"):
-                print(kind, each.about, f"skill {each.skill:.2f}", *each.findings, file=sys.stderr)
-        warned = sum(each.warned for each in runs)
-        yield kind, len(runs), warned
+    """A hundred plain runs and a hundred broken ones, each scored with NumPy."""
+    runs = [training_runs.run(first_seed + k, sabotaged=k % 2 == 1) for k in range(200)]
+    groups = {
+        "no better than a constant": [each for each in runs if each.is_stuck],
+        "healthy: unbroken, and rid of 30% of a constant's loss": [e for e in runs if e.is_healthy],
+        "in between": [each for each in runs if not (each.is_stuck or each.is_healthy)],
+    }
+    for each in runs:
+        if each.false_sentences or (each.is_healthy if each.warned else each.is_stuck):
+            print(each.about, f"skill {each.skill:.3f}", *each.findings, sep="\n", file=sys.stderr)
+    for name, group in groups.items():
+        false = sum(len(each.false_sentences) for each in group)
+        yield name, len(group), sum(each.warned for each in group), false
 
 
-def cost_of_looking(name, native, epochs):
+def cost_of_judging(name, rate, native, epochs):
     X, Y = getattr(datasets, f"load_{name}")(return_X_y=True)
-    net, examine, spent = nn.MLP(X.shape[1], [16, len(set(Y))], seed=0), post_mortem.examine, []
+    net, judge, spent = nn.MLP(X.shape[1], [16, len(set(Y))], seed=0), Loop._judge, []
 
-    def timed(*arguments):
-        start = time.process_time()
-        verdict = examine(*arguments)
-        spent.append(time.process_time() - start)
-        return verdict
+    def timed(loop):
+        start = time.thread_time()
+        judge(loop)
+        spent.append(time.thread_time() - start)
 
-    post_mortem.examine = timed
-    choices = {"optimizer": nn.SGD(net.parameters(), 0.1), "native": native, "progress": False}
-    start = time.process_time()
-    with warnings.catch_warnings(action="ignore"):
+    optimizer = rate and nn.SGD(net.parameters(), rate)
+    choices = {"optimizer": optimizer, "native": native, "progress": False}
+    start = time.thread_time()
+    with warnings.catch_warnings(action="ignore"), mock.patch.object(Loop, "_judge", timed):
         run = nn.fit(net, X, Y, loss=nn.cross_entropy, epochs=epochs, **choices)
-    post_mortem.examine, whole = examine, time.process_time() - start
-    kinds = ", ".join(finding.kind for finding in run.findings)
-    return f"{name}, {run.path}", kinds, duration(whole), f"{spent[0] / whole:.1%}"
+    whole, kinds = time.thread_time() - start, ", ".join(finding.kind for finding in run.findings)
+    return f"{name}, {run.path}", kinds, duration(whole), duration(spent[0]), f"{spent[0] / whole:.1%}"
 
 
 if __name__ == "__main__":
@@ -78,12 +82,12 @@ if __name__ == "__main__":
     )
     table(
         "Warnings, over random runs",
-        ["Runs", "Count", "Warned or raised"],
-        verdicts(int(sys.argv[1]) if sys.argv[1:] else 0),
+        ["Runs", "Count", "Warned or raised", "False sentences"],
+        verdicts(int(sys.argv[1]) if sys.argv[1:] else FRESH_SEED),
     )
-    stuck = [("wine", False, 60), ("wine", True, 500), ("breast_cancer", True, 500)]
+    engines = [("wine", False, 10), ("wine", False, 100), ("wine", True, 500), ("digits", True, 500)]
     table(
-        "Looking at a stuck run",
-        ["Run", "Findings", "CPU time", "Share spent looking"],
-        (cost_of_looking(*each) for each in stuck),
+        "The cost of judging a run, healthy and stuck",
+        ["Run", "Findings", "CPU time", "Judging", "Share"],
+        (cost_of_judging(name, rate, *rest) for name, *rest in engines for rate in (None, 10)),
     )

@@ -82,7 +82,7 @@ class ConstantAnswer:
             move = -rate * slope
             new_loss, new_slope = self._loss_at(answer + move, targets, with_slope=True)
             curvature = move @ (new_slope - slope)
-            if abs(new_loss - loss) <= 1e-6 * abs(loss) and curvature > 0:
+            if abs(new_loss - loss) <= 1e-5 * abs(loss) and curvature > 0:
                 break
             secant = move @ move / curvature if curvature > 0 else 10 * rate
             if new_loss < loss:

@@ -1,13 +1,13 @@
 """Training as one writes it by hand: forward, backward and update, on ordinary Values."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from chalkgrad.engine import DomainError, Value, topological_order
 from chalkgrad.engine.backward import backward
-from chalkgrad.engine.graph.view import numbers_of, op_of, set_gradients
+from chalkgrad.engine.graph.view import inputs_of, numbers_of, op_of, set_gradients
 from chalkgrad.engine.graph.wording import describe
 from chalkgrad.engine.node import NO_PASS_YET
 
@@ -18,7 +18,11 @@ from .examples import Floats
 from .problem import ForwardPass, Problem
 
 _PASSES_KEPT = 8
-_MOST_NODES_KEPT = 200_000  # in all of them, for the sake of memory
+_MOST_EDGES_KEPT = 500_000  # in all of them, for the sake of memory
+
+
+def edges_of(nodes: Iterable[Value]) -> int:
+    return sum(map(len, map(inputs_of, filter(op_of, nodes))))
 
 
 class EagerSteps:
@@ -30,6 +34,7 @@ class EagerSteps:
         # The latest graphs of a few rows, to look at a model that must not be called again.
         self.kept: dict[int, ForwardPass] = {}
         self._rows_to_keep: set[int] = set()
+        self.edges = 0  # in the first example's graph
         self.strays: dict[Value, float] = {}  # the first graph's leaves that the model did not list
         self.model, self.loss, self.X, self.Y = problem.model, problem.loss, problem.X, problem.Y
         self.cost_of = problem.cost_of
@@ -106,9 +111,10 @@ class EagerSteps:
         mistakes.refuse_squashing_twice(forward.outputs, forward.cost)
         self.reaches_a_weight = not nodes.isdisjoint(self.optimizer.params)
         if not self.kept:
+            self.edges = edges_of(nodes)
             unlisted = nodes.difference(held, problem.parameters)
             self.strays = {node: node.data for node in unlisted if not op_of(node)}
-            count, rows = min(_PASSES_KEPT, _MOST_NODES_KEPT // len(nodes)), len(problem.X)
+            count, rows = min(_PASSES_KEPT, _MOST_EDGES_KEPT // (1 + self.edges)), len(problem.X)
             self._rows_to_keep = {forward.row, *(k * rows // count for k in range(count))}
 
     def _blame_a_slope(self, row: int, cost: Value) -> None:

@@ -47,6 +47,7 @@ class Loop:
             with contextlib.closing(Progress(steps, "step", progress, advice)) as self._bar:
                 self._take_steps(callback, every * schedule.steps_per_round)
             if history.steps >= FEWEST_STEPS and self._losses:
+                self._stepper.publish()
                 self._judge()
         except DivergenceError as error:
             history.findings = list(scale_findings(eager.problem, list(eager.kept.values())))
@@ -121,7 +122,6 @@ class Loop:
         def scored() -> Scores:
             return score(eager, history.steps * schedule.largest_batch, curve, natively)
 
-        stepper.publish()
         try:
             try:
                 scores = scored()

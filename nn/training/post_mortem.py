@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import operator
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from chalkgrad.engine.recording.watching import dry_run
 
 from ..module import values_in
 from .batches import Schedule
+from .examples import Examples, Floats
 from .history import History, RunFinding
 from .problem import ForwardPass, Problem
 from .verdict import FEW_ROWS, MOST_ROWS, SENTENCES, Curve, Scores, verdict
@@ -58,18 +60,16 @@ def _ignores_its_input(problem: Problem, passes: list[ForwardPass]) -> bool:
     """Whether the outputs for different inputs were all made from the very same numbers."""
     X, weights = problem.X, set(problem.parameters)
 
-    def sources(forward: ForwardPass) -> list[object]:
-        found: list[object] = []
+    def sources(forward: ForwardPass) -> Iterator[object]:
         for node in nodes_under(values_in(forward.outputs, ask=False)):
             op, inputs, numbers, result = record_of(node)
-            found += [number for x, number in zip(inputs, numbers, strict=True) if x is None]
-            found.append(op or (id(node) if node in weights else result))
-        return found
+            yield op or (id(node) if node in weights else result)
+            yield from (number for x, number in zip(inputs, numbers, strict=True) if x is None)
 
     first, *others = {repr(X.example(each.row)): each for each in passes}.values()
     if not others:
         return len(X.distinct(X.sample(MOST_ROWS))[0]) == 1
-    return all(sources(each) == sources(first) for each in others)
+    return all(all(map(operator.eq, sources(each), sources(first))) for each in others)
 
 
 def _pace(history: History) -> str:
@@ -136,7 +136,7 @@ def _out_of_range(problem: Problem, scores: Scores) -> Iterator[RunFinding]:
 
     with contextlib.suppress(RecordingError, ArithmeticError, LookupError, TypeError, ValueError):
         if dry_run(least_loss, problem.loss) * len(beyond) / len(targets) > scores.loss / 10 > 0:
-            every = targets if Y.whole is None else Y.whole
+            every = _numbers_in(Y)
             message = (
                 f"The model ends in {op.name}, which lies from {low} to {high}, but the targets "
                 f"run from {every.min():.4g} to {every.max():.4g}. A linear output has no limit."
@@ -146,20 +146,24 @@ def _out_of_range(problem: Problem, scores: Scores) -> Iterator[RunFinding]:
 
 def scale_findings(problem: Problem, passes: Sequence[ForwardPass]) -> Iterator[RunFinding]:
     """Data far from 1 that the graph computes with. An index or a rescaled number is no matter."""
-    used = {
-        abs(x) for each in passes[:1] for n in nodes_under([each.cost]) for x in record_of(n)[2]
-    }
     for data, name in ((problem.X, "inputs"), (problem.Y, "targets")):
         with contextlib.suppress(ValueError):  # a bad row that the run never drew
-            every = (
-                data.numbers(data.sample(MOST_ROWS).tolist()) if data.whole is None else data.whole
-            )
-            largest = max(every.max(initial=0), -every.min(initial=0))
-            peaks = {abs(data.numbers([each.row])).max(initial=0) for each in passes[:1]}
-            if (largest > _LARGE or 0 < largest < _SMALL) and peaks <= used | {0}:
+            numbers = _numbers_in(data)
+            largest = max(numbers.max(initial=0), -numbers.min(initial=0))
+            is_far = largest > _LARGE or 0 < largest < _SMALL
+            if is_far and all(_computes_with(data, forward) for forward in passes[:1]):
                 figure = f"{largest:,.0f}" if 100 <= largest < 1e9 else f"{largest:.3g}"
                 words = {"data": name, "largest": "only " * bool(largest < 1) + figure}
                 yield RunFinding("scale", SENTENCES["scale"].format(**words))
+
+
+def _numbers_in(data: Examples) -> Floats:
+    return data.numbers(data.sample(MOST_ROWS).tolist()) if data.whole is None else data.whole
+
+
+def _computes_with(data: Examples, forward: ForwardPass) -> bool:
+    peak = max(data.numbers([forward.row]).tolist(), key=abs, default=0)
+    return not peak or any(peak in record_of(node).operands for node in nodes_under([forward.cost]))
 
 
 def _one_output(problem: Problem, passes: list[ForwardPass]) -> Iterator[RunFinding]:

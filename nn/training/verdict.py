@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from chalkgrad.engine import DomainError, Value
-from chalkgrad.engine.graph.view import inputs_of, nodes_under, op_of
+from chalkgrad.engine.graph.view import nodes_under
 from chalkgrad.engine.native import RecordingError
 from chalkgrad.engine.recording.watching import dry_run
 
 from ..module import values_in
 from .batches import Schedule
 from .constant_answer import ConstantAnswer
-from .eager_steps import EagerSteps
+from .eager_steps import EagerSteps, edges_of
 from .examples import Floats, Indices
 from .history import RunFinding
 from .problem import ForwardPass
@@ -34,8 +34,8 @@ SENTENCES = {
 }
 
 MOST_ROWS, FEW_ROWS = 2000, 8
-# Work is counted in the time that eager training takes for one edge, about 0.2 µs.
-_PER_EXAMPLE, _PER_NODE, _PER_EDGE_OF_LOSS = 20, 8, 5
+# Work is counted in units of about 0.2 µs of eager training.
+_PER_EXAMPLE, _PER_EDGE, _PER_EDGE_OF_LOSS = 30, 2, 12
 _ALWAYS_AFFORDABLE = 10_000
 _SHARE_OF_RUN = 0.01  # for each part of the judging
 _NATIVE_SPEED, _FORWARD_SPEED = 1000, 3  # beside an eager step's
@@ -81,7 +81,9 @@ def score(
     problem, Y = eager.problem, eager.problem.Y
     among = Y.sample(min(MOST_ROWS, max(examples, 256)))
     passes = [problem.forward(int(among[0]))] if natively else list(eager.kept.values())
-    of_example, of_loss = work_of(passes[0])
+    outputs, cost = set(values_in(passes[0].outputs, ask=False)), passes[0].cost
+    of_loss = _PER_EXAMPLE + _PER_EDGE_OF_LOSS * edges_of(nodes_under([cost], outputs))
+    of_example = of_loss + _PER_EDGE * (eager.edges or 2 * len(problem.parameters))
     of_run = examples * of_example / (_NATIVE_SPEED if natively else 1)
     work = max(_ALWAYS_AFFORDABLE, _SHARE_OF_RUN * of_run)
     budget, calls = work / of_example, int(work / of_loss)
@@ -106,17 +108,6 @@ def score(
         raise DomainError(f"the mean loss is {loss}")
     constant = ConstantAnswer(problem, passes[-1], eager.optimizer.params).loss(among, rows, calls)
     return Scores(loss, constant, rows, passes, budget)
-
-
-def work_of(forward: ForwardPass) -> tuple[int, int]:
-    """Of training on one example, and of its loss alone."""
-    seen: set[Value] = set()
-    model, loss = (
-        [len(inputs_of(node)) for node in nodes_under(roots, seen) if op_of(node)]
-        for roots in (values_in(forward.outputs, ask=False), [forward.cost])
-    )
-    of_loss = _PER_EXAMPLE + _PER_NODE * len(loss) + _PER_EDGE_OF_LOSS * sum(loss)
-    return of_loss + _PER_NODE * len(model) + sum(model), of_loss
 
 
 def to_beat(constant: float) -> float:
