@@ -70,7 +70,13 @@ def cost_of_judging(name, rate, native, epochs):
     with warnings.catch_warnings(action="ignore"), mock.patch.object(Loop, "_judge", timed):
         run = nn.fit(net, X, Y, loss=nn.cross_entropy, epochs=epochs, **choices)
     whole, kinds = time.thread_time() - start, ", ".join(finding.kind for finding in run.findings)
-    return f"{name}, {run.path}", kinds, duration(whole), duration(spent[0]), f"{spent[0] / whole:.1%}"
+    return (
+        f"{name}, {run.path}",
+        kinds,
+        duration(whole),
+        duration(spent[0]),
+        f"{spent[0] / whole:.1%}",
+    )
 
 
 if __name__ == "__main__":
@@ -85,7 +91,12 @@ if __name__ == "__main__":
         ["Runs", "Count", "Warned or raised", "False sentences"],
         verdicts(int(sys.argv[1]) if sys.argv[1:] else FRESH_SEED),
     )
-    engines = [("wine", False, 10), ("wine", False, 100), ("wine", True, 500), ("digits", True, 500)]
+    engines = [
+        ("wine", False, 10),
+        ("wine", False, 100),
+        ("wine", True, 500),
+        ("digits", True, 500),
+    ]
     table(
         "The cost of judging a run, healthy and stuck",
         ["Run", "Findings", "CPU time", "Judging", "Share"],
