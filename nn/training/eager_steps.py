@@ -17,8 +17,8 @@ from .batches import Batches
 from .examples import Floats
 from .problem import ForwardPass, Problem
 
-_PASSES_KEPT = 8
-_MOST_EDGES_KEPT = 500_000  # in all of them, for the sake of memory
+FEW_ROWS = 8  # whose graphs are looked at if a run goes wrong
+_MOST_EDGES_KEPT = 500_000  # in those graphs, for the sake of memory
 
 
 def edges_of(nodes: Iterable[Value]) -> int:
@@ -36,8 +36,6 @@ class EagerSteps:
         self._rows_to_keep: set[int] = set()
         self.edges = 0  # in the first example's graph
         self.strays: dict[Value, float] = {}  # the first graph's leaves that the model did not list
-        self.model, self.loss, self.X, self.Y = problem.model, problem.loss, problem.X, problem.Y
-        self.cost_of = problem.cost_of
 
     def share(self, batch_size: int) -> float:
         """How much one example counts for."""
@@ -108,13 +106,13 @@ class EagerSteps:
         problem, nodes = self.problem, set(topological_order(forward.cost))
         read = [value for value in held if op_of(value) and value in nodes]
         mistakes.refuse_results_as_weights(problem.model, read, problem.parameters)
-        mistakes.refuse_squashing_twice(forward.outputs, forward.cost)
+        mistakes.refuse_squashing_twice(forward.values, forward.cost)
         self.reaches_a_weight = not nodes.isdisjoint(self.optimizer.params)
         if not self.kept:
             self.edges = edges_of(nodes)
             unlisted = nodes.difference(held, problem.parameters)
             self.strays = {node: node.data for node in unlisted if not op_of(node)}
-            count, rows = min(_PASSES_KEPT, _MOST_EDGES_KEPT // (1 + self.edges)), len(problem.X)
+            count, rows = min(FEW_ROWS, _MOST_EDGES_KEPT // (1 + self.edges)), len(problem.X)
             self._rows_to_keep = {forward.row, *(k * rows // count for k in range(count))}
 
     def _blame_a_slope(self, row: int, cost: Value) -> None:

@@ -15,6 +15,7 @@ Indices = NDArray[np.int64]
 
 NUMBERS_AT_ONCE = 2**18  # few enough to check in no time
 _SAFE_TO_COPY = 2**24
+_SAMPLE = 2000  # rows
 _MEND = "drop the row or fill in a finite number"
 
 
@@ -55,17 +56,18 @@ class Examples:
             self.take(np.array([row]))
         return self.array[row].tolist()
 
-    def numbers(self, rows: Sequence[int]) -> Floats:
-        """All the numbers in these rows, whatever their lengths."""
+    def numbers(self, rows: Sequence[int] | None = None) -> Floats:
+        """All the numbers in these rows, whatever their lengths. By default, in all or a sample."""
+        if rows is None:
+            return self.numbers(self.sample().tolist()) if self.whole is None else self.whole
         if not self.ragged:
             return self.take(np.array(rows)).ravel()
         return np.array(_flat(self.array[list(rows)].tolist()), float)
 
-    def sample(self, most: int) -> Indices:
-        """Every row, or else this many of them, in order and the same each time."""
-        if len(self) <= most:
-            return np.arange(len(self))
-        return np.sort(np.random.default_rng(0).choice(len(self), most, replace=False))
+    def sample(self, most: int = _SAMPLE) -> Indices:
+        """Every row, or else some of them, in order and the same each time."""
+        count = min(most, _SAMPLE, len(self))
+        return np.sort(np.random.default_rng(0).choice(len(self), count, replace=False))
 
     def keys(self, rows: Indices) -> Floats:
         """A number for each of these rows, by which to sort them and to tell them apart."""

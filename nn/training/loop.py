@@ -9,6 +9,7 @@ import numpy as np
 from chalkgrad.engine import DomainError, Value
 from chalkgrad.engine.node import NO_PASS_YET
 from chalkgrad.engine.plumbing.hooks import before_pass
+from chalkgrad.engine.plumbing.long_work import collector_paused
 from chalkgrad.engine.plumbing.progress import Progress
 
 from ..optimizers import DivergenceError, despite_interrupt
@@ -20,7 +21,7 @@ from .examples import Floats
 from .history import History, RunFinding
 from .native_steps import NativeSteps, choose_steps
 from .post_mortem import findings_of, scale_findings
-from .verdict import FEWEST_STEPS, Curve, Scores, score
+from .verdict import FEWEST_STEPS, Scores
 
 T = TypeVar("T")
 Callback = Callable[[History], object]
@@ -48,7 +49,9 @@ class Loop:
                 self._take_steps(callback, every * schedule.steps_per_round)
             if history.steps >= FEWEST_STEPS and self._losses:
                 self._stepper.publish()
-                self._judge()
+                # It may meet a bad row that the run never drew.
+                with contextlib.suppress(LookupError, ValueError), np.errstate(all="ignore"):
+                    self._judge()
         except DivergenceError as error:
             history.findings = list(scale_findings(eager.problem, list(eager.kept.values())))
             for finding in history.findings:
@@ -113,30 +116,34 @@ class Loop:
         optimizer.adopt(weights.tolist(), memory, step_count)
         raise failure
 
+    @collector_paused()
     def _judge(self) -> None:
         eager, schedule, history = self._eager, self._schedule, self._history
-        curve = Curve.of(self._losses, schedule, eager.mean)
-        stepper, checkpoints = self._stepper, self._optimizer.checkpoints
-        natively = stepper.mean_loss if history.path == "native" else None
+        stretches, checkpoints = self._stretches(), self._optimizer.checkpoints
+        natively = self._stepper.mean_loss if history.path == "native" else None
 
-        def scored() -> Scores:
-            return score(eager, history.steps * schedule.largest_batch, curve, natively)
+        def score() -> Scores:
+            seen = history.steps * schedule.largest_batch
+            return Scores(eager, seen, stretches[-1].mean(), natively)
 
         try:
-            try:
-                scores = scored()
-            except DomainError as error:  # the last steps went too far
-                if checkpoints is None:
-                    raise
-                history.last_setback = str(error)
-                scores = self._go_back(checkpoints, scored)
-            history.constant = scores.constant
-            history.findings += findings_of(eager.problem, schedule, history, scores, curve)
-        except DomainError as error:
-            message = f"The loss cannot be evaluated at the last step's weights: {error}."
-            history.findings.append(RunFinding("grown", message))
-        except (LookupError, ValueError):  # a bad row that the run never drew
-            pass
+            scores = score()
+        except DomainError as error:  # the last steps went too far
+            if checkpoints is None:
+                history.findings = [RunFinding("grown", f"At the last step's weights, {error}.")]
+                return
+            history.last_setback, scores = str(error), self._go_back(checkpoints, score)
+        history.findings = findings_of(eager.problem, schedule, history, scores, stretches)
+        history.constant = scores.constant
+
+    def _stretches(self) -> Floats:
+        """An example's mean loss as the run went on, in rows of 5% of it or of 20 small batches."""
+        schedule, stride = self._schedule, 1 + sum(map(len, self._losses)) // 20_000
+        losses = np.concatenate([part[::stride] for part in self._losses])
+        least = 1 if schedule.sweeps or schedule.has_whole_batches else 20
+        length = min(len(losses), max(len(losses) // 20, least))
+        losses = losses[len(losses) % length :].reshape(-1, length)
+        return losses if self._eager.mean else losses / schedule.rows_per_round
 
     def _note(self, sums: Floats, steps: int) -> None:
         """Enter the rounds that have just been completed, given their steps' sums of losses."""

@@ -70,8 +70,7 @@ def refuse_results_as_weights(model: Any, read: list[Value], parameters: Iterabl
             )
 
 
-def refuse_squashing_twice(answer: object, cost: Value) -> None:
-    outputs = values_in(answer, ask=False)
+def refuse_squashing_twice(outputs: list[Value], cost: Value) -> None:
     squashed = {out: op.name for out in outputs if (op := op_of(out)) is not None}
     for node in nodes_under([cost], set(outputs) - {cost}):
         if name := _SQUASHES.get(op_of(node)):

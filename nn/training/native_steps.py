@@ -97,7 +97,8 @@ class NativeSteps:
         history: History,
         progress: bool | None,
     ) -> None:
-        self._eager, self._optimizer, self._history = eager, eager.optimizer, history
+        self._eager, self._problem, self._optimizer = eager, eager.problem, eager.optimizer
+        self._history = history
         self._batch_size, self._native, self._progress = batch_size, native, progress
         self._state: Any = None  # of the last completed step, if the Values do not have it yet
         self._is_stale = self._last_was_eager = False
@@ -105,12 +106,12 @@ class NativeSteps:
 
     def prepare(self, examples: float, first_row: Callable[[], int]) -> str:
         """Choose the path for the steps to come, and give any advice."""
-        eager, optimizer = self._eager, self._optimizer
+        eager, problem, optimizer = self._eager, self._problem, self._optimizer
         formulas = filter(place_of_definition, [optimizer.coefficients, optimizer.update])
         self._task = Task(
-            lambda x, y: [eager.cost_of(eager.model(x), y)],
-            [eager.X, eager.Y],
-            [eager.model, eager.loss, *formulas],
+            lambda x, y: [problem.cost_of(problem.model(x), y)],
+            [problem.X, problem.Y],
+            [problem.model, problem.loss, *formulas],
             list(optimizer.params),
         )
 
@@ -172,7 +173,7 @@ class NativeSteps:
         """Of these rows at the present weights, or NaN if the eager engine must be asked."""
         if self._is_stale:
             return math.nan
-        self._program.add_gradient(self._eager.X.take(rows), self._eager.Y.take(rows), 1.0)
+        self._program.add_gradient(self._problem.X.take(rows), self._problem.Y.take(rows), 1.0)
         summed, _ = self._program.loss_and_gradients()
         self._program.restore(self._state or self._start)
         return float(summed) / len(rows)
@@ -187,7 +188,7 @@ class NativeSteps:
         self._write_values()
         self._eager.publish()
         if self._recording:
-            reuse.keep(self._eager.model, self._task.purpose, self._recording)
+            reuse.keep(self._problem.model, self._task.purpose, self._recording)
 
     def refresh(self) -> None:
         """Take up a callback's changes. Any but to the numbers in Values need a new recording."""
@@ -197,7 +198,7 @@ class NativeSteps:
             check_optimizer(self._optimizer)
         except RecordingError as refusal:
             return self._give_way(refusal)
-        model, purpose, params = self._eager.model, self._task.purpose, self._optimizer.params
+        model, purpose, params = self._problem.model, self._task.purpose, self._optimizer.params
         if (
             self._snapshot
             and self._snapshot.is_unchanged()
@@ -224,7 +225,7 @@ class NativeSteps:
         from chalkgrad.engine.native.run.training_loop import TrainingLoop  # which loads LLVM
         from chalkgrad.engine.native.run.weight_updates import Rule
 
-        optimizer, X, Y, graph = self._optimizer, self._eager.X, self._eager.Y, recording.graph
+        optimizer, X, Y, graph = self._optimizer, self._problem.X, self._problem.Y, recording.graph
         check_optimizer(optimizer)
         [settings] = pure_settings_ahead(optimizer, 1).tolist()
         rule = Rule(
@@ -272,7 +273,7 @@ class NativeSteps:
             self._start, self._state = self._state, None
 
     def _run(self, batches: Batches, settings: Floats, heartbeat: Callable[[], None]) -> Any:
-        X, Y, program = self._eager.X, self._eager.Y, self._program
+        X, Y, program = self._problem.X, self._problem.Y, self._program
         if self._batch_size > self._rows_per_call:
             rows = batches.rows_of(0)
             for start in range(0, len(rows), self._rows_per_call):

@@ -1,7 +1,6 @@
 """What `fit` has to say about a run: the verdict, and then facts that were measured."""
 
 import contextlib
-import math
 import operator
 from collections.abc import Iterator, Sequence
 
@@ -10,50 +9,37 @@ import numpy as np
 from chalkgrad.engine import Value, exp, relu, sigmoid, softplus, tanh, total
 from chalkgrad.engine.graph.names import counted
 from chalkgrad.engine.graph.view import nodes_under, op_of, record_of
-from chalkgrad.engine.native import RecordingError
 from chalkgrad.engine.recording.watching import dry_run
 
-from ..module import values_in
 from .batches import Schedule
-from .examples import Examples, Floats
+from .eager_steps import FEW_ROWS
+from .examples import Floats
 from .history import History, RunFinding
 from .problem import ForwardPass, Problem
-from .verdict import FEW_ROWS, MOST_ROWS, SENTENCES, Curve, Scores, verdict
+from .verdict import Scores, verdict
 
 _LARGE, _SMALL = 30, 1e-3  # data beyond these is far from what starting weights are made for
-_PASSES_TO_DIAGNOSE = 0.5  # that one eager example of the budget pays for
-_RANGES = {
-    sigmoid: (0, 1), tanh: (-1, 1), relu: (0, np.inf), softplus: (0, np.inf), exp: (0, np.inf)
-}  # fmt: skip
+_RANGES = {sigmoid: (0, 1), tanh: (-1, 1)} | dict.fromkeys([relu, softplus, exp], (0, np.inf))
 
 
-@np.errstate(all="ignore")
 def findings_of(
-    problem: Problem, schedule: Schedule, history: History, scores: Scores, curve: Curve
+    problem: Problem, schedule: Schedule, history: History, scores: Scores, stretches: Floats
 ) -> list[RunFinding]:
     """Nothing for a healthy run."""
-    always = [*_out_of_range(problem, scores), *_halted(history, scores)]
-    found = verdict(scores, curve, len(problem.X))
-    if not found and scores.constant is not None:
+    passes, always = scores.passes, [*_out_of_range(problem, scores), *_halted(history, scores)]
+    if scores.constant is not None and not verdict(scores, stretches, len(problem.X)):
         return always
-    passes, affordable = scores.passes, int(scores.budget * _PASSES_TO_DIAGNOSE)
     if history.path == "native":  # then the model is known to keep no state
-        few = problem.Y.spread(scores.rows, min(max(2, int(scores.budget)), FEW_ROWS))
+        few = problem.Y.spread(scores.rows, min(max(2, scores.affordable), FEW_ROWS))
         passes = list(map(problem.forward, few.tolist()))
     one_output = list(_one_output(problem, passes))
     if _ignores_its_input(problem, passes):  # it is built to give one answer, as to fit a mean
-        found, one_output = verdict(scores._replace(constant=None), curve, len(problem.X)), []
-        history.constant = None
+        scores.constant, one_output = None, []
+    found = verdict(scores, stretches, len(problem.X))
     if not (found or one_output):
         return always
-    return [
-        *([found._replace(message=found.message + _pace(history))] if found else []),
-        *_sorted_rows(problem, schedule),
-        *always,
-        *scale_findings(problem, passes),
-        *one_output,
-        *_diagnosed(passes[:: -(-len(passes) // affordable)] if affordable else []),
-    ]
+    facts = [*_sorted_rows(problem, schedule), *always, *scale_findings(problem, passes)]
+    return [*filter(None, [found]), *facts, *one_output, *_diagnosed(passes, scores.affordable)]
 
 
 def _ignores_its_input(problem: Problem, passes: list[ForwardPass]) -> bool:
@@ -61,113 +47,74 @@ def _ignores_its_input(problem: Problem, passes: list[ForwardPass]) -> bool:
     X, weights = problem.X, set(problem.parameters)
 
     def sources(forward: ForwardPass) -> Iterator[object]:
-        for node in nodes_under(values_in(forward.outputs, ask=False)):
+        for node in nodes_under(forward.values):
             op, inputs, numbers, result = record_of(node)
             yield op or (id(node) if node in weights else result)
             yield from (number for x, number in zip(inputs, numbers, strict=True) if x is None)
 
     first, *others = {repr(X.example(each.row)): each for each in passes}.values()
     if not others:
-        return len(X.distinct(X.sample(MOST_ROWS))[0]) == 1
+        return len(X.distinct(X.sample())[0]) == 1
     return all(all(map(operator.eq, sources(each), sources(first))) for each in others)
-
-
-def _pace(history: History) -> str:
-    """How fast the loss was still moving: its last tenth beside the tenth before."""
-    losses, span = history.loss, max(1, len(history.loss) // 10)
-    if len(losses) < 2:
-        return ""
-    before, last = np.array(losses[-2 * span : -span]), np.array(losses[-span:])
-    fall, noise = before.mean() - last.mean(), np.hypot(before.std(), last.std()) / math.sqrt(span)
-    stretch = counted(span, history.unit).removeprefix("1 ")
-    if not abs(fall) > max(3 * noise, 1e-6 * abs(last.mean())):
-        return f" It shows no clear trend over the last {counted(2 * span, history.unit)}."
-    trend = "still falling" if fall > 0 else "rising"
-    return f" It is {trend}, by {abs(fall):.2g} in the last {stretch}."
 
 
 def _halted(history: History, scores: Scores) -> Iterator[RunFinding]:
     """Of no concern once nine tenths of the constant's loss are gone, as on separable classes."""
-    is_done = scores.constant and 0 <= scores.loss < scores.constant / 10
-    if not (history.optimizer.shortening or is_done):
+    if not (history.optimizer.shortening or 0 <= scores.loss < (scores.constant or 0) / 10):
         message = (
-            f"Training came to a halt at a loss of {scores.loss:.4g}. Even the shortest steps lead "
-            f"to weights at which it cannot be evaluated: {history.last_setback}."
+            f"Training came to a halt, as even the shortest steps fail: {history.last_setback}."
         )
         yield RunFinding("halted", message)
 
 
 def _sorted_rows(problem: Problem, schedule: Schedule) -> Iterator[RunFinding]:
     if schedule.seed is None and not schedule.has_whole_batches:
-        keys = problem.Y.keys(problem.Y.sample(MOST_ROWS))
-        changes = np.diff(keys)[np.diff(keys) != 0]
-        is_grouped = len(changes) + 1 == len(set(keys)) <= len(keys) / 4
-        if len(changes) and (is_grouped or (changes > 0).all() or (changes < 0).all()):
-            message = (
-                "The rows are sorted by their targets, and shuffle=False keeps them so: each batch "
-                "pulls the model towards its own targets alone. shuffle=True mixes them."
-            )
+        changes = np.sign(np.diff(problem.Y.keys(problem.Y.sample())))
+        if len(set(changes) - {0}) == 1:
+            message = "The rows are sorted by their targets, and shuffle=False keeps them so."
             yield RunFinding("sorted", message)
 
 
 def _out_of_range(problem: Problem, scores: Scores) -> Iterator[RunFinding]:
-    """Targets that the last activation cannot give, if a tenth of the loss or more is theirs."""
-    outputs, Y = scores.passes[0].outputs, problem.Y
-    ops = {op_of(output) for output in values_in(outputs, ask=False)}
-    if Y.ragged or len(ops) != 1 or (op := ops.pop()) not in _RANGES:
+    """Targets that the last activation cannot give, under a loss that is 0 where they are met."""
+    forward, Y = scores.passes[0], problem.Y
+    op, *others = set(map(op_of, forward.values)) or [None]
+    if op not in _RANGES or others:
         return
-    (low, high), targets = _RANGES[op], Y.take(scores.rows)
-    beyond = scores.rows[((targets < low) | (targets > high)).any(axis=1)]
-    if not len(beyond):
+    (low, high), targets = _RANGES[op], Y.numbers()
+    if low <= targets.min() and targets.max() <= high:
         return
-
-    def cost_at(row: int, low: float, high: float) -> float:
-        answer = [Value(number) for number in Y.numbers([row]).clip(low, high)]
-        return problem.cost_of(
-            answer[0] if isinstance(outputs, Value) else answer, Y.example(row)
-        ).data
-
-    def least_loss() -> float:
-        """That of the nearest answers, if the loss asks for outputs that equal the targets."""
-        tried = Y.spread(beyond, 16).tolist()
-        if cost_at(tried[0], -np.inf, np.inf):
-            return 0.0
-        return float(np.mean([cost_at(row, low, high) for row in tried]))
-
-    with contextlib.suppress(RecordingError, ArithmeticError, LookupError, TypeError, ValueError):
-        if dry_run(least_loss, problem.loss) * len(beyond) / len(targets) > scores.loss / 10 > 0:
-            every = _numbers_in(Y)
+    row = int(max(Y.spread(Y.sample(), FEW_ROWS), key=lambda row: abs(Y.numbers([row])).sum()))
+    with contextlib.suppress(Exception):  # as when the targets do not have the outputs' shape
+        outputs = forward.rebuilt(
+            dict(zip(forward.values, map(Value, Y.numbers([row])), strict=True))
+        )
+        if dry_run(lambda: problem.cost_of(outputs, Y.example(row)), problem.loss).data == 0:
             message = (
                 f"The model ends in {op.name}, which lies from {low} to {high}, but the targets "
-                f"run from {every.min():.4g} to {every.max():.4g}. A linear output has no limit."
+                f"run from {targets.min():.4g} to {targets.max():.4g}."
             )
             yield RunFinding("range", message)
 
 
 def scale_findings(problem: Problem, passes: Sequence[ForwardPass]) -> Iterator[RunFinding]:
-    """Data far from 1 that the graph computes with. An index or a rescaled number is no matter."""
+    """Data far from 1 that a graph computes with. An index or a rescaled number is no matter."""
     for data, name in ((problem.X, "inputs"), (problem.Y, "targets")):
         with contextlib.suppress(ValueError):  # a bad row that the run never drew
-            numbers = _numbers_in(data)
-            largest = max(numbers.max(initial=0), -numbers.min(initial=0))
-            is_far = largest > _LARGE or 0 < largest < _SMALL
-            if is_far and all(_computes_with(data, forward) for forward in passes[:1]):
+            largest = abs(data.numbers()).max(initial=0)
+            if not (largest > _LARGE or 0 < largest < _SMALL):
+                continue
+            peak = max(data.numbers([passes[0].row]), key=abs) if passes else 0
+            if not peak or any(
+                peak in record_of(n).operands for n in nodes_under([passes[0].cost])
+            ):
                 figure = f"{largest:,.0f}" if 100 <= largest < 1e9 else f"{largest:.3g}"
-                words = {"data": name, "largest": "only " * bool(largest < 1) + figure}
-                yield RunFinding("scale", SENTENCES["scale"].format(**words))
-
-
-def _numbers_in(data: Examples) -> Floats:
-    return data.numbers(data.sample(MOST_ROWS).tolist()) if data.whole is None else data.whole
-
-
-def _computes_with(data: Examples, forward: ForwardPass) -> bool:
-    peak = max(data.numbers([forward.row]).tolist(), key=abs, default=0)
-    return not peak or any(peak in record_of(node).operands for node in nodes_under([forward.cost]))
+                reach = f"reach {'only ' if largest < 1 else ''}{figure}"
+                yield RunFinding("scale", f"The {name} {reach}, and starting weights suit about 1.")
 
 
 def _one_output(problem: Problem, passes: list[ForwardPass]) -> Iterator[RunFinding]:
-    answers = {tuple(v.data for v in values_in(each.outputs, ask=False)) for each in passes}
+    answers = {tuple(value.data for value in each.values) for each in passes}
     targets = {repr(problem.Y.example(each.row)) for each in passes}
     if len(answers) == 1 < len(targets) and (answer := answers.pop()):
         numbers = ", ".join([f"{x:.4g}" for x in answer[:4]] + ["..."] * (len(answer) > 4))
@@ -175,12 +122,10 @@ def _one_output(problem: Problem, passes: list[ForwardPass]) -> Iterator[RunFind
         yield RunFinding("constant", message)
 
 
-def _diagnosed(passes: list[ForwardPass]) -> Iterator[RunFinding]:
+def _diagnosed(passes: list[ForwardPass], affordable: int) -> Iterator[RunFinding]:
     from chalkgrad.engine import diagnose  # here, as a healthy run need not load it
 
-    if passes:
-        for finding in diagnose(total([Value(0), *(each.cost for each in passes)])):
-            if finding.kind not in ("stale", "kink"):
-                yield RunFinding(
-                    finding.kind, f"On {counted(len(passes), 'row')}: {finding.message}"
-                )
+    if costs := [each.cost for each in passes[: affordable // 2]]:
+        for kind, _, message, *_ in diagnose(total(costs)):
+            if kind not in ("stale", "kink"):
+                yield RunFinding(kind, f"On {counted(len(costs), 'row')}: {message}")

@@ -1,13 +1,16 @@
 """What is to be learned: a model, a loss and the data. `fit` and the playground both start here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.stand_ins.reals import is_real
 
 from ..default_optimizer import default_optimizer
+from ..module import values_in
 from ..network import MLP, Layer, Neuron
 from ..optimizers import Optimizer
 from . import mistakes
@@ -21,6 +24,23 @@ class ForwardPass(NamedTuple):
     row: int
     outputs: Any  # as the model gave them
     cost: Value
+
+    @property
+    def values(self) -> list[Value]:
+        return values_in(self.outputs, ask=False)
+
+    def rebuilt(self, others: Mapping[Any, Value]) -> Any:
+        """The same lists, dicts or arrays of outputs, with another Value in place of each."""
+
+        def rebuild(part: Any) -> Any:
+            if isinstance(part, Value):
+                return others[part]
+            if isinstance(part, Mapping):
+                return {key: rebuild(each) for key, each in part.items()}
+            kind = np.array if isinstance(part, np.ndarray) else getattr(part, "_make", list)
+            return kind(list(map(rebuild, part)))
+
+        return rebuild(self.outputs)
 
 
 @dataclass

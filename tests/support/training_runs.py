@@ -67,7 +67,7 @@ SABOTAGE = [
 
 def run(seed, sabotaged, most_examples=10**9, native=None):
     choose, rng = random.Random(seed).choice, np.random.default_rng(seed)
-    rows, width = choose([8, 20, 50, 150, 400]), choose([1, 2, 3, 6])
+    rows, width = min(choose([8, 20, 50, 150, 400]), most_examples // 10), choose([1, 2, 3, 6])
     X = rng.normal(size=(rows, width))
     score = choose([lambda z: z, lambda z: z, np.abs, np.tanh])(X @ rng.normal(size=width))
     score = score / score.std() + choose([0, 0, 0.2, 0.6]) * rng.normal(size=rows)

@@ -19,7 +19,7 @@ from chalkgrad.nn import binary_cross_entropy, cross_entropy
 from chalkgrad.nn.optimizers import Optimizer
 from chalkgrad.nn.training import verdict
 from chalkgrad.nn.training.batches import Schedule
-from chalkgrad.nn.training.constant_answer import ConstantAnswer
+from chalkgrad.nn.training.constant_answer import constant_loss
 from chalkgrad.nn.training.examples import Floats
 from chalkgrad.nn.training.post_mortem import scale_findings
 from chalkgrad.nn.training.problem import Problem
@@ -126,14 +126,14 @@ class Page:
         problem, graph, constant = self.problem, self.model.graph, None
         forward, rows = problem.forward(0), np.arange(len(problem.X))
         if not graph.downstream(range(self.inputs)).isdisjoint(self.model.outputs):
-            answer = ConstantAnswer(problem, forward, self.optimizer.params)
-            constant = answer.loss(problem.Y.sample(verdict.MOST_ROWS), rows, _CALLS_OF_LOSS)
+            weights, among = self.optimizer.params, problem.Y.sample()
+            constant = constant_loss(problem, forward, weights, among, rows, _CALLS_OF_LOSS)
         return {
             "constant": constant,
             "toBeat": None if constant is None else verdict.to_beat(constant),
             "margin": verdict.MARGIN,
             "fewestSteps": verdict.FEWEST_STEPS,
-            "sentences": verdict.SENTENCES | {"sigmoidCure": SIGMOID_CURE},
+            "sentences": {"stalled": verdict.STALLED, "grown": verdict.GROWN, "cure": SIGMOID_CURE},
             "scale": [finding.message for finding in scale_findings(problem, [forward])],
             "flat": FLAT,
             "tooMuch": TOO_MUCH,

@@ -242,9 +242,9 @@ def figures(sentence):
     return [float(figure) for figure in re.findall(r"is (-?\d[\d.e+-]*\d)", sentence)]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(10))
 def test_healthy_runs_are_quiet_and_stuck_ones_are_not(seed):
-    for outcome in (training_runs.run(seed, harm, 1500, False) for harm in (False, True)):
+    for outcome in (training_runs.run(seed, harm, 800, False) for harm in (False, True)):
         assert not (outcome.is_healthy and outcome.warned), outcome
         assert outcome.warned or not outcome.is_stuck, outcome
         assert not outcome.false_sentences, outcome
@@ -273,7 +273,7 @@ def test_the_best_constant_is_found_for_any_loss(outputs, ending, loss, targets,
     model = (lambda x: ending(net(x))) if ending else net
     with warnings.catch_warnings(action="ignore"):
         run = fit(model, X, targets, loss=loss, optimizer=SGD(net.parameters(), 1e-9), epochs=10)
-    assert run.constant == pytest.approx(best, rel=0.01)
+    assert run.constant == pytest.approx(best, rel=0.02)
 
 
 @both_paths

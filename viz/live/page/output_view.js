@@ -54,6 +54,9 @@ class OutputView {
     const [acrossTitle, upTitle] = this.setup.titles;
     if (acrossTitle) add(byId("axes"), "span", "title bottom", `${acrossTitle} →`);
     if (upTitle) add(byId("axes"), "span", "title top", `↑ ${upTitle}`);
+    const entry = (name, k) =>
+      `<span><span class="dot" style="background:${css(this.classColour(k))}"></span>${name}</span>`;
+    write(byId("classes"), this.setup.legend.map(entry).join(""));
 
     this.stamps = Array.from({ length: this.count }, (_, row) => this.stampFor(row));
     // A fitted curve of chances ends at 0 and 1, and with several classes each example's own is 1.
@@ -96,7 +99,6 @@ class OutputView {
     const { axes, classes, outputs, curves, units } = this.setup,
       { side, maps } = survey;
     if (axes === 1 && classes && !classes.areLogits) this.makeRoomFor(survey.outputs);
-    this.showLegend(survey.cut);
     wipe(this.pen);
     if (!axes) return classes ? this.drawLeads(survey) : this.drawAgreement(survey);
     if (axes === 1) {
@@ -121,15 +123,6 @@ class OutputView {
     if (unit !== null) paintResponse(field, maps.get(units[unit].a), side, 0.55);
     else if (classes) this.drawBoundary(field, answers, survey);
     else paintCells(field, side, side, (cell) => 0.75 * this.signed(answers[0][cell]));
-  }
-
-  showLegend(cut) {
-    const { legend, classes, outputs } = this.setup;
-    const entries = legend.map(
-      (name, k) => `<span class="dot" style="background:${css(this.classColour(k))}"></span>${name}`,
-    );
-    const said = classes && outputs.length === 1 && `${classes.areLogits ? "logit " : ""}cut at ${shown(cut, 6)}`;
-    write(byId("classes"), entries.map((entry) => `<span>${entry}</span>`).join("") + (said ? `<b id="cut">${said}</b>` : ""));
   }
 
   // Scores that are shown as they are may lie far beyond the targets. The axis doubles to hold them.

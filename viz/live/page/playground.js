@@ -120,6 +120,8 @@ class Playground {
           `<b>${shown(score.loss)}</b>${setup.classes ? ` <span>${percent(score.accuracy)} right</span>` : ""}`,
         );
     }
+    if (setup.classes && setup.outputs.length === 1)
+      write(byId("cut"), `${setup.classes.areLogits ? "logit" : "output"} cut at ${shown(survey.cut, 6)}`);
     const inStripes = network.tiles.some(({ fit }) => fit === "stripes");
     this.notes.draw(sizes, this.example ? aboutExample(this.example, setup, inStripes) : "");
     this.showFields();

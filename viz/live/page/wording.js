@@ -56,15 +56,15 @@ const hint = ({ units }) =>
 
 // The note on how the run is going: `fit`'s verdict, in its words, and then what was measured.
 class Notes {
-  static HOLD_MS = 4000; // in play, a note stands long enough to be read
-  static SMOOTHING_MS = 1000; // and a verdict must be true for most of this long
+  // In play a note stands long enough to be read, in milliseconds.
+  static HOLD = 1500;
+  static HOLD_WARNING = 4000;
+  best = Infinity;
+  highest = -Infinity;
 
   constructor(page) {
     this.page = page;
     this.judging = page.setup.judging;
-    this.best = Infinity;
-    this.highest = -Infinity;
-    this.isWarning = false;
   }
 
   see(loss) {
@@ -73,12 +73,10 @@ class Notes {
     this.highest = Math.max(this.highest, loss);
   }
 
-  seeRate(before, after) {
-    if (!this.page.trainer.steps || before === after) return;
+  seeRate(from, to) {
+    if (!this.page.trainer.steps || from === to) return;
     this.rateHasChanged = true;
-    if (after > before && !this.hasGrown()) this.raised = { from: this.raised?.from ?? before };
-    if (this.raised && after > before) this.raised.to = after;
-    this.writtenAt = -Infinity;
+    if (to > from && (this.raised || !this.hasGrown())) this.raised = { from, ...this.raised, to };
   }
 
   // The same test as in nn/training/verdict.py. Here the loss is of every row, and has no noise.
@@ -119,7 +117,7 @@ class Notes {
       fall = isBehind && gaps > 1 ? sizes.at(-1) / sizes[0] : 1;
     if (fall > tooMuch && fall < Infinity) {
       said.push(`<b>The gradient vanishes:</b> it shrinks about ${shown(fall ** (1 / gaps), 2)}× a layer.`);
-      if (setup.units.find(({ z }) => z !== null).kind === "sigmoid") said.push(sentences.sigmoidCure);
+      if (setup.units.find(({ z }) => z !== null).kind === "sigmoid") said.push(sentences.cure);
     }
     if (fall < 1 / tooMuch && fall > 0)
       said.push(`<b>The gradient explodes:</b> it grows about ${shown(fall ** (-1 / gaps), 2)}× a layer.`);
@@ -133,20 +131,15 @@ class Notes {
   }
 
   draw(sizes, example) {
-    const { playing, stoppedBy, trainer, setup } = this.page,
-      now = performance.now(),
-      verdict = this.verdict();
-    const weight = playing ? Math.min(1, (now - this.drawnAt) / Notes.SMOOTHING_MS) : 1;
-    this.level = (1 - weight) * (this.level ?? 0) + weight * Boolean(verdict);
-    this.drawnAt = now;
-    const isWarning = this.level > (this.isWarning ? 0.3 : 0.7);
-    const isDue = isWarning !== this.isWarning || !(now < this.writtenAt + Notes.HOLD_MS);
-    if (!playing || (isDue && isWarning === Boolean(verdict)))
-      Object.assign(this, { isWarning, headline: verdict, rest: this.facts(sizes, isWarning), writtenAt: now });
-
+    const { playing, stoppedBy, trainer, setup } = this.page;
+    if (!playing || performance.now() > this.heldUntil) {
+      this.headline = this.verdict();
+      this.rest = this.facts(sizes, Boolean(this.headline));
+      this.heldUntil = performance.now() + (this.headline ? Notes.HOLD_WARNING : Notes.HOLD);
+    }
     const stopped = stoppedBy && `<b>Stopped before step ${(trainer.steps + 1).toLocaleString("en")}:</b> ${stoppedBy}`;
     const parts = [stopped || this.headline, example || (stopped ? "" : this.rest)];
     write(byId("note"), parts.filter(Boolean).join(example ? "<br>" : " ") || hint(setup));
-    byId("note").className = stopped || this.isWarning ? "warning" : "";
+    byId("note").className = stopped || this.headline ? "warning" : "";
   }
 }
