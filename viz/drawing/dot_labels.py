@@ -26,9 +26,9 @@ def text(words: str, size: float = 13, colour: str = "", *tags: str, face: str =
     return f'<font point-size="{size:g}"{settings}>{markup}</font>'
 
 
-def in_place(words: str, size: float, colour: str = "", *tags: str) -> str:
+def in_place(words: str, size: float, colour: str = "") -> str:
     """Text that stays where Graphviz puts it, as in a grid, and is no line of its box."""
-    return text(words, size, colour, *tags, face=IN_PLACE)
+    return text(words, size, colour, face=IN_PLACE)
 
 
 def typeset(formula: Formula, size: float = 13, colour: str = "") -> str:

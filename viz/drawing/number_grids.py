@@ -53,7 +53,7 @@ def number_grid(
 ) -> dot.Table:
     def cell(x: float) -> str:
         colour = colours[sign_role(x)] if signed else ""
-        return dot.in_place(number(x, digits, signed), 11, colour, *"b" * signed)
+        return dot.in_place(number(x, digits, signed), 11, colour)
 
     rows = [list(map(cell, row)) for row in _as_rows(numbers).tolist()]
     blank = dot.in_place(BLANK, 11, colours["muted"])
