@@ -8,7 +8,6 @@ import itertools
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from .. import ops
@@ -201,17 +200,17 @@ def _tell_weights_from_inputs(firings: list[Firing]) -> None:
         for place, pair in enumerate(zip(firing.weights, firing.inputs, strict=True))
         if is_leaf(pair[1])
     ]
-    read_by: dict[Any, Any] = {}
+    read_by: dict[Value | float, Value | float] = {}
     for firing in reversed(firings if doubtful else ()):
         read_by.update(zip(firing.inputs, firing.weights, strict=True))
     uses = Counter(leaf for _, _, pair in doubtful for leaf in pair)
-    neurons: defaultdict[Any, set[Any]] = defaultdict(set)
+    neurons: defaultdict[Value | float, set[object]] = defaultdict(set)
     for firing, _, pair in doubtful:
         for leaf in pair:
             neurons[leaf].add(read_by.get(firing.output) if firing.bias is None else firing.bias)
 
-    def likeness_to_weight(leaf: Any) -> tuple[bool, float, int]:
-        called_w = bool(re.match("[wW](?![a-z])", str(leaf.label)))
+    def likeness_to_weight(leaf: Value | float) -> tuple[bool, float, int]:
+        called_w = bool(re.match("[wW](?![a-z])", str(getattr(leaf, "label", ""))))
         return called_w, uses[leaf] / len(neurons[leaf]), -len(neurons[leaf])
 
     likeness = {leaf: likeness_to_weight(leaf) for leaf in uses}

@@ -1,7 +1,6 @@
 """A node in one line of words, for messages."""
 
 from collections.abc import Callable
-from typing import Any
 
 from ..ops.errors import call_in_words
 from ..value import Value
@@ -10,7 +9,7 @@ from .view import record_of
 
 def describe(
     node: Value,
-    name_of: Callable[[Value], Any] = lambda node: node.label,
+    name_of: Callable[[Value], object] = lambda node: node.label,
     figure: Callable[[float], str] = "{:.4g}".format,
 ) -> str:
     """The op that made a node, with the numbers that it was given. A leaf is only its name.

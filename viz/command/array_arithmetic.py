@@ -1,12 +1,12 @@
 """What a formula does with vectors and matrices. It follows NumPy, which it loads only for them."""
 
 import itertools
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeAlias, TypeGuard
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard, cast
 
 from chalkgrad.engine import Op, Value
 from chalkgrad.engine.ops.catalogue import OPS
-from chalkgrad.engine.ops.entrywise import entrywise
+from chalkgrad.engine.ops.entrywise import entries, entrywise
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,7 +30,7 @@ def label(x: Quantity, name: str) -> None:
     """Name the nodes that have no name yet. An array's are z[0], z[1], or W[1, 0]."""
     if is_array(x):
         places = itertools.product(*map(range, x.shape))
-        for place, node in zip(places, x.flat, strict=True):
+        for place, node in zip(places, x.ravel().tolist(), strict=True):
             label(node, name and f"{name}{list(place)}")
     elif isinstance(x, Value) and not x.label:
         x.label = name
@@ -46,10 +46,14 @@ def stacked(*rows: Quantity) -> Entries:
 
 def applied(op: Op, *inputs: Quantity) -> Quantity:
     """Entry by entry, except that an op on a list, such as sum, takes a lone array as that list."""
-    if not any(map(is_array, inputs)):
-        return op(*inputs)
-    if op.arity is None and len(inputs) == 1 and is_array(inputs[0]):
-        return op(*inputs[0].flat)
+    if op.arity is None and len(inputs) == 1:
+        inputs = tuple(entries(inputs))
+    if any(map(is_array, inputs)):
+        _check_shapes(op, inputs)
+    return cast(Quantity, entrywise(op, inputs))
+
+
+def _check_shapes(op: Op, inputs: Sequence[Quantity]) -> None:
     import numpy as np
 
     try:
@@ -60,7 +64,6 @@ def applied(op: Op, *inputs: Quantity) -> Quantity:
         raise ValueError(
             f"{op.name} cannot pair the entries of {shapes}: match them{hint}"
         ) from None
-    return entrywise(op, inputs)
 
 
 def dotted(left: Quantity, right: Quantity) -> Quantity:
@@ -83,7 +86,7 @@ def matrix_product(left: Quantity, right: Quantity) -> Quantity:
             f"@ cannot multiply {shape_words(left)} by {shape_words(right)}: the inner sizes "
             "differ, so transpose one with .T, or swap them"
         )
-    return left @ right
+    return cast(Quantity, left @ right)
 
 
 def transposed(x: Quantity) -> Quantity:
@@ -93,7 +96,7 @@ def transposed(x: Quantity) -> Quantity:
 def entry(place: tuple[int, ...], x: Quantity) -> Quantity:
     if not is_array(x) or len(place) > x.ndim or any(map(int.__ge__, place, x.shape)):
         raise ValueError(f"{shape_words(x)} has no entry {list(place)}: entries count from 0")
-    return x[place]
+    return cast(Quantity, x[place])
 
 
 def of_lists(function: Callable[..., object], form: str, *inputs: Quantity) -> Quantity:

@@ -24,7 +24,7 @@ from .pasted import plain
 if TYPE_CHECKING:
     from chalkgrad.engine.check.point.report import Report
 
-    from ..explanation.explain import Explanation
+    from ..explanation.explain import ArrayExplanation, Explanation
     from ..stepper.step_through import Stepper
 
 _EXAMPLES = """examples:
@@ -162,7 +162,9 @@ def _checked(formula: Script, leaves: Mapping[str, Quantity]) -> "Report":
     return gradcheck(lambda: _result(formula, leaves)[0], wrt=list(entries(leaves.values())))
 
 
-def _explain(root: Value, name: str, known: Mapping[str, Quantity]) -> "Explanation":
+def _explain(
+    root: Value, name: str, known: Mapping[str, Quantity]
+) -> "Explanation | ArrayExplanation":
     from ..explanation.explain import explain
 
     choices = [
@@ -217,7 +219,7 @@ def _for_json(x: object) -> object:
 def _as_json(
     root: Value,
     leaves: Mapping[str, Quantity],
-    explanations: Mapping[str, "Explanation"],
+    explanations: Mapping[str, "Explanation | ArrayExplanation"],
     report: "Report | None",
 ) -> str:
     gradients = {
@@ -231,8 +233,10 @@ def _as_json(
     return json.dumps(result, allow_nan=False)
 
 
-def _paths_for_json(why: "Explanation") -> dict[str, object]:
-    if is_array(why.total):
+def _paths_for_json(why: "Explanation | ArrayExplanation") -> dict[str, object]:
+    from ..explanation.explain import Explanation
+
+    if not isinstance(why, Explanation):  # an array's gradient is no list of paths
         return {"total": _for_json(why.total)}
     paths = [{"factors": _for_json(x.factors), "value": _for_json(x.value)} for x in why.paths]
     return {

@@ -128,7 +128,7 @@ class Picture:
             "color": self.colours["line" if sign == "muted" else sign],
             "fillcolor": self.colours.get(f"{sign}-tint", self.colours["card"]),
         }
-        if box in self.marked or box is self.diagram.box_of.get(self.diagram.focus):
+        if box in self.marked or any(node is self.diagram.focus for node in box.members):
             look.update(color=self.colours["mark"], penwidth="1.4" if box.is_pile else "2.2")
         elif self.marked and self.fade:
             look.update(color=self.colours["faint"], fillcolor=self.colours["paper"])

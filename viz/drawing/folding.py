@@ -59,7 +59,9 @@ class ShownGraph(NumberedGraph):
 
     def numbers(self, nodes: Iterable[Value | float]) -> list[int]:
         """Those of these that are shown."""
-        return [self.number[node] for node in nodes if node in self.number]
+        return [
+            self.number[node] for node in nodes if isinstance(node, Value) and node in self.number
+        ]
 
     def only_user(self, node: int) -> int | None:
         return self.users[node][0] if len(self.users[node]) == 1 else None

@@ -7,7 +7,7 @@ import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.graph.traces import origins_of
@@ -16,8 +16,9 @@ from .folding import Keys, ShownGraph
 
 Statement = tuple[str, int, str]
 Calls = tuple[Statement, ...]  # a statement, after those of the calls that led to it
+_Step = TypeVar("_Step")
 
-MOST_BOXES = 40
+_MOST_BOXES = 40
 _MOST_LINES = 26  # which leaves room for the boxes of weights
 _FEW_LINES = 3
 _LARGE_SHARE = 1 / 4
@@ -47,7 +48,7 @@ def by_line(graph: ShownGraph) -> Keys:
     if len(untraced) > _FEW_NODES:
         later = graph.downstream(keys)
         keys |= {node: ("untraced", node in later) for node in untraced}
-    room = MOST_BOXES - len(set(keys.values())) - len(untraced) * (len(untraced) <= _FEW_NODES)
+    room = _MOST_BOXES - len(set(keys.values())) - len(untraced) * (len(untraced) <= _FEW_NODES)
     return keys | leaves_by_holder(graph, keys, room)
 
 
@@ -120,7 +121,7 @@ def variables_holding(homes: Collection[str]) -> str:
     return listed if len(listed) < 30 or not names[1:] else f"{names[0]} and {len(names) - 1} more"
 
 
-def _common_start(paths: Iterable[Sequence[Any]]) -> list[Any]:
+def _common_start(paths: Iterable[Sequence[_Step]]) -> list[_Step]:
     places = itertools.takewhile(lambda steps: len(set(steps)) == 1, zip(*paths, strict=False))
     return [steps[0] for steps in places]
 

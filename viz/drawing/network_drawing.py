@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from chalkgrad.engine import Value, grad, total
 from chalkgrad.engine.graph.names import counted, shorten
 from chalkgrad.engine.graph.view import has_gradient
+from chalkgrad.engine.ops.entrywise import entries
 from chalkgrad.nn import MLP, half_squared_error
 from chalkgrad.nn.activations import name_of
 from chalkgrad.nn.notation import ForwardPass
@@ -28,7 +29,8 @@ _OWN_DELTA = "δ = ∂C/∂z"
 _LABEL_HEIGHT = 17  # points, like every length here
 
 
-Numbers = float | Iterable[Value | float]
+Numbers = Iterable[Value | float]
+Loss = Callable[..., Value]  # of the outputs and the targets
 
 
 class Unit(NamedTuple):
@@ -40,9 +42,9 @@ class Unit(NamedTuple):
 def draw_network(
     net: MLP,
     x: ForwardPass | Numbers | None = None,
-    y: Numbers | None = None,
+    y: Numbers | float | None = None,
     *,
-    loss: Callable[[Any, Any], Any] = half_squared_error,
+    loss: Loss = half_squared_error,
     highlight: Value | Iterable[Value] | None = None,
     max_units: int = 8,
     theme: str | None = None,
@@ -81,17 +83,18 @@ def draw_network(
 
 
 def _unit_facts(
-    net: MLP, x: ForwardPass | Numbers, y: Numbers | None, loss: Callable[[Any, Any], Any]
+    net: MLP, x: ForwardPass | Numbers, y: Numbers | float | None, loss: Loss
 ) -> tuple[dict[int, dict[str, float]], str]:
     """Each unit's numbers by their letters, and what δ means."""
     run = x if isinstance(x, ForwardPass) else net.forward(x)
     inputs = net.sizes[0]
     neurons = range(inputs + 1, sum(net.sizes) + 1)
     sums = [run.z(j) for j in neurons]
+    targets = [] if y is None else list(entries([y]))
     if y is not None:
         name = shorten(getattr(loss, "__name__", "loss").strip("<>"))
         deltas, meaning = grad(loss(run.outputs, y), sums), f"δ = ∂C/∂z, C = {name}(a, y)"
-        if np.size(y) != len(run.outputs):  # a class, which belongs to no one unit
+        if len(targets) != len(run.outputs):  # a class, which belongs to no one unit
             meaning += f", y = {shorten(y)}"
     elif any(map(has_gradient, sums)):
         deltas, meaning = [z.grad for z in sums], _OWN_DELTA
@@ -101,8 +104,8 @@ def _unit_facts(
     facts = {j: {"x": run.a(j).data} for j in range(1, inputs + 1)}
     for j, z, delta in zip(neurons, sums, deltas, strict=True):
         facts[j] = {"z": z.data, "a": run.a(j).data, "δ": delta}
-    if y is not None and np.size(y) == len(run.outputs):
-        for j, target in zip(neurons[-np.size(y) :], np.ravel(y), strict=True):
+    if len(targets) == len(run.outputs):
+        for j, target in zip(neurons[-len(targets) :], targets, strict=True):
             facts[j]["y"] = _data(target)
     return facts, meaning
 
