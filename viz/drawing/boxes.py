@@ -1,6 +1,7 @@
 """A graph as it is shown: boxes, what each one says, and the links between them."""
 
 import heapq
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -118,8 +119,10 @@ class Diagram:
 
     @cached_property
     def largest_array(self) -> int:
-        """How many entries it has."""
-        return max(box.array.values.size for box in (*self.data_boxes, *self.boxes) if box.array)
+        """In entries. A matrix that is too wide to write out counts as too large."""
+        shapes = [box.array.shape for box in (*self.data_boxes, *self.boxes) if box.array]
+        is_wide = any(shape[1:] and shape[-1] > folding.MOST_COLUMNS for shape in shapes)
+        return max(*map(math.prod, shapes), is_wide * (folding.MOST_NUMBERS + 1))
 
     def require(self, node: object, role: str) -> None:
         if not isinstance(node, Value):

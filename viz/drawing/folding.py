@@ -26,6 +26,7 @@ MOST_BOXES = 2_000
 MOST_LINKS = 6_000
 MOST_OPERANDS = 25  # that a box lists
 MOST_NUMBERS = 64  # in an array that is written out
+MOST_COLUMNS = 8
 _LONG_SUM = 3  # additions
 _RUNS = 5  # into which a graph with no pattern is cut
 _FEW_STEPS = 10  # of a recurrent net, each with boxes of its own

@@ -1,7 +1,7 @@
 """A problem sheet holds all that is needed to solve it, or is refused."""
 
 from .boxes import Diagram
-from .folding import MOST_NUMBERS, MOST_OPERANDS
+from .folding import MOST_COLUMNS, MOST_NUMBERS, MOST_OPERANDS
 
 _MOST_UNFOLDED = 300  # nodes, unless level="op" asks for more
 
@@ -19,8 +19,8 @@ def _lack(diagram: Diagram) -> str:
     if diagram.arrays:
         if diagram.largest_array > MOST_NUMBERS:
             return (
-                f"an array has {diagram.largest_array:,} entries, and a box writes out "
-                f"{MOST_NUMBERS}: make it smaller"
+                f"a box writes out at most {MOST_NUMBERS} entries in {MOST_COLUMNS} columns, "
+                "and an array has more: make it smaller"
             )
         for array in diagram.arrays.arrays:
             made = diagram.arrays.forward(array)

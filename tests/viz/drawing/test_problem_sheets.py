@@ -122,7 +122,8 @@ def test_a_problem_is_unfolded_where_folding_would_hide_its_numbers():
     ("make", "level", "words"),
     [
         (pendulum, None, "only their range"),
-        (lambda: array_programs.batch(rows=20), None, "an array has 80 entries"),
+        (lambda: array_programs.batch(rows=20), None, "at most 64 entries"),
+        (lambda: (Value.array(np.ones((2, 9)), "W") ** 2).sum(), "array", "in 8 columns"),
         (lecture_loss, "layer", "only their range"),
         (lambda: total([*range(40), Value(1)]), "op", "41 inputs"),
     ],
