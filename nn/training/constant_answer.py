@@ -53,7 +53,7 @@ def constant_loss(
 
     def search() -> float | None:
         rows, counts = targets = Y.distinct(among)
-        if len(rows) > (most := min(max(calls // _MOST_TRIES, 4), 100)):
+        if len(rows) > (most := min(max(calls // 5, 4), 12 + calls // 24, 100)):
             rows, counts = targets = Y.distinct(Y.spread(among, most))
         starts = [np.array([node.data for node in free]), np.zeros(len(free))]
         if not Y.ragged and Y.width == len(free):
@@ -61,8 +61,8 @@ def constant_loss(
         start = min(starts, key=lambda answer: loss_at(answer, targets)[0])
         if np.array_equal(*(loss_at(start, (rows[[k]], counts[[k]]), True) for k in (0, -1))):
             return None
-        tries = min(max(calls // len(rows), 2), _MOST_TRIES)
-        found = _descend(lambda answer: loss_at(answer, targets, True), start, tries)
+        tries = min(calls // len(rows), _MOST_TRIES)
+        found = _descend(lambda x: loss_at(x, targets, True), start, tries) if tries > 3 else start
         # What is best for a few targets may be no better than the start for all of them.
         answers = [start] if found is start else [start, found]
         best = min(loss_at(answer, Y.distinct(scored))[0] for answer in answers)

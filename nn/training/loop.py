@@ -21,7 +21,7 @@ from .examples import Floats
 from .history import History, RunFinding
 from .native_steps import NativeSteps, choose_steps
 from .post_mortem import findings_of, scale_findings
-from .verdict import FEWEST_STEPS, Scores
+from .verdict import FEWEST_STEPS, Scores, can_go_unscored
 
 T = TypeVar("T")
 Callback = Callable[[History], object]
@@ -121,9 +121,11 @@ class Loop:
         eager, schedule, history = self._eager, self._schedule, self._history
         stretches, checkpoints = self._stretches(), self._optimizer.checkpoints
         natively = self._stepper.mean_loss if history.path == "native" else None
+        seen = history.steps * schedule.largest_batch
+        if can_go_unscored(stretches, eager.edges, seen, history.path == "native"):
+            return
 
         def score() -> Scores:
-            seen = history.steps * schedule.largest_batch
             return Scores(eager, seen, stretches[-1].mean(), natively)
 
         try:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NoReturn
 
 from chalkgrad.engine import Value, sigmoid
-from chalkgrad.engine.graph import holders
+from chalkgrad.engine.graph.held_arrays import arrays_in
 from chalkgrad.engine.graph.view import GraphView, inputs_of, is_detached, nodes_under, op_of
 from chalkgrad.engine.graph.wording import describe
 from chalkgrad.engine.ops.list_ops import BINARY_CROSS_ENTROPY, CROSS_ENTROPY
@@ -88,8 +88,8 @@ _SQUASHES = {BINARY_CROSS_ENTROPY: "sigmoid", sigmoid: "sigmoid", CROSS_ENTROPY:
 
 def _paths_in(model: object) -> dict[Value, str]:
     """Each Value that the model holds, however deeply, with a name such as "Net.head.w"."""
-    found = holders.values_in(type(model).__name__, model, most=_MOST_SEARCHED)
-    return {value: path for value, path, _ in reversed(list(found))}
+    arrays = list(arrays_in([(type(model).__name__, model)], most=_MOST_SEARCHED))
+    return {node: each.entry_name(at) for each in reversed(arrays) for at, node in each.nodes()}
 
 
 def _some_of(names: list[str]) -> str:

@@ -126,6 +126,7 @@ class NativeSteps:
         self._history.path, self._history.reason = "eager", choice.reason
         if choice.recording and eager.reaches_a_weight:
             self._history.path = "native"
+            eager.edges = sum(map(len, choice.recording.graph.operands))
         elif choice.first:
             eager.ahead = choice.first[0]
         return choice.advice

@@ -27,9 +27,17 @@ STALLED = (
 GROWN = "The loss has grown from {best}, at its best, to {loss}."
 
 # Work is counted in units of about 0.2 µs of eager training.
-_PER_EXAMPLE, _PER_EDGE, _PER_EDGE_OF_LOSS = 30, 2, 12
+_PER_EXAMPLE, _PER_EDGE, _PER_EDGE_OF_LOSS = 30, 2, 6
 _ALWAYS_AFFORDABLE, _SHARE_OF_RUN = 8000, 0.01  # for each part of the judging
 _NATIVE_SPEED, _FORWARD_SPEED = 1000, 3  # beside an eager step's
+
+
+def can_go_unscored(stretches: Floats, edges: int, seen: int, is_native: bool) -> bool:
+    """Whether one more example would add a twentieth to a run that is plainly learning."""
+    is_brief = seen < 20 * (_NATIVE_SPEED if is_native else 1)
+    means = stretches.mean(axis=1)
+    is_learning = 0 < means[-1] < min(0.85 * means[0], 1.1 * means.min())
+    return bool(is_brief and _PER_EDGE * edges > 3 * _ALWAYS_AFFORDABLE and is_learning)
 
 
 class Scores:
@@ -50,7 +58,7 @@ class Scores:
         self.passes = [problem.forward(0)] if natively else list(eager.kept.values())
         of_loss = nodes_under([self.passes[0].cost], set(self.passes[0].values))
         per_loss = _PER_EXAMPLE + _PER_EDGE_OF_LOSS * edges_of(of_loss)
-        per_example = per_loss + _PER_EDGE * (eager.edges or 2 * len(problem.parameters))
+        per_example = per_loss + _PER_EDGE * eager.edges
         speed = _NATIVE_SPEED if natively else 1
         work = max(_ALWAYS_AFFORDABLE, _SHARE_OF_RUN * seen * per_example / speed)
         self.affordable = int(work / per_example)  # eager examples

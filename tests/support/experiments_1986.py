@@ -1,6 +1,7 @@
 """Two experiments of Rumelhart, Hinton and Williams (1986), for the tests and the benchmark."""
 
 import random
+import warnings
 
 import numpy as np
 
@@ -50,6 +51,7 @@ def learn_families(seed):
     options = {"loss": error_beyond_margin, "reduction": "sum", "progress": False}
     for sweeps, lr, momentum in [(20, 0.05, 0.5), (1480, 0.1, 0.9)]:  # ten times the paper's rates
         optimizer.lr, optimizer.momentum = lr, momentum
-        fit(net, X[trained], Y[trained], optimizer=optimizer, epochs=sweeps, **options)
+        with warnings.catch_warnings(action="ignore"):  # the first 20 sweeps learn only the means
+            fit(net, X[trained], Y[trained], optimizer=optimizer, epochs=sweeps, **options)
     right = ((net.predict(X) > 0.5) == Y).all(axis=1)
     return int(right[trained].sum()), int(right[held_out].sum())

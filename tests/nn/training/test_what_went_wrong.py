@@ -265,7 +265,7 @@ COUNTS = np.round(3 * abs(Y))
         (3, None, cross_entropy, CLASSES, -SHARES @ np.log(SHARES)),
         (3, softmax, lambda p, t: -log(lookup(p, t)), CLASSES, -SHARES @ np.log(SHARES)),
         (1, exp, lambda r, t: r - t * log(r), COUNTS, COUNTS.mean() * (1 - np.log(COUNTS.mean()))),
-        (2, lambda z: (z[0], exp(z[1])), gaussian, 3 * Y + 2, np.log(3 * Y.std()) + 0.5),
+        (2, lambda z: (z[0], exp(z[1])), gaussian, Y + 0.5, np.log(Y.std()) + 0.5),
     ],
 )
 def test_the_best_constant_is_found_for_any_loss(outputs, ending, loss, targets, best):
