@@ -34,6 +34,10 @@ net = MLP(2, [4, 1], activation="tanh", seed=0)
 PAGES = {"stepper": "step_through(y, quiz=True)", "playground": "playground(net, *datasets.xor())"}
 FRAMES = ".chalkgrad-page iframe"
 SHOWN_BAR = "return document.querySelector('marimo-progress')?.dataset.subtitle ?? ''"
+# VS Code keeps its outputs in no order, and each Markdown cell in a shadow root.
+NAMED = """const [words, selector] = arguments;
+return [...document.querySelectorAll(selector)].find((each) =>
+  (each.shadowRoot?.textContent ?? each.title).includes(words))"""
 each_browser = pytest.mark.parametrize("reader", ["chromium", "firefox", "webkit"], indirect=True)
 in_chromium = pytest.mark.parametrize("reader", ["chromium"], indirect=True)
 
@@ -140,8 +144,8 @@ USES = {"stepper": use_stepper, "playground": use_playground}
 def notebook(tmp_path_factory):
     """Stored, with a slide for each page and prose all round."""
     cells = [new_markdown_cell("# Before\n\n$e^{i\\pi}$"), new_code_cell(SET_UP.strip())]
-    for source in PAGES.values():
-        cells += [new_code_cell(source), new_markdown_cell("## After")]
+    for page, source in PAGES.items():
+        cells += [new_code_cell(source), new_markdown_cell(f"## After the {page}")]
     for cell in cells[2:]:
         cell.metadata.slideshow = {"slide_type": "slide"}
     made = new_notebook(cells=cells)
@@ -258,12 +262,12 @@ def test_vs_code(reader, notebook, tmp_path):
                 with reader.inside(reader.find("#active-frame")):
                     yield
 
-        def scroll_to(selector, number):
+        def scroll_to(words, selector):
             """By the wheel, as VS Code has its own scrolling. True once it is whole and in view."""
             outer_top, outer_bottom = reader.edges(reader.find("iframe.webview"))
             with in_outputs():
-                found = reader.all(selector)[number:]
-                edges = [outer_top + y for y in reader.edges(found[0])] if found else [1e4, 1e4]
+                found = reader.js(NAMED, words, selector)
+                edges = [outer_top + y for y in reader.edges(found)] if found else [1e4, 1e4]
             if top <= edges[0] < edges[1] <= min(bottom, outer_bottom):
                 return True
             margin = ScrollOrigin.from_element(editor, 15 - editor.size["width"] // 2, 0)
@@ -271,12 +275,10 @@ def test_vs_code(reader, notebook, tmp_path):
             ActionChains(reader.driver).scroll_from_origin(margin, 0, turn).perform()
             return False
 
-        for number, page in enumerate(PAGES):
-            reader.until(partial(scroll_to, FRAMES, number))
-            with in_outputs(), reader.inside(reader.find(FRAMES, number)):
+        for page, title in zip(PAGES, ["Step through", "Watch the network"], strict=True):
+            reader.until(partial(scroll_to, title, FRAMES))
+            with in_outputs(), reader.inside(reader.js(NAMED, title, FRAMES)):
                 USES[page](reader)
-            reader.until(partial(scroll_to, FRAMES, number))
+            reader.until(partial(scroll_to, title, FRAMES))
             reader.photograph(f"vs-code-{page}")
-            with in_outputs():
-                reader.sees(FRAMES, ".preview")  # an output, and a Markdown cell
-            reader.until(partial(scroll_to, ".preview", number + 1))
+            reader.until(partial(scroll_to, f"After the {page}", ".preview"))
