@@ -191,8 +191,10 @@ def test_a_reveal_deck_on_first_arrival(reader, exported):
     reader.find(".reveal.ready")
     if reader.name != "webkit":  # the other drivers' clicks miss in a frame that a slide has scaled
         reader.click = lambda selector: reader.find(selector).send_keys(Keys.SPACE)
-    for page in PAGES:
+    for number, page in zip((1, 3), PAGES, strict=True):
         reader.press(Keys.RIGHT)
+        # WebKit's driver loses its way if the address changes while it is in a frame.
+        reader.until(lambda: reader.driver.current_url.endswith(f"#/{number}"))  # noqa: B023
         with reader.inside(reader.find(frame := f"section.present section.present {FRAMES}")):
             USES[page](reader)
         reader.sees(frame)

@@ -233,6 +233,7 @@ assert {row.name[8:10] for row in rows if row.verdict != "right"} == {"W1", "b1"
 rows = gradcheck(linear, W, b, x, vjp=linear_backward).rows
 assert {row.name[0] for row in rows if row.verdict != "right"} == {"x"}
 assert gradcheck(loss, start, grad=mended_gradient)
+assert np.allclose(dW2, rules.gradients["W2"]) and not np.allclose(dh, rules.gradients["h"])
 assert gradcheck(linear, np.eye(3), b, x, vjp=linear_backward)
 """,
     "11": """
