@@ -12,6 +12,7 @@ from pathlib import Path
 import nbformat
 import pytest
 import real_hosts
+from browser import jupyter_lab
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from selenium.common import StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
@@ -218,6 +219,22 @@ def test_the_exported_course_links_up(reader, exported):
         assert reader.all("[data-mjx-error]") == []
         prose = reader.all(".jp-RenderedMarkdown")
         assert not any("$" in each.get_property("textContent") for each in prose)
+
+
+@in_chromium
+def test_jupyter_lab(reader, tmp_path):
+    with jupyter_lab(tmp_path, [SET_UP, *PAGES.values(), "'The ' + 'end'"]) as lab:
+        reader.driver.get(f"{lab['url']}lab/tree/trusted.ipynb?token={lab['token']}")
+        for number, page in enumerate(PAGES):
+            frame = reader.find(FRAMES, number)
+            reader.js("arguments[0].scrollIntoView({block: 'center'})", frame)
+            with reader.inside(frame):
+                USES[page](reader)
+            top, bottom = reader.edges(frame)
+            view_top, view_bottom = reader.edges(reader.find(".jp-WindowedPanel-outer"))
+            assert bottom - top <= view_bottom - view_top
+            reader.photograph(f"jupyterlab-{page}")
+        reader.reads(".jp-Notebook", "The end")
 
 
 @in_chromium

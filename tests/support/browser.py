@@ -64,6 +64,10 @@ def is_dark(element):
 def jupyter_lab(home, cells, *arguments):
     """A JupyterLab of our own on loopback, with one notebook saved twice: signed, and not."""
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+    # With no question about news, which would cover a corner of the notebook.
+    settings = home / "JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     env = {**os.environ, **{name: str(home / name) for name in folders}}
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
