@@ -19,6 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from chalkgrad.engine import Value
+from chalkgrad.engine.plumbing.users_code import is_users
 from chalkgrad.engine.stand_ins.reals import as_float
 
 Judge = Callable[..., str | None]
@@ -70,7 +71,7 @@ def _verdict(judge: Judge, run: Judge, answer_names: Iterable[str]) -> str:
     try:
         verdict = f"Right! {run() or ''}".strip()
     except NotTried:
-        verdict = _why_none(map(judge.__globals__.get, answer_names), judge)
+        verdict = _why_none([judge.__globals__.get(name, 0) for name in answer_names])
     except NotQuite as reason:
         verdict = f"Not quite. {reason}"
     except Exception as error:
@@ -80,14 +81,12 @@ def _verdict(judge: Judge, run: Judge, answer_names: Iterable[str]) -> str:
     return verdict if all(right for right, _ in cases) else f"Not quite. {_hint(cases)}"
 
 
-def _why_none(answers: Iterable[object], judge: Judge) -> str:
-    sources = {}
-    for answer in answers:
-        if isinstance(answer, FunctionType) and answer.__globals__ is judge.__globals__:
-            with contextlib.suppress(OSError):
-                sources[answer.__name__] = inspect.getsource(answer)
-    if sources and not any("return None" in source for source in sources.values()):
-        return f"Not quite. {' or '.join(sources)} gave back None. Is a `return` missing?"
+def _why_none(answers: list[object]) -> str:
+    functions = [x for x in answers if isinstance(x, FunctionType) and is_users(x.__globals__)]
+    with contextlib.suppress(OSError):  # there may be no source to read
+        untouched = any("return None" in inspect.getsource(f) for f in functions)
+        if functions and not untouched and not any(answer is None for answer in answers):
+            return "Not quite. Your function gave back None. Is a `return` missing?"
     return "Not tried yet. Put your answer in place of None, then run both cells."
 
 

@@ -7,12 +7,11 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from types import ModuleType, SimpleNamespace
+from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 _LONG = 1.0  # seconds
-Draw = Callable[[str], object]  # shows one frame in place of the one before
 
 
 def tell(line: str) -> None:
@@ -62,28 +61,20 @@ def open_bar(**options: Any) -> Iterator[Any]:
             yield bar
 
 
-def _display() -> AbstractContextManager[Draw | None]:
-    """None for a terminal, which tqdm draws on by itself."""
+@contextmanager
+def _display() -> Iterator[Callable[[str], object] | None]:
+    """What shows a frame in place of the one before. A terminal needs nothing but tqdm."""
     if (marimo := sys.modules.get("marimo")) and marimo.running_in_notebook():
-        return _in_marimo(marimo)
-    if (ipython := sys.modules.get("IPython")) and hasattr(ipython.get_ipython(), "kernel"):
+        with marimo.status.spinner() as spinner:
+            yield lambda frame: spinner.update(subtitle=frame)
+    elif (ipython := sys.modules.get("IPython")) and hasattr(ipython.get_ipython(), "kernel"):
         output = ipython.display.DisplayHandle()
         calls = iter([output.display])  # the first frame makes the output, and the rest update it
-        return nullcontext(
-            lambda frame: next(calls, output.update)({"text/plain": frame}, raw=True)
-        )
-    return nullcontext() if sys.stderr.isatty() else _last_frame_only()
-
-
-@contextmanager
-def _in_marimo(marimo: ModuleType) -> Iterator[Draw]:
-    with marimo.status.spinner() as spinner:
-        yield lambda frame: spinner.update(subtitle=frame)
-
-
-@contextmanager
-def _last_frame_only() -> Iterator[Draw]:
-    frames = deque([""], maxlen=1)
-    yield frames.append
-    if frames[-1]:
-        print(frames[-1], file=sys.stderr)
+        yield lambda frame: next(calls, output.update)({"text/plain": frame}, raw=True)
+    elif sys.stderr.isatty():
+        yield None
+    else:
+        latest = deque([""], maxlen=1)
+        yield latest.append
+        if latest[0]:
+            print(latest[0], file=sys.stderr)

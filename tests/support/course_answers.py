@@ -173,7 +173,7 @@ ANSWERS = {
             ("** 2)", "** 2).T", hint("ValueError")),
         ],
         [
-            ("0.02", "0.01", hint(r"lacks a term 0.01 \*")),
+            ("0.02", "0.01", hint(r"by -0.01 \*")),
             ('("W1", "W2")', "params", hint("b1")),
             ("mended_gradient(", "gradient(", hint("W1")),
         ],

@@ -82,8 +82,8 @@ def exercise_1(count):
         ("def count(s): return 7", "Not quite. Go through"),  # and in the first alone
         ("def count(s): return None", "Not tried yet"),
         ("def counts(s): return 1", "Not tried yet. Run the cell that defines count,"),
-        ("def count(s): prod(s[2:])", "Not quite. count gave back None"),
-        ("def count(s):\n  if len(s) == 4: return 10", "Not quite. count gave back None"),
+        ("def count(s): prod(s[2:])", "Not quite. Your function gave back None"),
+        ("def count(s):\n  if len(s) == 4: return 10", "Not quite. Your function gave back None"),
         (
             "def count(s): return paths(0)",
             r".*TypeError.*\n    def count\(s\): return paths\(0\)\n$",
@@ -104,6 +104,20 @@ def test_an_error_beneath_a_library_is_shown_at_the_students_line(capsys):
 
     check(lambda: np.apply_along_axis(lambda row: answer(row), 0, np.eye(2)))
     assert capsys.readouterr().out.endswith("    return np.ones(3) @ row\n")
+
+
+def doubled(x):
+    2 * x
+
+
+unanswered = None
+
+
+def test_a_plain_check_tells_a_missing_return_from_a_missing_answer(capsys):
+    check(lambda: expect(doubled(3), 6))
+    assert "`return` missing" in capsys.readouterr().out
+    check(lambda: expect(unanswered, doubled(3) or 6))
+    assert capsys.readouterr().out.startswith("Not tried yet")
 
 
 def test_outside_a_check_a_wrong_answer_raises():
