@@ -56,9 +56,13 @@ class Passes:
         return cls(diagram, graph, values | changed_leaves(graph.nodes), slopes, findings, digits)
 
     @cached_property
+    def totals(self) -> list[float | None]:
+        """Each node's gradient by its number, or None where no open path reaches it."""
+        return self.graph.walk_back(self.slopes.__getitem__)
+
+    @cached_property
     def gradients(self) -> dict[Value, float]:
-        totals = self.graph.walk_back(self.slopes.__getitem__)
-        return {node: total or 0.0 for node, total in zip(self.graph.nodes, totals, strict=True)}
+        return {x: total or 0.0 for x, total in zip(self.graph.nodes, self.totals, strict=True)}
 
     @cached_property
     def learners_gradients(self) -> dict[Value, float]:

@@ -4,6 +4,7 @@ The page works out the steps from these, so that it can do so inside any box and
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -16,9 +17,11 @@ from chalkgrad.engine.graph.traces import source_of
 from chalkgrad.engine.graph.view import op_of, record_of
 from chalkgrad.engine.symbol import Label
 
+from ..arrays.matrix_rules import MatrixRules
 from ..drawing.box_titles import op_word
 from ..drawing.boxes import Box
 from ..maths.blank_formulas import BlankFormulas, kinds_of
+from .array_data import ArrayData, Json
 from .moves import Move, Passes
 
 MOST_HELD = 200_000  # nodes and edges together. A page of a larger graph holds a tenth of that.
@@ -41,10 +44,10 @@ class PageData:
         self.number = {node: place for place, node in enumerate(self.nodes)}
         self.number |= {x: self.number[y] for x, y in same_as.items() if y in self.number}
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> Json:
         return {
             **self._nodes(),
-            "top": [self._box(box, box in self._opened) for box in self.diagram.boxes],
+            **(self._arrays(rules) if (rules := self.diagram.arrays) else self._boxes()),
             **self._source(),
             "root": self.number[self.diagram.root],
             "hint": self.diagram.hint,
@@ -70,7 +73,7 @@ class PageData:
 
     # The nodes, a column at a time, which compresses best.
 
-    def _nodes(self) -> dict[str, Any]:
+    def _nodes(self) -> Json:
         records = list(map(record_of, self.nodes))
         kinds = kinds_of(records)
         examples = dict(zip(kinds, self.nodes, strict=True))
@@ -104,7 +107,7 @@ class PageData:
             "slope": slopes,
         }
 
-    def _kind(self, node: Value, kind: Hashable) -> dict[str, Any] | None:
+    def _kind(self, node: Value, kind: Hashable) -> Json | None:
         if (op := op_of(node)) is None:
             return None
         return self.formulas.of(node, kind) | {
@@ -117,7 +120,7 @@ class PageData:
     def _mark(self, source: Source | None) -> int:
         return self._marks.setdefault(source, len(self._marks)) if source and source.text else 0
 
-    def _source(self) -> dict[str, Any]:
+    def _source(self) -> Json:
         """The user's lines, and each mark as a line with the start and end of an expression."""
         files: dict[str, int] = {}  # told apart by number, as a path may be private
         lines: dict[tuple[Any, ...], int] = {}
@@ -130,7 +133,31 @@ class PageData:
 
     # The boxes.
 
-    def _box(self, box: Box, opens: bool = True) -> int | dict[str, Any]:
+    def _boxes(self) -> Json:
+        return {"top": [self._box(box, box in self._opened) for box in self.diagram.boxes]}
+
+    def _arrays(self, rules: MatrixRules) -> Json:
+        place_of = {self.graph.number[node]: place for node, place in self.number.items()}
+        described, held = ArrayData(rules, place_of), defaultdict(list)
+        for place, node in enumerate(self.nodes):
+            held[rules.array_of[self.graph.number[node]]].append(place)
+        top = [
+            {
+                "title": array.formula.text,
+                "notes": [],
+                "mark": self._mark(array.source),
+                "held": held[array],
+                "array": described.array(array),
+            }
+            for array in rules.arrays
+        ]
+        return {
+            "top": top,
+            "rules": list(map(described.rule, rules.steps)),
+            "grids": described.grids(),
+        }
+
+    def _box(self, box: Box, opens: bool = True) -> int | Json:
         if not box.folded:
             return self.number[box.members[0]]
         described = {"title": box.title, "notes": box.notes, "mark": self._mark(box.source)}
@@ -153,26 +180,33 @@ class PageData:
         """What opens, what a step shows, and what passes shares to the focus."""
         needed = {node for box in self._opened for node in box.members}
         needed.update(box.outputs[0] for box in self.diagram.boxes)
-        needed.update(move.step.node for move in self.passes.moves)
+        needed.update(move.step.node for move in self._moves())
         needed.update(finding.node for finding in self.passes.findings)
         if (focus := self.diagram.focus) is not None:
             users = self.graph.users[self.graph.number[focus]][: MOST_HELD // 100]
             needed.update(self.graph.nodes[user] for user in users)
         return needed
 
-    def _outline(self) -> dict[str, Any]:
+    def _outline(self) -> Json:
         """What the page would have worked out from the nodes that it lacks."""
-        elsewhere: dict[int, float] = {}
-        for step in self.passes.steps:
-            is_held = step.node in self._worked or step.node in self.diagram.names.same_as
-            if not is_held and step.input in self.number and step.reached:
-                place = self.number[step.input]
-                elsewhere[place] = elsewhere.get(place, 0.0) + step.share
+        elsewhere: defaultdict[int, float] = defaultdict(float)
+        nodes, totals = self.graph.nodes, self.passes.totals
+        for n in reversed(range(len(nodes))):
+            upstream = totals[n]
+            if (
+                upstream is None
+                or nodes[n] in self._worked
+                or nodes[n] in self.diagram.names.same_as
+            ):
+                continue
+            for source, slope in zip(self.graph.operands[n], self.passes.slopes[n], strict=True):
+                if source is not None and slope is not None and nodes[source] in self.number:
+                    elsewhere[self.number[nodes[source]]] += upstream * slope
         return {
             "size": self._size(self.graph.nodes),
             "limit": MOST_HELD,
             "elsewhere": [[node, _number(share)] for node, share in elsewhere.items()],
-            "moves": list(map(self._move, self.passes.moves)),
+            "moves": list(map(self._move, self._moves())),
             "boxes": [
                 {
                     "value": self.passes.value_of(box),
@@ -184,7 +218,11 @@ class PageData:
             ],
         }
 
-    def _move(self, move: Move) -> dict[str, Any]:
+    def _moves(self) -> list[Move]:
+        """Arrays have their matrix rules instead."""
+        return [] if self.diagram.arrays else self.passes.moves
+
+    def _move(self, move: Move) -> Json:
         return {
             "giver": move.giver.number,
             "taker": move.taker.number,

@@ -9,6 +9,7 @@ from ..drawing.boxes import Box
 from ..maths import typesetting as ts
 from ..maths.op_formulas import Formula, forward_formula
 from ..style import spread
+from . import array_writing
 from .moves import Move, Passes, box_words
 from .step_text import backward_numbers, value_digits
 
@@ -18,13 +19,20 @@ _BLANK = ts.sign("", r"\underline{\hspace{3em}}")
 
 
 def steps_as_latex(passes: Passes, blanks: bool) -> str:
-    """The forward pass and then the backward pass, as `tabular`s."""
-    boxes = sorted(passes.diagram.boxes, key=lambda box: not box.is_given)
-    forward = [_forward_cells(box, passes) for box in boxes]
-    backward = [_backward_cells(move, passes, blanks) for move in passes.moves]
+    """The forward pass and then the backward pass. A slide may break between any two pieces."""
+    diagram, digits = passes.diagram, passes.digits
+    if rules := diagram.arrays:
+        forward = map(_fitted, array_writing.forward_latex(rules.arrays, diagram, digits, blanks))
+        backward = map(_fitted, array_writing.backward_latex(rules.steps, digits, blanks))
+        # Matrices flow like words, as many to a line as fit.
+        flowing = r"{\raggedright\lineskip=1.5ex " + "\\quad\\allowbreak\n".join(forward) + r"\par}"
+        return "\n\n\\bigskip\n".join([flowing, *backward])
+    boxes = sorted(diagram.boxes, key=lambda box: not box.is_given)
+    values = [_forward_cells(box, passes) for box in boxes]
+    shares = [_backward_cells(move, passes, blanks) for move in passes.moves]
     headings = ["edge", "local derivative", "upstream", "local", "share", "total"]
-    tables = [*_tables("llr", ["name", "formula", "value"], forward)]
-    tables += _tables("llrrrr", headings, backward)
+    tables = [*_tables("llr", ["name", "formula", "value"], values)]
+    tables += _tables("llrrrr", headings, shares)
     return "\n\n\\medskip\n".join(map(_fitted, tables))
 
 

@@ -11,11 +11,15 @@ from chalkgrad.engine.graph.names import shorten
 from chalkgrad.engine.graph.traces import source_of
 from chalkgrad.engine.plumbing.progress import Progress
 
+from ..arrays.matrix_rules import Step
+from ..drawing import dot_labels as dot
+from ..drawing.number_grids import captioned_grid
 from ..drawing.boxes import Box
 from ..drawing.dot_picture import Picture
 from ..maths import typesetting as ts
 from ..maths.op_formulas import Formula
 from ..style import spread
+from .array_writing import board_of, forward_equation
 from .moves import Passes, box_words
 from .step_text import backward_numbers
 
@@ -33,7 +37,10 @@ def save_frames(
     """step-001.svg and so on. Every box keeps its place from one picture to the next."""
     if suffix not in (".svg", ".png", ".pdf"):
         raise ValueError(f'suffix is ".svg", ".png" or ".pdf", not {suffix!r}')
-    if (count := len(passes.diagram.boxes) + len(passes.moves)) > _MOST_FRAMES:
+    rules = passes.diagram.arrays
+    if (
+        count := len(passes.diagram.boxes) + len(rules.steps if rules else passes.moves)
+    ) > _MOST_FRAMES:
         raise ValueError(
             f"this would be about {count:,} pictures, and the limit is {_MOST_FRAMES:,}: "
             "fold the graph further with level=, or leave level out"
@@ -53,7 +60,8 @@ def save_frames(
 def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
     diagram, digits = passes.diagram, passes.digits
     room: dict[Box, int] = {}  # so that no running total outgrows its box
-    for move in passes.moves:
+    moves = [] if diagram.arrays else passes.moves
+    for move in moves:
         length = len(" … ".join(shown for shown, _ in move.gradient))
         room[move.taker] = max(room.get(move.taker, 4), length)
     computed = [box for box in diagram.boxes if not box.is_given]
@@ -66,7 +74,9 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
 
     yield show("The inputs hold their values.", blank=computed, gradients_shown={})
     for place, box in enumerate(computed, 1):
-        words = "Forward: ", box_words(box), f" comes to {passes.value_of(box)}"
+        words = ["Forward: ", box_words(box), f" comes to {passes.value_of(box)}"]
+        if box.array:
+            words[1:] = [forward_equation(box.array, diagram)]
         yield show(
             *words, source=box.source, blank=computed[place:], gradients_shown={}, marked={box}
         )
@@ -79,7 +89,23 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
         gradients_shown=so_far,
         marked={root},
     )
-    for move in passes.moves:
+    box_of = {box.array: box for box in diagram.boxes}
+    entries = {diagram.root: 1.0}  # of the arrays, as they stand
+    for step in diagram.arrays.steps if diagram.arrays else ():
+        result, source_box = box_of[step.result], box_of[step.source]
+        so_far = so_far | {source_box: spread(step.total.ravel().tolist(), True, digits)}
+        totals = zip(step.source.entries.flat, step.total.flat, strict=True)
+        entries = entries | {diagram.graph.nodes[n]: x for n, x in totals if n < len(diagram.graph)}
+        marked = {result, source_box, (source_box, result)}
+        yield show(
+            *(step.equation, f"   ({step.note})" * bool(step.note)),
+            source=result.source,
+            gradients_shown=so_far,
+            so_far=entries,
+            marked=marked,
+            board=_board(step, frame),
+        )
+    for move in moves:
         so_far = so_far | {move.taker: move.gradient}
         upstream, local, share, _ = backward_numbers(move, digits)
         giver, taker = passes.ends_of(move)
@@ -90,3 +116,12 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
         source = move.giver.source or source_of(move.step.node)
         news = giver, f" passes {what} back to ", taker, among
         yield show(*news, source=source, gradients_shown=so_far, marked=marked)
+
+
+def _board(step: Step, picture: Picture) -> dot.Table:
+    """The step's matrices side by side, with their names and shapes."""
+    cells: list[dot.Cell] = []
+    for sign, (formula, numbers, _) in board_of(step):
+        grid = captioned_grid(numbers, numbers, picture.colours, picture.digits, False, numbers.size)
+        cells += [dot.typeset(sign, 14), dot.table([[dot.typeset(formula)], [grid]], padding=3)]
+    return dot.table([cells])

@@ -1,7 +1,7 @@
 """The two passes as aligned text."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from chalkgrad.engine import Value
 
@@ -9,6 +9,7 @@ from ..maths.enough_digits import enough_digits
 from ..maths.op_formulas import forward_formula, operand_digits
 from ..maths.typesetting import columns
 from ..style import number
+from . import array_writing
 from .moves import Move, Passes, box_words
 
 _DIGITS = 6
@@ -18,16 +19,22 @@ _WIDEST_COLUMN = 40  # one long formula must not push every other row across the
 def passes_as_text(passes: Passes, digits: int | None = None, blanks: bool = False) -> str:
     """With `blanks` it is a quiz on paper, and holds no gradient."""
     digits = digits or _DIGITS
-    heading = ["", "", "", "upstream", "×", "local", "=", "share", " total", " rule"]
-    rows = [_backward_row(move, passes, digits, blanks) for move in passes.moves]
+    if rules := passes.diagram.arrays:
+        forward = array_writing.forward_text(rules.arrays, passes.diagram, digits)
+        backward = array_writing.backward_text(rules.steps, digits, blanks)
+    else:
+        heading = ["", "", "", "upstream", "×", "local", "=", "share", " total", " rule"]
+        rows = [_backward_row(move, passes, digits, blanks) for move in passes.moves]
+        forward = _aligned(_forward_rows(passes, digits), "<<<")
+        backward = _aligned([heading, *rows] if rows else [], "<<<><><>><")
     findings = [] if blanks else [f"  {finding}" for finding in passes.findings]
     return "\n".join(
         [
             "Forward pass",
-            *_aligned(_forward_rows(passes, digits), "<<<"),
+            *forward,
             "",
             f"Backward pass, from {passes.gradient_of(passes.diagram.root)} = 1",
-            *_aligned([heading, *rows] if rows else [], "<<<><><>><"),
+            *backward,
             *(["", "Findings", *findings] if findings else []),
         ]
     )
@@ -82,19 +89,17 @@ def _backward_row(move: Move, passes: Passes, digits: int, blanks: bool) -> list
     return [giver, "→", taker + " ", upstream, "×", local, "=", share, " " + total, rule]
 
 
-def _aligned(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
+def _aligned(rows: Sequence[Sequence[str]], sides: str) -> Iterator[str]:
     """Rows in columns, each set to the left (<) or to the right (>). A last cell may overhang."""
     widths = [0] * len(sides)
     for row in rows:
         for place, cell in enumerate(row[:-1]):
             if columns(cell) <= _WIDEST_COLUMN:
                 widths[place] = max(widths[place], columns(cell))
-    lines = []
     for row in rows:
         gaps = [" " * (width - columns(cell)) for cell, width in zip(row, widths, strict=False)]
         cells = [
             cell + gap if side == "<" else gap + cell
             for cell, gap, side in zip(row, gaps, sides, strict=False)
         ]
-        lines.append("  " + " ".join(cells).rstrip())
-    return lines
+        yield "  " + " ".join(cells).rstrip()

@@ -102,7 +102,8 @@ class Stepper:
         """Every step. Text has room for more than a picture has, so it folds much later."""
         passes, diagram = self.passes, self.passes.diagram
         fits = len(passes.values) <= folding.MOST_BOXES and len(passes.steps) <= folding.MOST_LINKS
-        if fits and diagram.level is None and any(box.folded for box in diagram.boxes):
+        has_own_arrays = diagram.arrays and diagram.names.is_traced
+        if fits and diagram.level is None and not (diagram.is_unfolded or has_own_arrays):
             passes = replace(passes, diagram=Diagram(diagram.names, "op"))
         return passes_as_text(passes, self.digits, blanks=self.quiz)
 

@@ -71,7 +71,7 @@ def _one_op(op: Any, arity: int) -> str:
 
 def _for_nudging(data: PageData) -> str:
     """The page's nodes, after a node for each constant."""
-    if any(box.folded for box in data.diagram.boxes):
+    if data.diagram.arrays or not data.diagram.is_unfolded:
         return "null"
     records = list(map(record_of, data.nodes))
     constants = [x for r in records for source, x in zip(*r[1:3], strict=True) if source is None]

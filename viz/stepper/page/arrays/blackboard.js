@@ -54,22 +54,21 @@ function describeArrayForward(box) {
 }
 
 function ruleSentence({ giver, taker, rule }) {
-  const note = rule.note && ` ${escaped(rule.note[0].toUpperCase() + rule.note.slice(1))}.`;
   const trouble = spoiltEntries(rule.product) ? remark("The share is not finite.") : "";
-  return `${arrayWords(giver)} passes its gradient back to ${arrayWords(taker)}.${rule.note.startsWith(taker.array.text) ? ` ${escaped(rule.note)}.` : note}${trouble}`;
+  return `${arrayWords(giver)} passes its gradient back to ${arrayWords(taker)}.${rule.note && ` (${escaped(rule.note)})`}${trouble}`;
 }
 
 // `asked` changes how the product is shown, while a question about it is open.
 function ruleWorking({ taker, rule }, asked) {
-  const { factors, product, sign } = rule;
+  const { factors, product } = rule;
   const nodeAt = (index) => nodes[taker.array.entries[targetOf(rule, index)]];
   function pointAt(index) {
     const terms = termsOf(rule, index);
     return [entryLine(product.element, product, index, numbersIn(terms, factors)), ...factors.map((_, side) => terms.map((term) => term[side]))];
   }
   const items = [
-    ...factors.map((grid, place) => ({ sign: place ? sign : "", grid, caption: grid.element })),
-    { sign: factors.length ? "=" : "", grid: product, caption: product.element, coloured: true, pointAt, ...(asked ?? { nodeAt }) },
+    ...factors.map((grid) => ({ sign: math(grid.sign), grid, caption: grid.element })),
+    { sign: "=", grid: product, caption: product.element, coloured: true, pointAt, ...(asked ?? { nodeAt }) },
   ];
   const hint = asked ? "" : "Point at an entry of the result to see what made it. Choose it for its scalar steps.";
   return blackboardHtml(`${math(rule.equation)}<code>${escaped(rule.line)}</code>`, items, hint);
