@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays.array_types import Floats
 from ..arrays.matrix_rules import Array, Factor, MatrixRules, Step
 from ..maths.typesetting import Formula, derivative_formula
-from .array_writing import board_of
+from .array_writing import board_of, forward_equation
 
 Json = dict[str, object]
 _MOST_READS = 2_000  # entries in and out, past which a forward step marks nothing
@@ -22,15 +22,14 @@ class ArrayData:
         self._grids: dict[bytes, int] = {}  # most are shown at several steps, and are sent once
 
     def array(self, array: Array) -> Json:
-        forward = self.rules.forward(array)
         is_small = sum(x.values.size for x in (array, *array.inputs)) <= _MOST_READS
-        reads = self.rules.reads(array) if forward and is_small else []
+        reads = self.rules.reads(array) if is_small else []
         return {
             "text": array.formula.text,
             "html": array.formula.html,
             "element": array.formula.element,
             "slope": derivative_formula(self.rules.notation.root.formula, array.formula).element,
-            "forward": forward and forward.formula.element,
+            "forward": None if array.is_leaf else forward_equation(array, self.rules).element,
             "values": self._grid(array.values),
             "gradient": None if array.is_data else self._grid(self.rules.gradient(array)),
             "entries": [self.place_of.get(node, -1) for node in array.entries.ravel().tolist()],
@@ -58,7 +57,11 @@ class ArrayData:
         return [base64.b64encode(numbers).decode() for numbers in self._grids]
 
     def _factor(self, sign: Formula, factor: Factor) -> Json:
-        described = {"sign": sign.element, "element": factor.formula.element, "letters": factor.letters}
+        described = {
+            "sign": sign.element,
+            "element": factor.formula.element,
+            "letters": factor.letters,
+        }
         return self._grid(factor.numbers) | described
 
     def _grid(self, numbers: Floats) -> Json:

@@ -4,17 +4,18 @@ from collections.abc import Iterator, Sequence
 
 from ..arrays.array_types import Array, Floats
 from ..arrays.blackboard import blackboard, matrix_formula, shape_text
-from ..arrays.matrix_rules import Factor, Step
-from ..drawing.boxes import Diagram
+from ..arrays.matrix_rules import Factor, MatrixRules, Step
+from ..drawing.box_formulas import array_formula, lookups_of
 from ..maths import typesetting as ts
 from ..style import digits_as_given, number, spread_text
 
 _MOST_ROWS, _MOST_COLUMNS = 12, 8  # that text writes out
 
 
-def forward_equation(array: Array, diagram: Diagram) -> ts.Formula:
-    """Its name, and how it is computed if the name does not say so."""
-    return ts.equation(*filter(None, [array.formula, diagram.formula_of(array)]))
+def forward_equation(array: Array, rules: MatrixRules) -> ts.Formula:
+    """Its name, how it is computed if the name does not say so, and any indices that it uses."""
+    equation = ts.equation(*filter(None, [array.formula, array_formula(array, rules)]))
+    return ts.joined([*lookups_of(array, rules), equation], ts.words(",  "))
 
 
 def board_of(step: Step) -> list[tuple[ts.Formula, Factor]]:
@@ -35,10 +36,10 @@ def _digits_for(array: Array, digits: int) -> int:
     return digits_as_given(array.values.ravel().tolist(), digits) if array.is_leaf else digits
 
 
-def forward_text(arrays: Sequence[Array], diagram: Diagram, digits: int) -> Iterator[str]:
-    for array in sorted(arrays, key=lambda array: not array.is_leaf):
+def forward_text(rules: MatrixRules, digits: int) -> Iterator[str]:
+    for array in sorted(rules.arrays, key=lambda array: not array.is_leaf):
         equation, grid = (
-            forward_equation(array, diagram),
+            forward_equation(array, rules),
             _grid(array.values, _digits_for(array, digits)),
         )
         if array.shape:
@@ -84,11 +85,11 @@ def _side_by_side(columns: list[list[str]]) -> Iterator[str]:
             yield f"    {line}"
 
 
-def forward_latex(arrays: Sequence[Array], diagram: Diagram, digits: int, in_full: bool) -> Iterator[str]:
-    for array in sorted(arrays, key=lambda array: not array.is_leaf):
+def forward_latex(rules: MatrixRules, digits: int, in_full: bool) -> Iterator[str]:
+    for array in sorted(rules.arrays, key=lambda array: not array.is_leaf):
         most = 3 + array.values.size if in_full else _MOST_COLUMNS
         grid = matrix_formula(array.values, _digits_for(array, digits), most)
-        yield f"${ts.equation(forward_equation(array, diagram), grid).latex}$"
+        yield f"${ts.equation(forward_equation(array, rules), grid).latex}$"
 
 
 def backward_latex(steps: Sequence[Step], digits: int, blanks: bool) -> Iterator[str]:

@@ -22,7 +22,7 @@ def steps_as_latex(passes: Passes, blanks: bool) -> str:
     """The forward pass and then the backward pass. A slide may break between any two pieces."""
     diagram, digits = passes.diagram, passes.digits
     if rules := diagram.arrays:
-        forward = map(_fitted, array_writing.forward_latex(rules.arrays, diagram, digits, blanks))
+        forward = map(_fitted, array_writing.forward_latex(rules, digits, blanks))
         backward = map(_fitted, array_writing.backward_latex(rules.steps, digits, blanks))
         # Matrices flow like words, as many to a line as fit.
         flowing = r"{\raggedright\lineskip=1.5ex " + "\\quad\\allowbreak\n".join(forward) + r"\par}"

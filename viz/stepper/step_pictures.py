@@ -75,8 +75,8 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
     yield show("The inputs hold their values.", blank=computed, gradients_shown={})
     for place, box in enumerate(computed, 1):
         words = ["Forward: ", box_words(box), f" comes to {passes.value_of(box)}"]
-        if box.array:
-            words[1:] = [forward_equation(box.array, diagram)]
+        if box.array and diagram.arrays:
+            words[1:] = [forward_equation(box.array, diagram.arrays)]
         yield show(
             *words, source=box.source, blank=computed[place:], gradients_shown={}, marked={box}
         )
@@ -122,6 +122,8 @@ def _board(step: Step, picture: Picture) -> dot.Table:
     """The step's matrices side by side, with their names and shapes."""
     cells: list[dot.Cell] = []
     for sign, (formula, numbers, _) in board_of(step):
-        grid = captioned_grid(numbers, numbers, picture.colours, picture.digits, False, numbers.size)
+        grid = captioned_grid(
+            numbers, numbers, picture.colours, picture.digits, False, numbers.size
+        )
         cells += [dot.typeset(sign, 14), dot.table([[dot.typeset(formula)], [grid]], padding=3)]
     return dot.table([cells])

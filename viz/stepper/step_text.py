@@ -9,7 +9,6 @@ from ..maths.enough_digits import enough_digits
 from ..maths.op_formulas import forward_formula, operand_digits
 from ..maths.typesetting import columns
 from ..style import number
-from . import array_writing
 from .moves import Move, Passes, box_words
 
 _DIGITS = 6
@@ -20,7 +19,9 @@ def passes_as_text(passes: Passes, digits: int | None = None, blanks: bool = Fal
     """With `blanks` it is a quiz on paper, and holds no gradient."""
     digits = digits or _DIGITS
     if rules := passes.diagram.arrays:
-        forward = array_writing.forward_text(rules.arrays, passes.diagram, digits)
+        from . import array_writing  # here, so that printing scalars loads no NumPy
+
+        forward = array_writing.forward_text(rules, digits)
         backward = array_writing.backward_text(rules.steps, digits, blanks)
     else:
         heading = ["", "", "", "upstream", "×", "local", "=", "share", " total", " rule"]

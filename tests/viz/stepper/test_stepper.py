@@ -92,7 +92,7 @@ def test_rules_and_formulas_read_as_a_lecturer_would_write_them():
     a, b = Value(0), Value(2)
     loss = nn.cross_entropy([a, b], 1)
     assert "cross_entropy([a, b], 1)" in str(step_through(loss))
-    assert "∂loss/∂b = softmax_2(a, b) − 1" in str(step_through(loss))
+    assert "∂loss/∂b = softmax(a, b)[1] − 1" in str(step_through(loss))
     assert "0 (as a = 0)" in str(step_through(abs(a)))
     assert "b + a·1" in str(step_through(weighted_sum([a], [1], b)))
 

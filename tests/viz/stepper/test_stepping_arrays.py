@@ -46,7 +46,7 @@ GRADIENTS = by_hand(**GIVEN)
 def go_to_rule(page, taker):
     for step in range(int(page.locator("#slider").get_attribute("max"))):
         go_to(page, step)
-        if f"back to {taker}." in sentence(page).inner_text():
+        if re.search(rf"back to {taker}(\.| \()", sentence(page).inner_text()):
             return page.locator("#working figure")
     raise AssertionError(f"no step passes anything back to {taker}")
 
@@ -71,7 +71,7 @@ def marked(page):
 def test_a_step_is_a_blackboard_whose_entries_can_be_pointed_at_and_opened(saved):
     page = saved(net_3_4_3())
     board = go_to_rule(page, "a")
-    expect(board.locator("figcaption small")).to_have_text(["4 × 3", "3", "4"])
+    expect(board.locator("figcaption small")).to_have_text(["(4 × 3)", "(3)", "(4)"])
     for place, expected in enumerate([GIVEN["V"].T, GRADIENTS["s"], GRADIENTS["a"]]):
         assert numbers(board.nth(place)) == pytest.approx(expected.ravel(), rel=1e-3)
     board.last.locator(".cell").nth(2).hover()
@@ -112,7 +112,7 @@ def test_the_boxes_end_at_the_true_gradients_and_a_shared_array_shows_its_sum_so
         h = W @ x
         L = (W @ h).sum()
     page = saved(L, level="array")
-    gradient = page.locator(".node", has_text=re.compile(r"^W 2 × 2")).locator(".gradient")
+    gradient = page.locator(".node", has_text=re.compile(r"^W \(2 × 2")).locator(".gradient")
     go_to_rule(page, "W")
     expect(gradient).to_contain_text("so far")
     assert numbers(gradient).tolist() == [-1, -1, -1, -1]  # 1 hᵀ
@@ -123,14 +123,18 @@ def test_the_boxes_end_at_the_true_gradients_and_a_shared_array_shows_its_sum_so
 
 @pytest.mark.browser
 @pytest.mark.parametrize("most_held", [200_000, 1_000])
-def test_a_batch_is_said_to_be_summed_over_and_large_arrays_are_heat_maps(saved, monkeypatch, most_held):
+def test_a_batch_is_said_to_be_summed_over_and_large_arrays_are_heat_maps(
+    saved, monkeypatch, most_held
+):
     monkeypatch.setattr(page_data, "MOST_HELD", most_held)
     page = saved(two_layer_net())
     board = go_to_rule(page, "b1")
     expect(sentence(page)).to_contain_text("over the 12 rows")
     expect(board.first.locator("img")).to_be_visible()
     board.last.locator(".cell").first.click()
-    expect(page.locator("main")).to_contain_text("Share 12" * 0 + "Its gradient is the sum of the 12 shares" if most_held > 1_000 else "focus=")
+    expect(page.locator("main")).to_contain_text(
+        "Its gradient is the sum of the 12 shares" if most_held > 1_000 else "focus="
+    )
 
 
 @pytest.mark.browser
@@ -138,17 +142,22 @@ def test_the_quiz_asks_for_a_shape_and_then_for_entries(saved):
     page = saved(net_3_4_3(), quiz=True)
     page.keyboard.press("Enter")
     expect(sentence(page)).to_have_text("What shape is the share that L passes back to s?")
-    answers = [f"{x:.3g}" for x in GRADIENTS["s"]]
-    for typed, verdict in [("three", "Type a shape"), ("(3,)", "Right."), (answers[0], "Right.")]:
+    page.keyboard.type("3\n(3,)\n3 x 1\n")  # and then the two that a sum passes on unchanged
+    press(page, "Next")
+    expect(sentence(page)).to_contain_text("passes back to V?")
+    entry = f"{GRADIENTS['V'][0, 0]:.3g}"
+    for typed, verdict in [("three", "Type a shape"), ("3x4", "Right."), (entry, "Right.")]:
         page.get_by_label("Your answer").fill(typed)
         page.keyboard.press("Enter")
         expect(page.get_by_role("status")).to_contain_text(verdict)
-    expect(sentence(page)).to_contain_text("What is entry [1] of the share")
-    expect(page.locator("#working figure").last.locator(".cell").nth(1)).to_have_text("?")
-    assert set(page.locator(".node .gradient .cell").all_inner_texts()) == {"?", "1"}
+    expect(sentence(page)).to_contain_text("What is entry [1, 2] of the share")
+    expect(page.locator("#working figure").last.locator(".cell").nth(6)).to_have_text("?")
+    assert set(page.locator(".node.lit .gradient").first.locator(".cell").all_inner_texts()) == {
+        "?"
+    }
     page.get_by_role("button", name="Reveal", exact=True).dblclick()
     page.keyboard.type("99\n")
-    expect(page.locator("#score")).to_have_text("2 of 4 right")
+    expect(page.locator("#score")).to_have_text("5 of 7 right")
     shapes = {"4x3": True, "4 × 3": True, "(4, 3)": True, "4 by 3": True, "3x4": False, "12": False}
     assert {x: page.evaluate("x => judgeShape(x, [4, 3])", x) for x in shapes} == shapes
 
@@ -193,7 +202,7 @@ def grids_in(text):
 def test_the_text_lays_the_matrices_side_by_side():
     text = str(step_through(net_3_4_3()))
     (step,) = [part for part in text.split("\n\n") if part.startswith("  ∂L/∂W =")]
-    assert "xᵀ" in step and re.search("4 × 1 +1 × 3 +4 × 3", step) and "largest" not in text
+    assert "xᵀ" in step and re.search("4 +1 × 3 +4 × 3", step) and "largest" not in text
     rows = [grids_in(line)[-1] for line in step.splitlines()[3:]]
     assert np.array(rows) == pytest.approx(GRADIENTS["W"], rel=1e-5)
     quiz = str(step_through(net_3_4_3(), quiz=True)).split("Backward pass")[1]
@@ -207,7 +216,7 @@ def test_a_sheet_gives_every_number_that_its_key_needs_and_both_fit_slides(tmp_p
         rows = [row.split("&") for row in latex.split(r"\\")]
         return np.array(rows, float).squeeze()
 
-    GRID = r"\\begin\{bmatrix\}(.*?)\\end\{bmatrix\}"
+    GRID = r"\\left\[\\begin\{array\}\{r+\}(.*?)\\end\{array\}"
     given = {name: matrix(x) for name, x in re.findall(rf"\$(\w)={GRID}", sheet, re.S)}
     (piece,) = [x for x in key.split("bigskip") if r"{\partial W}=" in x]
     answer = matrix(re.findall(GRID, piece, re.S)[-1])
@@ -219,6 +228,8 @@ def test_the_frames_end_at_the_true_gradients_and_nothing_moves(tmp_path):
     W, x = Value.array([[1, 2], [3, 4]]), np.array([5.0, -7.0])
     with trace():
         L = (W @ x).sum()
-    frames = [path.read_text("utf-8") for path in step_through(L, level="array").save_frames(tmp_path)]
+    frames = [
+        path.read_text("utf-8") for path in step_through(L, level="array").save_frames(tmp_path)
+    ]
     assert len({re.search('viewBox=".*?"', svg)[0] for svg in frames}) == 1
     assert [svg.count(">+5<") for svg in frames[-2:]] == [0, 4]  # in the box, and on the board

@@ -6,8 +6,8 @@ function arrayQuestions(move) {
   const share = `the share that ${arrayWords(giver)} passes back to ${arrayWords(taker)}`;
   const count = product.numbers.length;
   const termsAt = (index) => numbersIn(termsOf(rule, index), factors);
-  // An entry is asked for only if the numbers on the board give it.
-  const canBeWorkedOut = (index) => [product, ...factors].every(showsNumbers) && agrees(sumOfProducts(termsAt(index)), product.numbers[index]);
+  // An entry is asked for only if the numbers on the board give it, and it is no mere copy of one.
+  const canBeWorkedOut = (index) => termsAt(index).flat().length > 1 && [product, ...factors].every(showsNumbers) && agrees(sumOfProducts(termsAt(index)), product.numbers[index]);
   const asked = [...new Set([0, Math.floor(count / 2), count - 1])].filter(canBeWorkedOut);
   const entries = asked.map((index, place) => ({
     hint: "the entry",
@@ -26,7 +26,7 @@ function arrayQuestions(move) {
     ask: () => [`What shape is ${share}?`, ruleWorking(move, { hidesShape: true })],
     judge: (typed) => judgeShape(typed, product.shape),
   };
-  return product.shape.length || !entries.length ? [shape, ...entries] : entries;
+  return product.shape.length ? [shape, ...entries] : entries;
 }
 
 // A vector of 3 may be called a column, 3 × 1, and a scalar 1 × 1.

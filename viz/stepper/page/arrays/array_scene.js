@@ -59,8 +59,8 @@ const boxDigits = () => Math.max(Math.min(data.digits, 2), data.digits - 1);
 function arrayBoxHtml(box, scene) {
   const { element, values, gradient } = box.array;
   const small = [gradient, ...scene.moves.filter((move) => move.taker === box).map((move) => move.total)].filter((grid) => grid && showsNumbers(grid));
-  box.cellWidth = Math.max(1, ...small.flatMap((grid) => Array.from(grid.numbers, (x) => numberText(x, boxDigits()).length - 0.5)));
-  return [`${math(element)} <small>${shapeText(values.shape)}</small>`, `<span class="value">${gridHtml(values, { digits: boxDigits() })}</span>`];
+  box.cellWidth = Math.max(1, ...small.flatMap((grid) => Array.from(grid.numbers, (x) => numberText(x, boxDigits()).length - 0.8)));
+  return [`${math(element)} ${shapeNote(values.shape)}`, `<span class="value">${gridHtml(values, { digits: boxDigits() })}</span>`];
 }
 
 function arrayGradientHtml({ array, cellWidth }, { total, waiting } = {}) {

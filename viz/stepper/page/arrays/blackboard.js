@@ -14,8 +14,7 @@ function blackboardHtml(lead, items, hint) {
   const html = items.map(({ sign, grid, caption, nodeAt, hidesShape, ...looks }) => {
     const matrix = hidesShape ? '<span class="matrix"><span class="grid bracketed"><span class="cell muted">?</span></span></span>' : gridHtml(grid, looks);
     const chosen = nodeAt ? ' class="choosable" tabindex="0" role="group" aria-label="Entries: the arrow keys point, and Enter opens"' : "";
-    const shape = hidesShape ? "? × ?" : shapeText(grid.shape);
-    return `<div class="panel"><b>${sign ?? ""}</b><figure${chosen}>${matrix}<figcaption>${math(caption)} <small>${shape}</small></figcaption></figure></div>`;
+    return `<div class="panel"><b>${sign ?? ""}</b><figure${chosen}>${matrix}<figcaption>${math(caption)} ${shapeNote(hidesShape ? ["?"] : grid.shape)}</figcaption></figure></div>`;
   });
   return `<div class="board">${lead ? `<div class="lead">${lead}</div>` : ""}${html.join("")}</div><div id="pointed" aria-live="polite">${aside(hint)}</div>`;
 }
@@ -48,14 +47,14 @@ function describeArrayForward(box) {
     pointAt: (index) => [entryLine(element, values, index), ...inputs.map((input) => readBy(index, input))],
   };
   const items = [...inputs.map(({ array }) => ({ grid: array.values, caption: array.element })), result];
-  const size = values.shape.length ? `has shape ${shapeText(values.shape)}` : `comes to ${numberText(values.numbers[0])}`;
+  const size = values.shape.length ? (values.shape.length > 1 ? `is ${shapeText(values.shape)}` : `has ${counted(values.shape[0], "value")}`) : `comes to ${numberText(values.numbers[0])}`;
   const trouble = spoiltEntries(values) ? remark("Not all of it is finite.") : "";
-  return [`Compute ${arrayWords(box)}, which ${size}.${trouble}`, blackboardHtml(chain(element, forward === element ? "" : forward), items, "Choose an entry for its scalar steps.")];
+  return [`Compute ${arrayWords(box)}, which ${size}.${trouble}`, blackboardHtml(math(forward), items, "Choose an entry for its scalar steps.")];
 }
 
 function ruleSentence({ giver, taker, rule }) {
   const trouble = spoiltEntries(rule.product) ? remark("The share is not finite.") : "";
-  return `${arrayWords(giver)} passes its gradient back to ${arrayWords(taker)}.${rule.note && ` (${escaped(rule.note)})`}${trouble}`;
+  return `${arrayWords(giver)} passes its gradient back to ${arrayWords(taker)}${rule.note && ` (${escaped(rule.note)})`}.${trouble}`;
 }
 
 // `asked` changes how the product is shown, while a question about it is open.

@@ -6,6 +6,7 @@
 const [MOST_GRID_ROWS, MOST_GRID_COLUMNS] = [8, 6];
 
 const shapeText = (shape) => shape.join(" × ");
+const shapeNote = (shape) => (shape.length ? `<small>(${shapeText(shape)})</small>` : "");
 const columnsOf = ({ shape }) => (shape.length > 1 ? shape.at(-1) : 1);
 const rowsOf = (grid) => grid.numbers.length / columnsOf(grid);
 const showsNumbers = (grid) => rowsOf(grid) <= MOST_GRID_ROWS && columnsOf(grid) <= MOST_GRID_COLUMNS;
@@ -24,7 +25,7 @@ function gridHtml(grid, { digits = data.digits, coloured = false, isShown = () =
   const picture = () => `<img alt="a heat map" ${isShown(0) ? `src="${heatMap(grid)}"` : 'class="unknown"'} style="width:${side(columns)};height:${side(rows)}">`;
   const inside = showsNumbers(grid) ? Array.from(grid.numbers, cell).join("") : picture();
   const marks = `<svg viewBox="0 0 ${columns} ${rows}" preserveAspectRatio="none" aria-hidden="true"><path/></svg>`;
-  const style = showsNumbers(grid) ? `grid-template-columns:repeat(${columns},minmax(calc(${width}ch + .5em),1fr))` : "";
+  const style = showsNumbers(grid) ? `grid-template-columns:repeat(${columns},1fr);--width:${width}ch` : "";
   const range = showsNumbers(grid) ? "" : `<small class="range">${isShown(0) ? rangeText(grid) : "?"}</small>`;
   return `<span class="matrix"><span class="grid${grid.shape.length ? " bracketed" : ""}" style="${style}">${inside}${marks}</span>${range}</span>`;
 }
