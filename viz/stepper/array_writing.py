@@ -64,11 +64,16 @@ def backward_text(steps: Sequence[Step], digits: int, blanks: bool) -> Iterator[
         yield from _side_by_side(columns)
 
 
+def as_rows(numbers: Floats) -> Floats:
+    """A vector is a column, and the matrices in a stack go one below another."""
+    return numbers.reshape(-1, numbers.shape[-1] if numbers.ndim > 1 else 1)
+
+
 def _grid(numbers: Floats, digits: int) -> list[str]:
-    """A vector is a column. Of a large array there is only the range."""
+    """Of a large array there is only the range."""
     if not numbers.shape:
         return [number(float(numbers), digits)]
-    rows = numbers.reshape(-1, numbers.shape[-1] if numbers.ndim > 1 else 1)
+    rows = as_rows(numbers)
     if len(rows) > _MOST_ROWS or rows.shape[1] > _MOST_COLUMNS:
         return [f"[{spread_text(numbers.ravel().tolist(), digits)}]"]
     cells = [[number(x, digits) for x in row] for row in rows.tolist()]

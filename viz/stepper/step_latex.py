@@ -40,7 +40,8 @@ def _fitted(piece: str) -> str:
     """Only TeX knows the sizes, so it is TeX that shrinks a piece that is too wide or too tall."""
     narrow = rf"\resizebox{{\ifdim\width>\linewidth\linewidth\else\width\fi}}{{!}}{{{piece}}}"
     height = r"\ifdim\totalheight>.75\textheight.75\textheight\else\totalheight\fi"
-    return rf"\noindent\resizebox*{{!}}{{{height}}}{{{narrow}}}"
+    floor = r"\vadjust{\hrule height0pt}"  # or beamer would not count the depth of a last line
+    return rf"\noindent\resizebox*{{!}}{{{height}}}{{{narrow}}}{floor}"
 
 
 def _tables(columns: str, headings: list[str], rows: list[list[Formula]]) -> Iterator[str]:

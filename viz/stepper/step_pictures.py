@@ -13,13 +13,14 @@ from chalkgrad.engine.plumbing.progress import Progress
 
 from ..arrays.matrix_rules import Step
 from ..drawing import dot_labels as dot
+from ..drawing.folding import MOST_NUMBERS
 from ..drawing.number_grids import captioned_grid
 from ..drawing.boxes import Box
 from ..drawing.dot_picture import Picture
 from ..maths import typesetting as ts
 from ..maths.op_formulas import Formula
 from ..style import spread
-from .array_writing import board_of, forward_equation
+from .array_writing import as_rows, board_of, forward_equation
 from .moves import Passes, box_words
 from .step_text import backward_numbers
 
@@ -67,6 +68,11 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
     computed = [box for box in diagram.boxes if not box.is_given]
     frame = Picture(diagram, passes.values, passes.gradients, theme, digits, room=room, fade=False)
 
+    steps = diagram.arrays.steps if diagram.arrays else []
+    boards = _boards(steps, frame)
+    if boards:  # the room for them is kept in every picture
+        frame.board = boards[0]._replace(markup="")
+
     def show(*parts: str | Formula, source: object = None, **changes: Any) -> Picture:
         said = ts.row(*(ts.words(part) if isinstance(part, str) else part for part in parts))
         line = ts.words(shorten(source or "", _LONGEST_CAPTION))
@@ -91,7 +97,7 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
     )
     box_of = {box.array: box for box in diagram.boxes}
     entries = {diagram.root: 1.0}  # of the arrays, as they stand
-    for step in diagram.arrays.steps if diagram.arrays else ():
+    for step, board in zip(steps, boards, strict=True):
         result, source_box = box_of[step.result], box_of[step.source]
         so_far = so_far | {source_box: spread(step.total.ravel().tolist(), True, digits)}
         totals = zip(step.source.entries.flat, step.total.flat, strict=True)
@@ -103,7 +109,7 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
             gradients_shown=so_far,
             so_far=entries,
             marked=marked,
-            board=_board(step, frame),
+            board=board,
         )
     for move in moves:
         so_far = so_far | {move.taker: move.gradient}
@@ -118,12 +124,20 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
         yield show(*news, source=source, gradients_shown=so_far, marked=marked)
 
 
-def _board(step: Step, picture: Picture) -> dot.Table:
-    """The step's matrices side by side, with their names and shapes."""
-    cells: list[dot.Cell] = []
-    for sign, (formula, numbers, _) in board_of(step):
-        grid = captioned_grid(
-            numbers, numbers, picture.colours, picture.digits, False, numbers.size
-        )
-        cells += [dot.typeset(sign, 14), dot.table([[dot.typeset(formula)], [grid]], padding=3)]
-    return dot.table([cells])
+def _boards(steps: list[Step], picture: Picture) -> list[dot.Fixed]:
+    """Each step's matrices side by side, with their names and shapes, all in the same room."""
+    rows: list[list[dot.Cell]] = []
+    tallest = 0
+    for step in steps:
+        rows.append([])
+        for sign, (formula, numbers, _) in board_of(step):
+            grid = captioned_grid(
+                numbers, numbers, picture.colours, picture.digits, False, numbers.size
+            )
+            rows[-1] += [dot.typeset(sign, 14), dot.table([[dot.typeset(formula)], [grid]], 3)]
+            is_heat_map = numbers.size > MOST_NUMBERS
+            tallest = max(tallest, 8 if is_heat_map else len(as_rows(numbers)))
+    width = 60 + max((dot.table([row]).width for row in rows), default=0)
+    margins = [dot.Fixed("", max(0, width - 60 - dot.table([row]).width) / 2) for row in rows]
+    boards = (dot.table([[x, *row, x]]) for row, x in zip(rows, margins, strict=True))
+    return [dot.Fixed(board.markup, width, 60 + 14 * tallest) for board in boards]

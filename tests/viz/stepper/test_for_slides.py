@@ -26,9 +26,11 @@ def test_the_table_has_both_passes():
     ]
 
 
-@pytest.mark.parametrize("make", [lecture_neuron, lecture_loss, pendulum])
-def test_each_row_of_the_table_holds(make):
-    latex = step_through(make()).latex
+@pytest.mark.parametrize(
+    ("make", "level"), [(lecture_neuron, None), (lecture_loss, "layer"), (pendulum, None)]
+)
+def test_each_row_of_the_table_holds(make, level):
+    latex = step_through(make(), level=level).latex
     backward = [row[2:5] for row in rows(latex) if len(row) == 6]
     for cells in backward:
         upstream, local, share = (float(re.sub(r"\\times 10\^\{(.*)\}", r"e\1", x)) for x in cells)

@@ -29,12 +29,9 @@ def shares(page):
 
 
 def test_a_box_opens_down_to_single_ops_and_closes_by_keyboard(saved):
-    page = saved(lecture_loss())
+    page = saved(lecture_loss(), level="layer")
     trail = page.get_by_role("navigation", name="Where you are")
-    while "example 2" not in page.evaluate(
-        "document.activeElement.closest('.node')?.innerText ?? ''"
-    ):
-        page.keyboard.press("Tab")
+    box(page, "tanh neurons, example 2").first.focus()
     page.keyboard.press("Enter")
     expect(trail).to_contain_text("loss›layer 2, example 2")
     page.locator(".node[aria-expanded]").first.press("Enter")
@@ -99,7 +96,7 @@ def test_a_name_that_is_not_there_is_said_not_to_be(saved):
 
 def test_the_transformer_is_held_whole_in_under_2_mb(saved, tmp_path):
     loss = transformer()
-    page = saved(loss)
+    page = saved(loss, level="line")
     assert (tmp_path / "0.html").stat().st_size < 2_000_000
     box(page, "q = linear(h, Wq)").dispatch_event("click")
     while page.locator(".node[aria-expanded]").count():
@@ -120,9 +117,9 @@ def test_past_the_limit_the_page_holds_less_and_names_the_call_for_the_rest(save
         frames = read_everything(page)[:-1]
         return [(frame["sentence"], frame["terms"]) for frame in frames]
 
-    whole = told(saved(loss))
+    whole = told(saved(loss, level="example"))
     monkeypatch.setattr(page_data, "MOST_HELD", 3_000)
-    page = saved(loss)
+    page = saved(loss, level="example")
     assert told(page) == whole
     box(page, "layer 3").filter(has_text="neurons").first.dispatch_event("click")
     expect(sentence(page)).to_contain_text("a page holds 3,000. step_through(root, focus=")
@@ -134,13 +131,15 @@ def test_past_the_limit_the_page_holds_less_and_names_the_call_for_the_rest(save
 
 def test_the_page_and_the_text_take_the_same_moves(read):
     loss = moons_loss(points=12)
-    frames = [frame for frame in read(loss) if frame["terms"]]
+    frames = [frame for frame in read(loss, level="example") if frame["terms"]]
     counts = [re.match(r"(?:([\d,]+) shares)?", frame["sentence"])[1] or "1" for frame in frames]
-    assert counts == [f"{move.edges:,}" for move in step_through(loss).passes.moves]
+    assert counts == [
+        f"{move.edges:,}" for move in step_through(loss, level="example").passes.moves
+    ]
 
 
 def test_on_a_phone_the_trail_keeps_the_name_of_the_open_box(saved):
-    page = saved(lstm(), (390, 720))
+    page = saved(lstm(), (390, 720), level="line")
     for _ in range(2):
         page.locator(".node[aria-expanded]").nth(-2).dispatch_event("click")
     here = page.locator("#trail [aria-current]")

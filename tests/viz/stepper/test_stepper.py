@@ -60,7 +60,7 @@ def test_text_folds_much_later_than_the_picture():
     loss = lecture_loss()
     assert len(backward_rows(step_through(loss))) == len(steps(loss)) - 1  # sum's `0 +`
     assert len(backward_rows(step_through(loss, level="layer"))) < 50
-    assert "the largest of 27,200 shares" in str(step_through(moons_loss()))
+    assert "the largest of 27,200 shares" in str(step_through(moons_loss(), level="example"))
 
 
 def test_a_lone_value_can_be_stepped():
@@ -99,7 +99,7 @@ def test_rules_and_formulas_read_as_a_lecturer_would_write_them():
 
 def test_a_bundles_total_counts_all_of_its_shares():
     loss = moons_loss()
-    moves = step_through(loss).passes.moves
+    moves = step_through(loss, level="example").passes.moves
     loss.backward()
     complete = [move.step for move in moves if not move.waiting]
     assert any(move.others for move in moves if not move.waiting)

@@ -116,9 +116,6 @@ function graphStage(onChoose) {
     view.resize(shown.size, afresh);
   }
 
-  // A page that began out of sight, as on a later slide, could not measure its boxes then.
-  const refit = () => (sizes[0][1] ? arrange(false) : draw(scene));
-
   // The last frame that is `played` may be the one before `at`, while a question is open.
   function paint(at, played, glide) {
     const frame = scene.frames[at];
@@ -149,5 +146,5 @@ function graphStage(onChoose) {
     view.follow(focus.map((box) => elements[box.number]), glide);
   }
 
-  return { view, draw, refit, paint, focusOn: (box) => elements[box?.number ?? 0].focus({ preventScroll: true }) };
+  return { view, draw, refit: () => arrange(false), paint, focusOn: (box) => elements[box?.number ?? 0].focus({ preventScroll: true }) };
 }
