@@ -140,12 +140,20 @@ def without_overlaps(arrays: Iterable[HeldArray]) -> list[HeldArray]:
     """A Value may be in several, such as `W`, `W[0]` and `parameters`. The matrix comes first."""
     claimed: set[Value] = set()
     chosen = []
-    for array in sorted(arrays, key=lambda x: (-min(len(x.shape), 2), -len(x.entries))):
+    for array in sorted(
+        arrays, key=lambda x: (not x.shape, _is_mixed(x), -min(len(x.shape), 2), -len(x.entries))
+    ):
         nodes = [node for _, node in array.nodes()]
         if claimed.isdisjoint(nodes) and len(set(nodes)) == len(nodes):
             claimed.update(nodes)
             chosen.append(array)
     return chosen
+
+
+def _is_mixed(array: HeldArray) -> bool:
+    """Whether it was put together from others, as by padding or by joining an input to a state."""
+    are_leaves = [op_of(node) is None for _, node in array.nodes()]
+    return len(are_leaves) < len(array.entries) or len(set(are_leaves)) > 1
 
 
 def _is_ndarray(kind: type) -> bool:

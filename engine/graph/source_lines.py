@@ -6,12 +6,12 @@ import linecache
 import os
 import re
 from functools import lru_cache
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from .holders import as_typed
 
-_CELL = r"ipykernel_\d+|ipython-input|__marimo__cell|^marimo:"  # in the names that cells run under
+_CELL = r"ipykernel_\d+|ipython-input|__marimo__cell|^marimo:|^<timed "  # in the names of cells
 _BLOCKS = (ast.stmt, ast.ExceptHandler, ast.match_case)
 
 
@@ -48,10 +48,11 @@ class Site(NamedTuple):
     reads: tuple[str, ...] = ()  # those that it reads, or that its loops go through
 
 
-def site_at(code: CodeType, instruction: int, module_globals: dict[str, Any]) -> Site:
-    line, last, start, end = next(itertools.islice(code.co_positions(), instruction // 2, None))
+def site_at(frame: FrameType) -> Site:
+    code = frame.f_code
+    line, last, start, end = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None))
     line = line or code.co_firstlineno
-    lines, tree = _parsed("".join(linecache.getlines(code.co_filename, module_globals)))
+    lines, tree = _parsed(_text_of(frame))
     nest = _blocks_around(tree, line, start)
     for cell in tree.body:  # marimo runs a function's body as if it stood alone, with no indent
         if (
@@ -88,6 +89,23 @@ def site_at(code: CodeType, instruction: int, module_globals: dict[str, Any]) ->
         tuple(real.get(name, name) for name in counters),
         tuple(real.get(name, name) for name in dict.fromkeys(reads)),
     )
+
+
+def _text_of(frame: FrameType) -> str:
+    """Of the file, the cell or the input at a prompt that its code came from."""
+    code = frame.f_code
+    if code.co_filename.startswith("<timed "):  # IPython's %%time keeps it only in a variable
+        while frame.f_back and frame.f_back.f_code.co_filename == code.co_filename:
+            frame = frame.f_back
+        is_this_cell = frame.f_code.co_name == "<module>" and _holds(frame.f_code, code)
+        return str(frame.f_back.f_locals.get("expr", "")) if frame.f_back and is_this_cell else ""
+    at_prompt = getattr(linecache, "_getlines_from_code", lambda _: [])  # since Python 3.13.3
+    return "".join(at_prompt(code) or linecache.getlines(code.co_filename, frame.f_globals))
+
+
+def _holds(outer: CodeType, code: CodeType) -> bool:
+    inner = (x for x in outer.co_consts if isinstance(x, CodeType))
+    return outer is code or any(_holds(x, code) for x in inner)
 
 
 @lru_cache(maxsize=16)

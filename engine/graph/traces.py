@@ -134,7 +134,7 @@ class _Code(dict[int, Site]):
         self.variables = [(x, as_typed(x), x in arguments) for x in own if as_typed(x)]
 
     def learn(self, frame: FrameType) -> Site:
-        site = self[frame.f_lasti] = site_at(self.code, frame.f_lasti, frame.f_globals)
+        site = self[frame.f_lasti] = site_at(frame)
         return site
 
 

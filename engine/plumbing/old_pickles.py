@@ -36,6 +36,10 @@ def answer_to_old_names() -> None:
 
 def upgraded_node(state: tuple[Any, ...]) -> tuple[Any, ...]:
     """0.1.0 had one slot fewer: a list op kept its numbers and inputs in those of two numbers."""
+    extras = state[-1]
+    if extras and "_held_as" in extras:  # a traced name, before it could be an array's
+        made = extras["_origin"][1] if extras.get("_origin") else -1
+        extras["_held_by"] = extras.pop("_held_as"), 0, made
     if len(state) % 2:
         return state
     *start, left, right, a, b, result, extras = state

@@ -119,12 +119,15 @@ class ArrayNotation:
 
     def _formula(self, array: Array) -> Expression:
         if not array.tables:
-            return ex.called("f", "f", lambda *_: array.values, *map(self.value, array.inputs))
+            names = ts.joined(elided([x.formula for x in array.inputs]), ts.COMMA)
+            formula = ts.row(ts.words("a function of "), names)
+            return Expression(formula.text, formula, array.values)
         found = [reading.forward() for reading in self.readings[array]]
         parts = [x.result.expression if isinstance(x, Contraction) else x for x in found]
         total = added(parts)
-        if total.value.shape != array.shape:
+        if total.value.size < array.values.size:
             total = ex.multiplied(total, ex.constant(1, array.shape))
+        total = ex.reshaped(total, array.shape)
         if any(isinstance(x, Contraction) and x.is_by_index for x in found) and array.shape:
             entries = [
                 x.result.expression.formula

@@ -94,9 +94,7 @@ class Reading:
             first, second = Indexed(gradient, self.array.letters), slope
             if op in SOFTMAXES:
                 first, second = self._through_softmax(gradient, result)
-            return contracted(
-                first, second, selection.letters, self._sizes, bool(selection.by_index)
-            )
+            return contracted(first, second, selection.letters, self._sizes, bool(selection.window))
 
         return rule
 

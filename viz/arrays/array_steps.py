@@ -71,22 +71,22 @@ class Step:
     def expression(self) -> Expression:
         """The share."""
         share = self.contraction.result.expression
-        return ex.reshaped(share, self.source.shape) if self.is_whole else share
+        return ex.reshaped(share, self.source.shape if self.is_whole else self.selection.shape)
 
     @property
     def left(self) -> Formula:
         """The part of the source's gradient that gets the share."""
         if self.is_plain:
             return self.gradient.formula
-        part = self.selection.of(replace(self.gradient, formula=self.source.formula))
-        by_index = self.contraction.is_by_index
-        return ts.derivative_formula(
-            self.root, part.in_index_notation() if by_index else part.expression.formula
-        )
+        whole = replace(self.gradient, formula=self.source.formula)
+        if self.contraction.is_by_index:
+            return ts.derivative_formula(self.root, self.selection.of(whole).in_index_notation())
+        return ts.derivative_formula(self.root, self.selection.part_of(whole).formula)
 
     @property
     def right(self) -> Formula:
-        return (self.expression if self.is_plain else self.contraction.result.expression).formula
+        by_index = self.contraction.is_by_index
+        return (self.contraction.result.expression if by_index else self.expression).formula
 
     @property
     def equation(self) -> Formula:
@@ -102,19 +102,13 @@ class Step:
             return f"{name} = {f'{name} + {share.within(ex.SUM)}' if self.before else share.code}"
         start = f"{name} = np.zeros({self.source.shape}); "
         if self.before:
-            start = f"{name} = 1.0 * {name}; " * self.before.is_whole
-        part = self.selection.of(self.gradient).expression.code
-        if self.selection.lookups:
-            indices = part[len(name) + 1 : -1]
-            indices = (
-                f"np.s_[{indices}]"
-                if ":" in indices
-                else f"({indices})"
-                if "," in indices
-                else indices
-            )
-            return f"{start}np.add.at({name}, {indices}, {share.code})"
-        return f"{start}{part} += {share.code}"
+            start = f"{name} = np.array({name}, float); " * self.before.is_whole
+        part = self.selection.part_of(self.gradient).code
+        if not self.selection.lookups:
+            return f"{start}{part} += {share.code}"
+        at = part.removeprefix(name)  # += would count an index that comes twice only once
+        at = f"np.s_{at}" if ":" in at else f"({at[1:-1]})" if "," in at else at[1:-1]
+        return f"{start}np.add.at({name}, {at}, {share.code})"
 
     @property
     def factors(self) -> list[Factor]:

@@ -1,5 +1,6 @@
 """An array of nodes, and the index tables that say how it was made."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -81,3 +82,30 @@ def keeping(grid: NDArray[np.generic], axes: list[int]) -> NDArray[np.generic]:
     """The grid at 0 along every other axis, with these in the order given."""
     others = [axis for axis in range(grid.ndim) if axis not in axes]
     return np.asarray(grid.transpose(others + axes)[(0,) * len(others)])
+
+
+def as_slice(subscripts: Ints) -> int | slice | None:
+    """None unless they are evenly spaced."""
+    first, last, steps = int(subscripts[0]), int(subscripts[-1]), set(np.diff(subscripts).tolist())
+    if len(steps) != 1 or 0 in steps:
+        return None if steps else first
+    [step] = steps
+    stop = last + (1 if step > 0 else -1)
+    return slice(first, None if stop < 0 else stop, step)
+
+
+def subscript_text(parts: Sequence[int | slice | str | None], shape: tuple[int, ...]) -> str:
+    """
+    >>> subscript_text([slice(0, 3, 1), slice(2, 4, 1), slice(0, 5, 1)], (3, 4, 5))
+    '[:, 2:]'
+    """
+    texts = []
+    for part, size in zip(parts, shape, strict=True):
+        if isinstance(part, slice):
+            is_from_end = part.start == (0 if part.step > 0 else size - 1)
+            ends = "" if is_from_end else part.start, "" if part.stop in (None, size) else part.stop
+            part = "{}:{}".format(*ends) + f":{part.step}" * (part.step != 1)
+        texts.append(str(part))
+    while texts and texts[-1] == ":":
+        texts.pop()
+    return f"[{', '.join(texts)}]" if texts else ""

@@ -32,6 +32,7 @@ class Grouping:
         self.places = [places.of.get(node) for node in graph.nodes]
         self.places[self.root], self.variables = None, places.alone
         self.names = [places.name(node) for node in graph.nodes]
+        self.names[self.root] = given.nodes[-1].label or self.names[self.root]
         self._ends = {node for node in range(len(given)) if not given.users[node]}
         self.twins = [kept.get(node, node) for node in graph.nodes]  # whose origin each one has
         self.made_at = list(map(made_at, self.twins))

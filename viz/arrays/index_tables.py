@@ -14,7 +14,18 @@ from chalkgrad.engine.graph.traces import source_of
 from chalkgrad.engine.graph.view import changed_leaves
 from chalkgrad.engine.ops.list_ops import WEIGHTED_SUM
 
-from .array_types import LETTERS, Array, Floats, Ints, Operand, Table, keeping, varying_axes
+from .array_types import (
+    LETTERS,
+    Array,
+    Floats,
+    Ints,
+    Operand,
+    Table,
+    as_slice,
+    keeping,
+    subscript_text,
+    varying_axes,
+)
 from .grouping import Grouping
 from .plain_data import PlainData
 from .terms import LOSSES, PRODUCTS, SOFTMAXES, SUMMED, Factor
@@ -293,30 +304,3 @@ def _ranks(column: Ints) -> Ints:
 
 def _letters(axes: list[int]) -> str:
     return "".join(LETTERS[axis] for axis in axes)
-
-
-def as_slice(subscripts: Ints) -> int | slice | None:
-    """None unless they are evenly spaced."""
-    first, last, steps = int(subscripts[0]), int(subscripts[-1]), set(np.diff(subscripts).tolist())
-    if len(steps) != 1 or 0 in steps:
-        return None if steps else first
-    [step] = steps
-    stop = last + (1 if step > 0 else -1)
-    return slice(first, None if stop < 0 else stop, step)
-
-
-def subscript_text(parts: Sequence[int | slice | str | None], shape: tuple[int, ...]) -> str:
-    """
-    >>> subscript_text([slice(0, 3, 1), slice(2, 4, 1), slice(0, 5, 1)], (3, 4, 5))
-    '[:, 2:]'
-    """
-    texts = []
-    for part, size in zip(parts, shape, strict=True):
-        if isinstance(part, slice):
-            is_from_end = part.start == (0 if part.step > 0 else size - 1)
-            ends = "" if is_from_end else part.start, "" if part.stop in (None, size) else part.stop
-            part = "{}:{}".format(*ends) + f":{part.step}" * (part.step != 1)
-        texts.append(str(part))
-    while texts and texts[-1] == ":":
-        texts.pop()
-    return f"[{', '.join(texts)}]" if texts else ""

@@ -76,14 +76,6 @@ class MatrixRules:
         """Cheaply, and so without the data and any leaves that are in no array of the user's."""
         return len(self._grouping.groups)
 
-    @property
-    def is_useful(self) -> bool:
-        """Whether most of the nodes are in arrays. A long loop over a few numbers has none."""
-        groups, inner = self._grouping.groups, self._grouping.terms.inner
-        arrays = [group for group in groups if len(group) > 1]
-        within = sum(1 + len(inner.get(node, ())) for group in arrays for node in group)
-        return 2 * within > self._grouping.root and 3 * len(groups) < len(self.graph)
-
     @cached_property
     def _layout(self) -> Layout:
         with collector_paused():

@@ -1,7 +1,6 @@
 """How a table reads an array: whole, reshaped, or through a slice, a window or a lookup."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,47 +8,39 @@ import numpy as np
 from ..maths import typesetting as ts
 from ..maths.typesetting import Formula, name_formula
 from . import expressions as ex
-from .array_types import UNIT, Ints, Operand, keeping, varying_axes
+from .array_types import UNIT, Ints, Operand, as_slice, keeping, subscript_text, varying_axes
 from .contraction import Indexed, subscripted
 from .expressions import Expression
-from .index_tables import as_slice, subscript_text
+
+Subscript = int | slice | Expression  # the last is an array of indices
 
 
 class Selection(NamedTuple):
     letters: str  # of what is read
     at: Ints  # the flat index of each entry that is read
-    subscripts: tuple[int | slice | Expression, ...] = ()  # none, if it is all of the array
-    by_index: tuple[str, ...] = ()  # for a window, such as ("i+k",)
-
-    def of(self, whole: Expression) -> Indexed:
-        """That part of the array, or of its gradient."""
-        if not self.subscripts:
-            return Indexed(ex.reshaped(whole, self.at.shape), self.letters)
-        code, shown = (self._text(whole, write) for write in (_code, lambda x: x.formula.text))
-        part = ex.made(
-            whole.within(ex.ATOM) + code, ts.DOTS, whole.value.flat[self.at], self.parts(whole)
-        )
-        formula = ts.row(ts.held(whole.formula, ts.ATOM), ts.words(shown))
-        return Indexed(replace(part, formula=formula), self.letters, self.entry(whole.formula))
-
-    def parts(self, whole: Expression) -> list[Expression]:
-        return [whole, *self.lookups]
+    subscripts: tuple[Subscript, ...] = ()  # none, if it is all of the array
+    shape: tuple[int, ...] = ()  # that the subscripts give, before any reshaping
+    window: tuple[str, ...] = ()  # the subscripts in index notation, such as ("i+k",)
 
     @property
     def lookups(self) -> list[Expression]:
         return [x for x in self.subscripts if isinstance(x, Expression)]
 
-    def entry(self, whole: Formula) -> Formula | None:
-        subscripts = [ts.row(*map(_character, text)) for text in self.by_index]
-        return subscripted(whole, subscripts) if subscripts else None
+    def part_of(self, whole: Expression) -> Expression:
+        """That part of the array, or of its gradient, with its subscripts."""
+        if not self.subscripts:
+            return whole
+        codes = [x.code if isinstance(x, Expression) else x for x in self.subscripts]
+        texts = [x.formula.text if isinstance(x, Expression) else x for x in self.subscripts]
+        code, shown = (subscript_text(x, whole.value.shape) for x in (codes, texts))
+        formula = ts.row(ts.held(whole.formula, ts.ATOM), ts.words(shown))
+        value = whole.value.flat[self.at].reshape(self.shape)
+        return ex.made(whole.within(ex.ATOM) + code, formula, value, [whole, *self.lookups])
 
-    def _text(self, whole: Expression, write: Callable[[Expression], str]) -> str:
-        parts = [write(x) if isinstance(x, Expression) else x for x in self.subscripts]
-        return subscript_text(parts, whole.value.shape)
-
-
-def _code(index: Expression) -> str:
-    return index.code
+    def of(self, whole: Expression) -> Indexed:
+        subscripts = [ts.row(*map(_character, text)) for text in self.window]
+        entry = subscripted(whole.formula, subscripts) if subscripts else None
+        return Indexed(ex.reshaped(self.part_of(whole), self.at.shape), self.letters, entry)
 
 
 def _character(text: str) -> Formula:
@@ -58,38 +49,48 @@ def _character(text: str) -> Formula:
 
 def selection_of(operand: Operand, name_lookup: Callable[[Ints], Expression]) -> Selection:
     array, letters, at = operand
-    columns = np.unravel_index(at, array.shape) if array.shape else ()
-    along = [varying_axes(np.asarray(column)) for column in columns]
-    if at.size == array.values.size:
-        steps = [at.take(1, axis).flat[0] for axis in range(at.ndim)]
-        order = sorted(range(at.ndim), key=lambda axis: -steps[axis])
-        if np.array_equal(at.transpose(order).ravel(), np.arange(at.size)):
-            at, ordered = at.transpose(order), iter(letters[axis] for axis in order)
-            if at.shape != array.values.squeeze().shape:
-                return Selection("".join(ordered), at)
-            own = "".join(UNIT if size == 1 else next(ordered) for size in array.shape)
-            return Selection(own, at.reshape(array.shape))
-    subscripts: list[int | slice | Expression | None] = [
-        None
-        if len(axes) > 1
-        or any(axis in other for other in along if other is not axes for axis in axes)
-        else as_slice(keeping(np.asarray(column), axes).ravel())
+    if at.size == array.values.size and (whole := _as_whole(operand)):
+        return whole
+    width = array.shape[-1]
+    if len(array.shape) == 2 and at.ndim and at.shape[-1] > width and at.shape[-1] % width == 0:
+        rows = at.reshape(*at.shape[:-1], -1, width)  # as from E[ids].reshape(n, -1)
+        if (rows == rows[..., :1] // width * width + np.arange(width)).all():
+            return Selection(
+                letters, at, (name_lookup(rows[..., 0] // width), slice(0, width, 1)), rows.shape
+            )
+    columns = [np.asarray(column) for column in np.unravel_index(at, array.shape)]
+    along = list(map(varying_axes, columns))
+    used = [axis for axes in along for axis in axes]
+    slices = [
+        as_slice(keeping(column, axes).ravel()) if sum(map(used.count, axes)) <= 1 else None
         for column, axes in zip(columns, along, strict=True)
     ]
-    # NumPy puts the axes of the lookups first only if they come first.
-    looked_up = max((place + 1 for place, x in enumerate(subscripts) if x is None), default=0)
-    lookup_axes = sorted({axis for axes in along[:looked_up] for axis in axes})
-    for place in range(looked_up):
-        subscripts[place] = name_lookup(keeping(columns[place], lookup_axes))
-    order = lookup_axes + [axis for axes in along[looked_up:] for axis in axes]
-    by_index = [_affine_text(column, letters) for column in columns] if looked_up else []
-    is_window = all(by_index) and any(len(axes) > 1 for axes in along)
+    # NumPy puts the axes of the lookups first only if the lookups come first.
+    count = max((place + 1 for place, x in enumerate(slices) if x is None), default=0)
+    lookup_axes = sorted({axis for axes in along[:count] for axis in axes})
+    lookups = [name_lookup(keeping(column, lookup_axes)) for column in columns[:count]]
+    order = lookup_axes + [axis for axes in along[count:] for axis in axes]
+    texts = [_affine_text(column, letters) for column in columns if max(map(len, along)) > 1]
     return Selection(
         "".join(letters[axis] for axis in order),
-        keeping(at, order),
-        tuple(x for x in subscripts if x is not None),
-        tuple(by_index) if is_window else (),
+        at := keeping(at, order),
+        (*lookups, *(x for x in slices[count:] if x is not None)),
+        at.shape,
+        tuple(texts) if all(texts) else (),
     )
+
+
+def _as_whole(operand: Operand) -> Selection | None:
+    """None unless some order of the letters runs through the array from start to end."""
+    array, letters, at = operand
+    order = sorted(range(at.ndim), key=lambda axis: -at.take(1, axis).flat[0])
+    at, ordered = at.transpose(order), (letters[axis] for axis in order)
+    if not np.array_equal(at.ravel(), np.arange(at.size)):
+        return None
+    if at.shape != array.values.squeeze().shape:
+        return Selection("".join(ordered), at)
+    own = "".join(UNIT if size == 1 else next(ordered) for size in array.shape)
+    return Selection(own, at.reshape(array.shape))
 
 
 def _affine_text(column: Ints, letters: str) -> str:

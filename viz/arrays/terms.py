@@ -61,6 +61,14 @@ class Terms:
                 self.of[node], self.rows[node] = [(SOFTMAX_SHARE, (xs[op.position],))], xs
             else:
                 self.of[node] = self._read(op, xs)
+        for node, terms in self.of.items():
+            if self.inner.get(node) and any(op in PRODUCTS and _are_nodes(xs) for op, xs in terms):
+                self.of[node] = [term for term in terms if not self._is_padding(*term)]
+
+    def _is_padding(self, op: Op, xs: tuple[Factor, ...]) -> bool:
+        """A weight times 0, among products of nodes, as at the edge of a padded convolution."""
+        are_leaves = (self._graph.ops[x] is None for x in xs if type(x) is int)
+        return op in PRODUCTS and any(map(_is_plain_zero, xs)) and all(are_leaves)
 
     def _read(self, op: Op, xs: tuple[Factor, ...]) -> list[Term]:
         half = len(xs) // 2
@@ -106,6 +114,10 @@ class Terms:
 
 def _is_plain_zero(x: Factor) -> bool:
     return type(x) is float and x == 0
+
+
+def _are_nodes(xs: tuple[Factor, ...]) -> bool:
+    return all(type(x) is int for x in xs)
 
 
 def rest_of_softmaxes(nodes: Sequence[Value]) -> dict[Value, Value]:

@@ -1,5 +1,6 @@
 import copy
 import gc
+import itertools
 import pickle
 import subprocess
 import sys
@@ -137,10 +138,54 @@ def test_notebook_cells_have_their_lines():
         "run('from chalkgrad.engine import *\\ndef f(x):\\n    return x * 2')\n"
         "run('%precision 3\\nwith trace():\\n    y = f(Value(1))')\n"
         "run('from chalkgrad.engine.graph.traces import *')\n"
-        "run('print(*(x[0] for x in origins_of(y)), sep=\"; \")')"
+        "run('print(*(x[0] for x in origins_of(y)), sep=\"; \")')\n"
+        "run('%%time\\nwith trace():\\n    z = f(y) + 1')\n"
+        "run('print(source_of(z))')"
     )
     said = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert "cell, line 3: y = f(Value(1)); cell, line 3: return x * 2" in said
+    assert "cell, line 2: z = f(y) + 1" in said
+
+
+def test_lines_typed_at_the_prompt():
+    typed = (
+        "from chalkgrad.engine import Value, trace\n"
+        "from chalkgrad.engine.graph.traces import source_of\n"
+        "with trace():\n    y = Value(1) * 2\n\nprint([source_of(y).text])\n"
+    )
+    said = subprocess.run([sys.executable, "-i"], input=typed, text=True, capture_output=True)
+    is_kept = sys.version_info >= (3, 13)  # before that, Python forgets what was typed
+    assert said.stdout.strip() == str(["y = Value(1) * 2" * is_kept])
+
+
+def test_ctrl_c_anywhere_comes_out_as_itself_and_everything_is_put_back():
+    def interrupt_at(count):
+        def on_line(frame, event, _):
+            nonlocal count
+            if event == "line" and frame.f_code.co_filename.endswith(("traces.py", "swapping.py")):
+                count -= 1
+                if count == 0:
+                    raise KeyboardInterrupt
+            return on_line
+
+        return on_line
+
+    def state():
+        return value.allocate, Value.__init__, gc.get_threshold()
+
+    before, old = state(), sys.gettrace()
+    for count in itertools.count(1):
+        sys.settrace(interrupt_at(count))
+        try:
+            with trace():
+                y = square(Value(1))
+                y = square(y) + 1
+            break
+        except KeyboardInterrupt:
+            assert state() == before, count
+        finally:
+            sys.settrace(old)
+    assert count > 200
 
 
 def test_code_with_no_source_has_its_line_numbers():
