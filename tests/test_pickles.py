@@ -66,6 +66,11 @@ def test_training_goes_on_as_it_would_have(stored, native):
         assert [p.data for p in model.parameters()] == pytest.approx(expected, rel=1e-9), name
 
 
+def test_a_traced_graph_keeps_its_names():
+    root = pickle.loads(FILES[-1].with_stem("cef95de").read_bytes())["graph"][0]
+    assert "terms[17]" in draw(root, level="op").source
+
+
 def test_a_loop_of_the_users_goes_on(stored):
     net, optimizer, run = stored["hand loop"]
     before = net([1, 2]).data

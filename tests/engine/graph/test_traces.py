@@ -158,34 +158,37 @@ def test_lines_typed_at_the_prompt():
     assert said.stdout.strip() == str(["y = Value(1) * 2" * is_kept])
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # in a generator
 def test_ctrl_c_anywhere_comes_out_as_itself_and_everything_is_put_back():
     def interrupt_at(count):
-        def on_line(frame, event, _):
+        """Python handles a signal on entering a function, and on coming back from one in C."""
+
+        def on_call(frame, event, _):
             nonlocal count
-            if event == "line" and frame.f_code.co_filename.endswith(("traces.py", "swapping.py")):
+            if event in ("call", "c_return") and "graph" in frame.f_code.co_filename:
                 count -= 1
                 if count == 0:
                     raise KeyboardInterrupt
-            return on_line
 
-        return on_line
+        return on_call
 
     def state():
         return value.allocate, Value.__init__, gc.get_threshold()
 
-    before, old = state(), sys.gettrace()
+    before = state()
     for count in itertools.count(1):
-        sys.settrace(interrupt_at(count))
         try:
+            sys.setprofile(interrupt_at(count))
             with trace():
                 y = square(Value(1))
                 y = square(y) + 1
             break
         except KeyboardInterrupt:
-            assert state() == before, count
+            pass
         finally:
-            sys.settrace(old)
-    assert count > 200
+            sys.setprofile(None)
+        assert state() == before, count
+    assert count > 50
 
 
 def test_code_with_no_source_has_its_line_numbers():
