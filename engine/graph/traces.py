@@ -9,7 +9,7 @@ import itertools
 import operator
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from types import CodeType, FrameType
 from typing import Any
@@ -39,9 +39,9 @@ _SEARCH = 4  # how many things to look through for names, for each node that was
 _COLLECT_LESS = 10  # a traced node is two objects, and collecting them was most of the cost
 _MOST_DATA = 20_000  # plain numbers in an array of which a trace keeps a copy
 _NOT_HELD: Holder = ("", 0, -1)
-_thresholds: list[int] = []  # the garbage collector's from before, while any trace is open
+_thresholds = [0]  # the garbage collector's, from before they were last raised
 _clock = itertools.count()
-_opening = threading.Lock()
+_thread, _frame_at = threading.get_ident, sys._getframe  # looked up once, and not for each node
 
 
 @contextmanager
@@ -55,10 +55,10 @@ def trace() -> Iterator[None]:
     >>> source_of(y).text
     'y = Value(3) * 2 + 1'
     """
-    if threading.get_ident() in _tracers:  # the outer trace sees to everything
+    if _thread() in _tracers:  # the outer trace sees to everything
         yield
         return
-    tracer = _Tracer(sys._getframe())
+    tracer = _Tracer(_frame_at())
     try:
         try:
             _open(tracer)
@@ -75,18 +75,16 @@ def trace() -> Iterator[None]:
 
 
 def _open(tracer: "_Tracer") -> None:
-    with _opening:
-        _SWAP.begin(tracer)
-        _thresholds[:] = _thresholds or gc.get_threshold()
-        gc.set_threshold(_thresholds[0] * _COLLECT_LESS)
+    _SWAP.begin(tracer)
+    if (now := gc.get_threshold())[0] != _thresholds[0] * _COLLECT_LESS:
+        _thresholds[:] = now
+        gc.set_threshold(now[0] * _COLLECT_LESS)
 
 
 def _close() -> None:
-    with _opening:
-        _SWAP.end()
-        if _thresholds and not _tracers:
-            gc.set_threshold(*_thresholds)
-            _thresholds.clear()
+    _SWAP.end()
+    if not _tracers and gc.get_threshold()[0] == _thresholds[0] * _COLLECT_LESS:
+        gc.set_threshold(*_thresholds)
 
 
 def origins_of(node: Value) -> tuple[Origin, ...]:
@@ -145,19 +143,19 @@ class _Data:
     """Copies of the arrays of plain numbers that statements read, such as the X of `X @ W`."""
 
     def __init__(self) -> None:
-        self.names: dict[tuple[str, int, str], list[str]] = {}  # by statement, from its first run
+        self.without: set[tuple[str, int, str]] = set()  # statements that have once read none
         self.copies: dict[tuple[str, int], tuple[object, HeldArray]] = {}
 
     def read_by(self, site: Site, frame: FrameType) -> tuple[HeldArray, ...]:
-        names = self.names.get(site.statement, site.reads)
-        if not names:
-            return ()
         variables = frame.f_locals
-        copies = {x: self._copy(x, variables.get(x, frame.f_globals.get(x))) for x in names}
-        self.names.setdefault(site.statement, [name for name in names if copies[name]])
-        return tuple(filter(None, copies.values()))
+        copies = [self._copy(x, variables.get(x, frame.f_globals.get(x))) for x in site.reads]
+        if not any(copies):
+            self.without.add(site.statement)
+        return tuple(filter(None, copies))
 
     def _copy(self, name: str, thing: object) -> HeldArray | None:
+        if type(thing) is Value or callable(thing):
+            return None
         if known := self.copies.get((name, id(thing))):
             return known[1]
         if len(self.copies) > _MOST_KEPT:
@@ -213,32 +211,43 @@ class _Call:
         for variable, name, is_argument in self.code.variables:
             thing = variables.get(variable)
             if issubclass(type(thing), Value):
-                _name(thing, name, now, now)
+                if not hasattr(thing, "_held_by"):
+                    _name(thing, name, now, now)
             elif not is_argument and type(thing) not in PLAIN:
-                for array in arrays_in([(name, thing)], _SEARCH * (now - self.began + 2)):
-                    for index, node in array.nodes():
-                        if made_at(node) >= self.began:
-                            node.__dict__.setdefault("_held_by", (array, index, self.began))
+                for array, nodes in _held(name, thing, now - self.began):
+                    for index, node in nodes:
+                        if not hasattr(node, "_held_by") and made_at(node) >= self.began:
+                            node.__dict__["_held_by"] = array, index, self.began
 
     def variables(self) -> Mapping[str, object]:
         return self.frame.f_globals if self.code.is_top else self.frame.f_locals
 
 
-def _name(thing: Any, name: str, since: int, now: int) -> None:
-    """Name the nodes that a variable holds, with a search that is no longer than the work was.
+def _name(thing: object, name: str, since: int, now: int) -> None:
+    """Name the nodes that a variable holds.
 
     Those made `since` are renamed, so that `y = f(x)` has the last word on what f returned.
     """
     if issubclass(type(thing), Value):
         made = getattr(thing, "_made_at", -1)
-        if made >= since or (made >= 0 and "_held_by" not in thing.__dict__):
-            thing.__dict__["_held_by"] = name, 0, min(made, since)
+        if made >= since or (made >= 0 and not hasattr(thing, "_held_by")):
+            thing.__dict__["_held_by"] = name, 0, made
     elif type(thing) not in PLAIN:
-        for array in arrays_in([(name, thing)], _SEARCH * (now - since + 2)):
-            for index, node in array.nodes():
+        for array, nodes in _held(name, thing, now - since):
+            for index, node in nodes:
                 made = getattr(node, "_made_at", -1)
-                if made >= since or (made >= 0 and "_held_by" not in node.__dict__):
+                if made >= since or (made >= 0 and not hasattr(node, "_held_by")):
                     node.__dict__["_held_by"] = array, index, since
+
+
+def _held(
+    name: str, thing: object, work: int
+) -> list[tuple[HeldArray, Iterable[tuple[int, Value]]]]:
+    """The arrays in a variable and their nodes, by a search that is no longer than the work was."""
+    most = _SEARCH * (work + 2)
+    if type(thing) is list and len(thing) <= most and set(map(type, thing)) == {Value}:
+        return [(HeldArray(name, (len(thing),), thing[:]), enumerate(thing))]  # the usual case
+    return [(array, array.nodes()) for array in arrays_in([(name, thing)], most)]
 
 
 class _Tracer:
@@ -276,7 +285,8 @@ class _Tracer:
                     if call is not self.latest:
                         self._return_to(call, now)
                     if call.reach(site, now):
-                        call.data = self.data.read_by(site, frame)
+                        has_data = site.statement not in self.data.without
+                        call.data = self.data.read_by(site, frame) if has_data else ()
                         self.again.clear()
                     elif fresh or len(self.again) > _MOST_KEPT:
                         self.again.clear()
@@ -309,16 +319,15 @@ class _Tracer:
             call = self.latest = self.calls[frame] = _Call(
                 frame, code, site, origin, self.latest, now
             )
-            call.data = self.data.read_by(site, frame)
+            if site.statement not in self.data.without:
+                call.data = self.data.read_by(site, frame)
             origin = site.source, now, now, call.callers, call.data
         return origin
 
     def _return_to(self, call: _Call | None, now: int) -> None:
         self.again.clear()
         while (ended := self.latest) and ended is not call:
-            self.calls.pop(
-                ended.frame, None
-            )  # it may have gone, if Ctrl-C came here and was caught
+            self.calls.pop(ended.frame, None)  # gone already, if Ctrl-C was caught just here
             self.latest = ended.outer
             ended.finish(now)
 
@@ -329,16 +338,21 @@ class _Tracer:
         if outermost is not None:
             variables, most = outermost.variables(), _SEARCH * (now - self.began + 25)
             names = outermost.code.code.co_names if outermost.code.is_top else list(variables)
-            held = [
-                (as_typed(name), each.get(name))
-                for each in (variables, self.at_start)  # a starting state may have been replaced
-                for name in names
-                if as_typed(name)
+            held = [(name, variables.get(name)) for name in names]
+            # A starting state, such as h, may have been replaced by now.
+            held += [
+                (name, old) for name, new in held if (old := self.at_start.get(name)) is not new
             ]
+            held = [(as_typed(x), y) for x, y in held if as_typed(x) and not _is_settled(y)]
             for array in without_overlaps(arrays_in(held, most)):
                 for index, node in array.nodes():
                     if not hasattr(node, "_held_by"):
-                        _keep(node, _held_by=(array, index, -1 if made_at(node) < 0 else now))
+                        holder = array, index, -1 if made_at(node) < 0 else now
+                        node.__dict__ = {**node.__dict__, "_held_by": holder}
+
+
+def _is_settled(thing: object) -> bool:
+    return type(thing) in PLAIN or (type(thing) is Value and hasattr(thing, "_held_by"))
 
 
 def _meet(frame: FrameType) -> tuple[CodeType, _Code | None]:
@@ -351,16 +365,12 @@ def _meet(frame: FrameType) -> tuple[CodeType, _Code | None]:
     return known
 
 
-def _keep(node: Value, **things: object) -> None:
-    # In a dict of its own: a plain attribute would make Python leave room for it in all Values.
-    node.__dict__ = node.__dict__ | things
-
-
 def _allocate(kind: type[Value]) -> Value:
     node: Value = object.__new__(kind)
-    if tracer := _tracers.get(threading.get_ident()):
-        frame, now = sys._getframe(3), next(_clock)  # past new_node and the op that called it
+    if tracer := _tracers.get(_thread()):
+        frame, now = _frame_at(3), next(_clock)  # past new_node and the op that called it
         origin = tracer.again.get((frame, frame.f_lasti)) or tracer.origin(frame, now)
+        # In a dict of its own: a plain attribute would make Python leave room for it in all Values.
         node.__dict__ = {"_origin": origin, "_made_at": now}
     return node
 
@@ -368,16 +378,17 @@ def _allocate(kind: type[Value]) -> Value:
 def _noting_leaves(initialise: Callable[..., None]) -> Callable[..., None]:
     def initialise_and_note(self: Value, *arguments: object, **named: object) -> None:
         initialise(self, *arguments, **named)
-        if tracer := _tracers.get(threading.get_ident()):
+        if tracer := _tracers.get(_thread()):
             now = next(_clock)
-            _keep(self, _origin=tracer.origin(sys._getframe(1), now), _made_at=now)
+            origin = tracer.origin(_frame_at(1), now)
+            self.__dict__ = {**self.__dict__, "_origin": origin, "_made_at": now}
 
     return initialise_and_note
 
 
 def _line_running() -> str:
-    tracer = _tracers.get(threading.get_ident())
-    origin = tracer and tracer.origin(sys._getframe(1), next(_clock))
+    tracer = _tracers.get(_thread())
+    origin = tracer and tracer.origin(_frame_at(1), next(_clock))
     return f"\n  at {origin[0]}" if origin else ""
 
 
