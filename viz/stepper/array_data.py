@@ -1,4 +1,4 @@
-"""What the page is told about a graph of arrays: each array, each matrix rule, and their numbers."""
+"""What the page is told about a graph of arrays: the arrays, the rules, and their numbers."""
 
 import base64
 

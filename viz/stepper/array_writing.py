@@ -10,6 +10,7 @@ from ..maths import typesetting as ts
 from ..style import digits_as_given, number, spread_text
 
 _MOST_ROWS, _MOST_COLUMNS = 12, 8  # that text writes out
+_BLANKS = r"\text{shape: }\underline{\hspace{4em}}\quad\text{entries: }\underline{\hspace{12em}}"
 
 
 def forward_equation(array: Array, rules: MatrixRules) -> ts.Formula:
@@ -100,8 +101,6 @@ def forward_latex(rules: MatrixRules, digits: int, in_full: bool) -> Iterator[st
 def backward_latex(steps: Sequence[Step], digits: int, blanks: bool) -> Iterator[str]:
     for step in steps:
         heading = ts.row(step.equation, ts.words(f"  ({step.note})" * bool(step.note))).latex
-        working = (
-            r"\text{shape: }\underline{\hspace{4em}}\quad\text{entries: }\underline{\hspace{12em}}"
-        )
-        working = working if blanks else blackboard(step, digits).latex
-        yield rf"\begin{{tabular}}{{@{{}}l}}$\displaystyle {heading}$\\[1.5ex]${working}$\end{{tabular}}"
+        working = _BLANKS if blanks else blackboard(step, digits).latex
+        lines = rf"$\displaystyle {heading}$\\[2ex]${working}$"
+        yield rf"\begin{{tabular}}{{@{{}}l}}{lines}\end{{tabular}}"

@@ -24,8 +24,9 @@ def steps_as_latex(passes: Passes, blanks: bool) -> str:
     if rules := diagram.arrays:
         forward = map(_fitted, array_writing.forward_latex(rules, digits, blanks))
         backward = map(_fitted, array_writing.backward_latex(rules.steps, digits, blanks))
-        # Matrices flow like words, as many to a line as fit.
-        flowing = r"{\raggedright\lineskip=1.5ex " + "\\quad\\allowbreak\n".join(forward) + r"\par}"
+        # Matrices flow like words, as many to a line as fit. To beamer, { would open a subtitle.
+        flowing = "\\quad\\allowbreak\n".join(forward)
+        flowing = rf"\begingroup\raggedright\lineskip=1.5ex {flowing}\par\endgroup"
         return "\n\n\\bigskip\n".join([flowing, *backward])
     boxes = sorted(diagram.boxes, key=lambda box: not box.is_given)
     values = [_forward_cells(box, passes) for box in boxes]

@@ -13,10 +13,10 @@ from chalkgrad.engine.plumbing.progress import Progress
 
 from ..arrays.matrix_rules import Step
 from ..drawing import dot_labels as dot
-from ..drawing.folding import MOST_NUMBERS
-from ..drawing.number_grids import captioned_grid
 from ..drawing.boxes import Box
 from ..drawing.dot_picture import Picture
+from ..drawing.folding import MOST_NUMBERS
+from ..drawing.number_grids import captioned_grid
 from ..maths import typesetting as ts
 from ..maths.op_formulas import Formula
 from ..style import spread

@@ -1,4 +1,4 @@
-"""`level="array"`: what the page, the text, the frames and the LaTeX show, against NumPy by hand."""
+"""`level="array"`: what the page, the text, the frames and the LaTeX show, against plain NumPy."""
 
 import re
 
@@ -62,7 +62,8 @@ def marked(page):
       return [...grid.querySelectorAll(".cell")].flatMap((cell, index) => {
         const { x, y, width, height } = cell.getBoundingClientRect();
         const middle = new DOMPoint(x + width / 2, y + height / 2);
-        return marks.isPointInFill(middle.matrixTransform(marks.getScreenCTM().inverse())) ? [index] : [];
+        const point = middle.matrixTransform(marks.getScreenCTM().inverse());
+        return marks.isPointInFill(point) ? [index] : [];
       });
     })""")
 
@@ -167,7 +168,8 @@ READABLE = """() => {
   const edges = (element) => element.getBoundingClientRect();
   const isWithin = (inner, outer) => inner.left > outer.left - 1 && inner.right < outer.right + 1
     && inner.top > outer.top - 1 && inner.bottom < Math.min(outer.bottom, innerHeight) + 1;
-  const parts = { working: "#working :is(.cell, math)", stage: innerWidth > 640 ? ".node" : ".node.lit" };
+  const boxes = innerWidth > 640 ? ".node" : ".node.lit";
+  const parts = { working: "#working :is(.cell, math)", stage: boxes };
   let [smallest, cut] = [Infinity, []];
   for (let step = 0; step <= slider.max; step++) {
     go(step);
@@ -177,6 +179,7 @@ READABLE = """() => {
     }
     for (const cell of document.querySelectorAll(innerWidth > 640 ? ".cell" : "#working .cell")) {
       const size = parseFloat(getComputedStyle(cell).fontSize);
+      if (cell.scrollWidth > cell.clientWidth + 1) cut.push([step, cell.textContent]);
       smallest = Math.min(smallest, (size * edges(cell).width) / cell.offsetWidth);
     }
   }
@@ -232,4 +235,6 @@ def test_the_frames_end_at_the_true_gradients_and_nothing_moves(tmp_path):
         path.read_text("utf-8") for path in step_through(L, level="array").save_frames(tmp_path)
     ]
     assert len({re.search('viewBox=".*?"', svg)[0] for svg in frames}) == 1
-    assert [svg.count(">+5<") for svg in frames[-2:]] == [0, 4]  # in the box, and on the board
+    before, last = (re.findall(r">([-+]?[57])<", svg) for svg in frames[-2:])
+    assert [x for x in last if x == "+5"] == ["+5"] * 2 and "+5" not in before  # W's gradient
+    assert last.count("5") - before.count("5") == 3  # on the board: xᵀ, and the product
