@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 class Use(enum.Enum):
     GLOBAL = enum.auto()
+    TESTED_CLASS = enum.auto()  # a global, as in isinstance(layer, Dropout), which makes none
     VARIABLE = enum.auto()  # a closure's
     ATTRIBUTE = enum.auto()
     OWN_ATTRIBUTE = enum.auto()  # of `self`, which is no module and no Value
@@ -34,9 +35,12 @@ _IMPLIED = {
     **dict.fromkeys(["getattr", "setattr", "delattr"], (ANY_FIELD, ANY_ATTRIBUTE)),
     **dict.fromkeys(["attrgetter", "methodcaller"], (ANY_FIELD, ANY_ATTRIBUTE)),
     **dict.fromkeys(["vars", "dir", "__dict__", "asdict", "astuple"], (ANY_FIELD,)),
-    **dict.fromkeys(["str", "repr", "format"], ("__str__", "__repr__", "__format__")),
+    **dict.fromkeys(["str", "repr", "%"], ("__str__", "__repr__", "__format__")),
+    "format": ("__str__", "__repr__", "__format__", ANY_FIELD),
     **dict.fromkeys(["copy", "deepcopy"], ("__reduce__", "__getstate__", "__setstate__")),
     "replace": (ANY_FIELD, CONSTRUCTOR),
+    "[": (SETS_ITEM,),
+    "|": (ANY_FIELD,),
 }
 
 # Instructions differ from one Python to the next, so each is boiled down to a letter.
@@ -52,7 +56,8 @@ _LETTERS = {
     "=": "COMPARE_OP|CONTAINS_OP",
     "?": "IS_OP",
     "[": "STORE_(SUBSCR|SLICE)",
-    "m": "MATCH_CLASS",
+    "|": "MATCH_CLASS",
+    "%": r"FORMAT_\w+",
     "e": "PUSH_EXC_INFO",
     "r": "RAISE_VARARGS",
     "j": r"\w*(JUMP|RETURN|YIELD|FOR_ITER|SEND)\w*",
@@ -87,14 +92,17 @@ def _steps(code: CodeType) -> list[_Step]:
     return steps
 
 
+@functools.lru_cache(1024)
 def mentions_in(code: CodeType) -> list[Mention]:
     """Those of its inner functions and comprehensions too."""
-    return _cached(code, code.co_filename)
+    each = reversed(list(_mentions(code, code.co_freevars)))
+    return list({mention[:2]: mention for mention in each}.values())[::-1]  # at its first line
 
 
-@functools.lru_cache(1024)
-def _cached(code: CodeType, _file: str) -> list[Mention]:
-    return list(dict.fromkeys(_mentions(code, code.co_freevars)))
+def names_in(code: CodeType) -> list[str]:
+    """Every global and attribute that it or an inner function has, with no more said of each."""
+    inner = [name for c in code.co_consts if type(c) is CodeType for name in names_in(c)]
+    return [*code.co_names, *inner]
 
 
 def _mentions(code: CodeType, outside: tuple[str, ...]) -> Iterator[Mention]:
@@ -105,18 +113,19 @@ def _mentions(code: CodeType, outside: tuple[str, ...]) -> Iterator[Mention]:
         name = argument if isinstance(argument, str) else ""
         found: list[tuple[Use, str]] = []
         if letter == "g" and name.isidentifier():  # and not one that pytest wrote into an assert
-            found = [(Use.GLOBAL, name)]
+            found = [(Use.TESTED_CLASS if _is_tested(steps, letters, place) else Use.GLOBAL, name)]
         elif letter == "a":
             found = [(Use.OWN_ATTRIBUTE if _is_self(steps[place - 1]) else Use.ATTRIBUTE, name)]
-        elif letter == "v" and name in outside:
+        elif letter == "v" and name in outside and name != "__class__":
             found = [(Use.VARIABLE, name)]
         elif letter == "k" and takes_names and name.isidentifier():
             found = [(Use.STRING, name)]
         elif letter == "i":
             found = [(Use.IMPORT, "." * bool(steps[place - 2].argument) + name)]
-        elif letter in "[me":
-            found = [(Use.CATCH, "")] if letter == "e" else []
-            found = found or [(Use.STRING, SETS_ITEM if letter == "[" else ANY_FIELD)]
+        elif letter == "e":
+            found = [(Use.CATCH, "")]
+        elif letter in _IMPLIED:
+            found = [(Use.STRING, implied) for implied in _IMPLIED[letter]]
         elif letter == "?":
             found = [(Use.IDENTITY, x) for x in _held_against(steps[place - 2 : place], outside)]
         if letter in "ga" and not _SPELT_OUT.match(letters, place):
@@ -124,7 +133,7 @@ def _mentions(code: CodeType, outside: tuple[str, ...]) -> Iterator[Mention]:
         if letter in "ga" and name in ("type", "__class__", "is_", "is_not"):
             found += _about_a_type(steps, letters, place)
         if stores and found and name:
-            found.append((Use.STORE, name if found[0][0] is not Use.ATTRIBUTE else f".{name}"))
+            found.append((Use.STORE, name))
         yield from (Mention(use, named, line) for use, named in found)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
@@ -133,6 +142,10 @@ def _mentions(code: CodeType, outside: tuple[str, ...]) -> Iterator[Mention]:
 
 def _is_self(step: _Step) -> bool:
     return step[:2] == ("v", "self")
+
+
+def _is_tested(steps: list[_Step], letters: str, place: int) -> bool:
+    return letters.startswith("gvg(", place - 2) and steps[place - 2].argument == "isinstance"
 
 
 def _held_against(operands: list[_Step], outside: tuple[str, ...]) -> list[str]:

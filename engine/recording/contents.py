@@ -1,75 +1,79 @@
-"""What one object holds, as a flat list that can be compared later and put back."""
+"""What one object holds, in a form that can be compared later, and how to put it back."""
 
 import collections
 import contextlib
+import ctypes
+import functools
 import operator
 import sys
 import zlib
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from itertools import compress
 from types import CellType, MappingProxyType
 from typing import Any
 
 ABSENT = object()
-CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque, MappingProxyType)
+CONTAINERS = (collections.OrderedDict, dict, MappingProxyType)
+CONTAINERS += (list, tuple, set, frozenset, collections.deque)  # type: ignore[assignment]
 _LARGEST_COPY = 2**26  # bytes. A larger array is known by its checksum
 
 
+@functools.lru_cache(1024)
 def is_numpys(kind: type, *names: str) -> bool:
     """Whether it is one of these classes of NumPy's, which the engine need not load to ask."""
-    numpy = sys.modules.get("numpy")
-    return issubclass(kind, tuple(getattr(numpy, name, ()) for name in names))
+    return issubclass(kind, tuple(getattr(sys.modules.get("numpy"), name, ()) for name in names))
 
 
-def views_of(container: Any) -> list[Collection[object]]:
-    """Its items as they are at any time. A dict has two views: its keys, and its values."""
-    if isinstance(container, (dict, MappingProxyType)):
-        return [container.keys(), container.values()]
-    return [container]
+def items_of(container: object) -> list[object]:
+    """A dict's are its keys, then its values. A subclass's own methods are not called."""
+    kind: Any = next(kind for kind in CONTAINERS if isinstance(container, kind))
+    if hasattr(kind, "keys"):
+        return [*kind.keys(container), *kind.values(container)]
+    return [*kind.__iter__(container)]
 
 
-def state_of(thing: Any) -> list[object]:
-    """An array's numbers. Anything else that is written in C is asked what it would pickle."""
+def state_of(thing: Any) -> Sequence[object]:
+    """Anything written in C, other than a container or an array, is asked what it would pickle."""
+    if type(thing) is list:  # the items' ids, read in one go: ten times as quick as `is` on each
+        items = tuple(thing)
+        ids = ctypes.c_char * (len(items) * tuple.__itemsize__)
+        return ids.from_address(id(items) + tuple.__basicsize__).raw
+    if isinstance(thing, CONTAINERS):
+        return items_of(thing)
     if not is_numpys(type(thing), "ndarray"):
         return _flat(thing.__reduce_ex__(4)[1:])
     array = sys.modules["numpy"].asarray(thing)
-    form = f"{array.shape} {array.dtype.descr}" if array.dtype.names else array.dtype.str
-    if array.dtype == "O":
-        return [*array.flat, *array.shape, form]
+    if array.dtype.hasobject:
+        return [*array.flat, *array.shape]
     is_large = array.nbytes > _LARGEST_COPY
     numbers = zlib.crc32(array.ravel("K").view("u1")) if is_large else array.tobytes()
-    return [numbers, *array.shape, form]
+    return [numbers, *array.shape, array.dtype.str]
 
 
-def _flat(part: object) -> list[object]:
-    if is_numpys(type(part), "ndarray"):
-        return state_of(part)
-    if type(part) in (tuple, list, dict):
-        return [leaf for view in views_of(part) for item in view for leaf in _flat(item)]
-    return [part]
+def _flat(part: object) -> Sequence[object]:
+    if type(part) in CONTAINERS:
+        return [leaf for item in items_of(part) for leaf in _flat(item)]
+    return state_of(part) if is_numpys(type(part), "ndarray") else [part]
 
 
-def saved(thing: Any) -> object:
-    """What `put_back` needs, for a random generator."""
-    return thing.__reduce_ex__(4)[2:] if not is_numpys(type(thing), "ndarray") else None
-
-
-def put_back(thing: Any, items: Sequence[Any], pickled: Any = None) -> None:
-    """`items` are those that its views or `state_of` gave."""
+def restorer(thing: Any) -> Callable[[], object]:
+    """A function that makes it hold again what it holds now. It keeps those items alive."""
     if isinstance(thing, CONTAINERS):
-        container: Any = thing
+        return functools.partial(_refill, thing, items_of(thing))
+    if not is_numpys(type(thing), "ndarray"):
+        pickled = thing.__reduce_ex__(4)
+        return lambda: thing.__setstate__(pickled[2])
+    copy = thing.copy() if thing.nbytes <= _LARGEST_COPY else thing
+    return lambda: thing.__setitem__(..., copy)
+
+
+def _refill(container: Any, items: list[object]) -> None:
+    if isinstance(container, dict):
         container.clear()
-        if isinstance(thing, dict):
-            container.update(dict(zip(items, items[len(items) // 2 :], strict=False)))
-        else:
-            (container.update if isinstance(thing, set) else container.extend)(items)
-    elif not is_numpys(type(thing), "ndarray"):
-        thing.__setstate__(pickled[0])
-    elif thing.dtype == "O":
-        for place in range(thing.size):
-            thing.flat[place] = items[place]
-    elif isinstance(items[0], bytes):
-        thing.flat = sys.modules["numpy"].frombuffer(items[0], thing.dtype)
+        container.update(dict(zip(items, items[len(items) // 2 :], strict=False)))
+    elif hasattr(container, "clear"):
+        container.clear()
+        (container.update if isinstance(container, set) else container.extend)(items)
 
 
 def put(owner: object, name: str, thing: object) -> None:
@@ -88,8 +92,8 @@ def put(owner: object, name: str, thing: object) -> None:
 
 def are_same(now: Sequence[Any], then: Sequence[Any]) -> bool:
     """The same objects, or equal numbers and strings. 1 is not 1.0, and -0.0 is not 0.0."""
-    if len(now) != len(then):
-        return False
+    if type(now) is bytes or len(now) != len(then):
+        return type(now) is bytes and now == then
     return all(map(operator.is_, now, then)) or all(
         type(now[i]) is type(then[i])
         and type(now[i]) in (int, float, str, bytes, range)

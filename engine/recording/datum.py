@@ -19,7 +19,16 @@ from ..node import Node
 from ..ops.definition import Op
 from ..stand_ins.reals import Number, is_real
 from ..value import Value
-from .refusal import AS_A_FLOAT, BRANCHES, INDEXES, REMAINDER, Cause, RecordingError, place_of_call
+from .refusal import (
+    AS_A_FLOAT,
+    BRANCHES,
+    INDEXES,
+    REMAINDER,
+    Cause,
+    NotPureError,
+    RecordingError,
+    place_of_call,
+)
 
 _set_class = vars(object)["__class__"].__set__
 _WIDE = {"float", "int", "float64", "int64"}  # whose arithmetic is that of machine code
@@ -43,7 +52,8 @@ class Notes:
     has_mixed_table: bool = False
 
     def refuse(self, cause: Cause) -> NoReturn:
-        error = RecordingError(cause.words, place_of_call(sys._getframe()), cause.advice)
+        kind = NotPureError if cause.is_side_effect else RecordingError
+        error = kind(cause.words, place_of_call(sys._getframe()), cause.advice)
         self.refusals.append(error)
         raise error
 

@@ -4,9 +4,11 @@ import functools
 import re
 import sys
 import types
+from typing import NamedTuple
 
 from ..ops.definition import Op
 from ..plumbing.users_code import is_users
+from .contents import is_numpys
 from .refusal import NotPureError
 
 _PURE = re.compile(
@@ -28,6 +30,11 @@ _BUT_NOT = re.compile(
 _GENERATORS = re.compile(
     r"(_?random|numpy\.random[\w.]*)\."
     r"(Random|RandomState|(Bit)?Generator|SeedSequence|PCG64|MT19937|Philox|SFC64)\b"
+)
+_CONSTANTS = re.compile(r"(typing|pathlib|datetime)\.|decimal\.Decimal|re\.Pattern")
+_ROUTINES = re.compile(
+    r"^builtins\.(function|builtin_|method-)|^_cython|^numpy\.ufunc|_ArrayFunctionDispatcher$"
+    r"|^chalkgrad\..*\.fuse$"
 )
 _MADE_BY_A_CLASS_STATEMENT = 1 << 9  # or by C code that works like one
 
@@ -64,6 +71,32 @@ def is_users_class(kind: type) -> bool:
     return is_in_python(kind) and (is_users(home) or home.get(kind.__name__) is not kind)
 
 
+class AboutClass(NamedTuple):
+    is_users: bool
+    is_foreign: bool  # from a library other than ours, which may read any of its attributes
+    is_routine: bool  # its instances are functions, of one kind or another
+    is_constant: bool  # an instance never changes, and its repr says all
+    has_state_in_c: bool
+    slots: list[str]
+    library_bases: list[str]
+
+
+@functools.lru_cache(256)
+def about_class(kind: type) -> AboutClass:
+    bases, is_theirs, name = kind.__mro__[:-1], is_users_class(kind), full_name(kind)
+    in_c = [b for b in bases if not is_in_python(b) and b.__module__ not in ("types", "typing")]
+    members = [pair for base in bases for pair in vars(base).items()]
+    return AboutClass(
+        is_theirs,
+        not (is_theirs or name.startswith("chalkgrad.")),
+        bool(_ROUTINES.search(name)),
+        bool(_CONSTANTS.match(name)) or is_numpys(kind, "number", "bool_", "dtype"),
+        bool(in_c) and not issubclass(kind, (int, float, str)),
+        [n for n, m in members if type(m) is types.MemberDescriptorType and n[:2] != "__"],
+        [full_name(base) for base in bases if not is_users_class(base)],
+    )
+
+
 def is_users_op(op: Op) -> bool:
     formulas = [op.forward, *op.partials, *([op.closed.holds] if op.closed else [])]
     in_python = [f for f in formulas if type(f) is not types.BuiltinFunctionType]
@@ -77,9 +110,11 @@ def draws(name: str, place: str) -> NotPureError:
     return NotPureError(cause, place, "for native speed pass them in with the inputs")
 
 
-def not_pure(library_name: str, name: str, place: str) -> NotPureError:
+def require_pure(library_name: str, name: str, place: str) -> None:
     """`name` is what the user's code calls it."""
+    if is_pure(library_name):
+        return
     if "random" in library_name.partition(".")[0] or ".random." in library_name:
-        return draws(name, place)
+        raise draws(name, place)
     cause = f"the code names `{name}` ({library_name}), which may keep state or have side effects"
-    return NotPureError(cause, place, "for native speed move it out, even if that line never runs")
+    raise NotPureError(cause, place, "for native speed move it out, even if that line never runs")

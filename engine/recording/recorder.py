@@ -9,13 +9,15 @@ from ..graph.view import inputs_of, nodes_under, op_of, record_of
 from ..node import Node
 from ..stand_ins.reals import Number, as_float
 from ..value import Value
-from .bytecode import SETS_ITEM, UNKNOWN
+from .bytecode import SETS_ITEM, UNKNOWN, Use
 from .contents import CONTAINERS
 from .datum import Notes, datum_for
 from .purity import is_users_op
 from .recorded_graph import Graph
 from .refusal import RecordingError, failure, place_of_definition
 from .watching import TYPE_QUESTIONS, Watch, check_formulas
+
+_ABOUT_ONE_VALUE = {"label", "op", "inputs", "is_leaf", "_prev", "_op", "getattr"}
 
 
 def record(
@@ -63,13 +65,18 @@ def record(
 def _refuse_what_could_tell(watch: Watch, notes: Notes) -> None:
     """A stand-in answers as its number would, but to `is`, to `type` and inside an array."""
     kinds, names = notes.kinds | ({Value} if notes.arguments else set()), watch.names
-    for other, (name, place) in watch.compared if kinds else ():
+    compared = watch.walk.mentions(Use.IDENTITY) if kinds else {}
+    for name, other in [(key, x) for key in compared for x in watch.walk.held_as(key)]:
         kind = type(other)
         is_hidden = other is UNKNOWN or kind in CONTAINERS or hasattr(kind, "__set__")
         if is_hidden or kind in kinds or (kind is type and other in notes.kinds):
             against = "" if other is UNKNOWN else f", against `{name}`"
             cause = f"the code may tell an input from its stand-in, by `is` or `type`{against}"
-            raise RecordingError(cause, place, "for native speed use isinstance")
+            raise RecordingError(cause, compared[name], "for native speed use isinstance")
+    of_others = watch.walk.mentions(Use.ATTRIBUTE, Use.GLOBAL) if notes.arguments else {}
+    for name in sorted(_ABOUT_ONE_VALUE & of_others.keys()):
+        cause = f"the code may ask which Value an argument is, with `{name}`"
+        raise RecordingError(cause, of_others[name])
     if notes.kinds_in_arrays and "dtype" in names:
         raise RecordingError("the code asks for the `dtype` of its inputs", names["dtype"])
     if SETS_ITEM in names and not all(issubclass(k, float) for k in notes.kinds_in_arrays):

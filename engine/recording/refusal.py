@@ -13,6 +13,7 @@ from ..plumbing.users_code import is_users
 class Cause(NamedTuple):
     words: str
     advice: str = ""
+    is_side_effect: bool = False
 
 
 BRANCHES = Cause(
@@ -84,7 +85,7 @@ def failure(doing: str, error: Exception, *culprits: object) -> RecordingError:
     cause = f"{doing} raised {type(error).__name__}: {' '.join(str(error).split())}"
     frames = reversed(list(traceback.walk_tb(error.__traceback__)))
     place = _first_of_users(frames) or place_of_definition(*culprits)
-    for complaint, (words, advice) in _COMPLAINTS.items():
+    for complaint, (words, advice, _) in _COMPLAINTS.items():
         if re.search(complaint, cause):
             return RecordingError(words, place, advice)
     return RecordingError(cause, place)

@@ -9,7 +9,7 @@ from ..plumbing.long_work import collector_paused
 from .contents import are_same
 from .recorded_graph import Graph
 from .snapshot import Snapshot
-from .walk import reach_of
+from .walk import Walk
 
 _MOST_KEPT = 8
 
@@ -29,7 +29,7 @@ class Recording:
     def holds_for(self, sources: Sequence[object]) -> Snapshot | None:
         """A fresh snapshot, if all that the code reaches today is as it was."""
         with collector_paused(), contextlib.suppress(Exception):  # a new watch will say why
-            snapshot = reach_of(sources).snapshot
+            snapshot = Walk(sources).snapshot
             if are_same(snapshot.fingerprint, self._fingerprint):
                 return snapshot
         return None

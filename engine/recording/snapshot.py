@@ -1,9 +1,9 @@
 """A copy of all that some code can reach, to tell later whether any of it has changed.
 
-walk.py fills it. The numbers in Values are left out, as machine code reads those afresh.
+walk.py fills it. `jit` looks on every call, so each part is laid out to be compared in one loop
+that runs in C. The numbers in Values are left out, as machine code reads those afresh.
 """
 
-import ctypes
 import operator
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
@@ -12,10 +12,9 @@ from types import CellType
 from typing import Any, NamedTuple
 
 from ..value import Value
-from .contents import ABSENT, are_same, put, put_back, saved, state_of, views_of
+from .contents import ABSENT, are_same, put, restorer, state_of
 
-_LONG = 64  # items
-_chain = chain.from_iterable
+_LONG = 64  # items, in a list that is better compared alone
 
 
 class Origin(NamedTuple):
@@ -31,27 +30,23 @@ class Change(NamedTuple):
     undo: Callable[[], object]
 
 
-class Slots:
+class _Slots:
     """Entries of dicts, attributes and closures' variables: each holds one thing."""
 
     def __init__(self) -> None:
         self.places: list[tuple[object, Origin]] = []
-        self.reads: list[Callable[[], object]] = []  # in C, as jit makes them all on every call
+        self.reads: list[Callable[[], object]] = []
         self.held: list[object] = []
 
     def add(self, owner: Any, origin: Origin) -> object:
         if type(owner) is dict or isinstance(owner, type):
             read = partial((owner if type(owner) is dict else vars(owner)).get, origin.name, ABSENT)
-        elif type(owner) is CellType:
-            is_empty = owner == CellType()
-            read = (
-                partial(_in_cell, owner) if is_empty else partial(getattr, owner, "cell_contents")
-            )
         else:
-            read = partial(getattr, owner, origin.name, ABSENT)
-        self.places.append((owner, origin))
+            name = "cell_contents" if type(owner) is CellType else origin.name
+            read = partial(getattr, owner, name, ABSENT)
+        self.held.append(read())  # an empty cell raises, and the code counts as not pure
         self.reads.append(read)
-        self.held.append(read())
+        self.places.append((owner, origin))
         return self.held[-1]
 
     def changes(self) -> Iterator[Change]:
@@ -60,32 +55,34 @@ class Slots:
                 yield Change(origin, owner, partial(put, owner, origin.name, held))
 
 
-class Collections:
-    """The items of containers, and the names that objects and classes have, in one long list."""
+class _Views:
+    """The items of short lists, and the names that objects and classes have, end to end."""
 
     def __init__(self) -> None:
-        self.owners: list[tuple[object, Origin | None]] = []  # with None, the view is its names
+        self.owners: list[tuple[object, Change | None]] = []  # with None, the view is its names
         self.views: list[Collection[Any]] = []
         self.sizes: list[int] = []
         self.items: list[Any] = []
 
-    def add(self, owner: object, origin: Origin | None, view: Collection[Any]) -> None:
-        self.owners.append((owner, origin))
+    def add(self, owner: object, view: Collection[Any], change: Change | None = None) -> None:
+        self.owners.append((owner, change))
         self.views.append(view)
         self.sizes.append(len(view))
         self.items += view
 
+    def are_unchanged(self) -> bool:
+        return [*map(len, self.views)] == self.sizes and all(
+            map(operator.is_, chain.from_iterable(self.views), self.items)
+        )
+
     def changes(self) -> Iterator[Change]:
-        items, held = iter(self.items), dict[int, list[Any]]()
-        for (owner, origin), view, size in zip(self.owners, self.views, self.sizes, strict=True):
+        items = iter(self.items)
+        for (owner, change), view, size in zip(self.owners, self.views, self.sizes, strict=True):
             was = list(islice(items, size))
-            if origin is None:
+            if change is None:
                 yield from _new_names(owner, view, was)
-                continue
-            whole = held.setdefault(id(owner), [])  # a dict's keys, and then its values
-            whole += was
-            if len(view) != size or not all(map(operator.is_, view, was)):
-                yield Change(origin, owner, partial(put_back, owner, whole))
+            elif len(view) != size or not all(map(operator.is_, view, was)):
+                yield change
 
 
 class Snapshot:
@@ -94,29 +91,23 @@ class Snapshot:
         self.values: list[Value] = []
         # All that was seen, without holding any container or instance: equal copies match.
         self.fingerprint: list[object] = []
-        self.slots, self.collections = Slots(), Collections()
-        self._states: list[tuple[object, Origin, list[object], object]] = []
-        self._long_lists: list[tuple[list[object], Origin, tuple[object, ...], bytes]] = []
-        self._bare: list[dict[str, object]] = []  # of Values and functions with no attributes yet
+        self.slots, self.views = _Slots(), _Views()
+        self.empty_spaces: list[dict[str, object]] = []  # as nearly every Value's `__dict__` is
+        self._states: list[tuple[Sequence[object], Change]] = []
         self._libraries: list[tuple[Collection[object], list[object]]] = []
 
-    def add_container(self, container: object, origin: Origin) -> None:
-        if type(container) is list and len(container) >= _LONG:
-            items = tuple(container)
-            self._long_lists.append((container, origin, items, _addresses(items)))
-            return
-        for view in views_of(container):
-            self.collections.add(container, origin, view)
-
-    def add_state(self, thing: object, origin: Origin) -> list[object]:
-        self._states.append((thing, origin, state := state_of(thing), saved(thing)))
-        return state
-
-    def add_bare(self, spaces: Iterable[dict[str, object]]) -> None:
-        self._bare += spaces
+    def add_contents(self, thing: object, origin: Origin) -> None:
+        change = Change(origin, thing, restorer(thing))
+        if type(thing) is dict:
+            self.views.add(thing, thing.keys(), change)
+            self.views.add(thing, thing.values(), change)
+        elif type(thing) is list and len(thing) < _LONG:
+            self.views.add(thing, thing, change)
+        else:
+            self._states.append((state_of(thing), change))
 
     def add_library_class(self, kind: type) -> None:
-        """Its many methods are compared at once. Swapping them is no side effect: we do it too."""
+        """Swapping its methods is no side effect of the user's: another thread may be recording."""
         self._libraries.append((vars(kind).values(), [*vars(kind).values()]))
 
     def is_unchanged(self) -> bool:
@@ -124,39 +115,21 @@ class Snapshot:
         for methods, copy in self._libraries:
             if [*methods] != copy:
                 return False
-        for long_list, _, _, addresses in self._long_lists:
-            if _addresses(tuple(long_list)) != addresses:
+        for state, change in self._states:
+            if not are_same(state_of(change.owner), state):
                 return False
-        slots, many = self.slots, self.collections
-        try:
-            is_same = all(map(operator.is_, map(operator.call, slots.reads), slots.held))
-        except ValueError:  # a closure's variable was deleted
-            return False
-        if is_same and many.views:
-            is_same = [*map(len, many.views)] == many.sizes and all(
-                map(operator.is_, _chain(many.views), many.items)
-            )
-        return is_same and not any(self._bare) and not (self._states and any(self._new_states()))
+        return (
+            all(map(operator.is_, map(operator.call, self.slots.reads), self.slots.held))
+            and (not self.views.views or self.views.are_unchanged())
+            and not any(self.empty_spaces)
+        )
 
     def changes(self) -> list[Change]:
-        found = [*self.slots.changes(), *self.collections.changes(), *self._new_states()]
-        for long_list, origin, items, addresses in self._long_lists:
-            if _addresses(tuple(long_list)) != addresses:
-                found.append(Change(origin, long_list, partial(put_back, long_list, items)))
-        for space in filter(None, self._bare):
+        found = [*self.slots.changes(), *self.views.changes()]
+        found += [c for state, c in self._states if not are_same(state_of(c.owner), state)]
+        for space in filter(None, self.empty_spaces):
             found += _new_names(space, space)
         return found
-
-    def _new_states(self) -> Iterator[Change]:
-        for thing, origin, state, pickled in self._states:
-            if not are_same(state_of(thing), state):
-                yield Change(origin, thing, partial(put_back, thing, state, pickled))
-
-
-def _addresses(items: tuple[object, ...]) -> bytes:
-    """The ids of the items, read in one go: far quicker to compare than with `is` on each."""
-    block = ctypes.c_char * (len(items) * tuple.__itemsize__)
-    return block.from_address(id(items) + tuple.__basicsize__).raw
 
 
 def _new_names(owner: object, now: Iterable[str], was: Collection[str] = ()) -> Iterator[Change]:
@@ -164,7 +137,3 @@ def _new_names(owner: object, now: Iterable[str], was: Collection[str] = ()) -> 
     for name in now:
         if name not in was and not name.endswith("__"):
             yield Change(Origin(name, ""), owner, partial(put, owner, name, ABSENT))
-
-
-def _in_cell(cell: CellType) -> object:
-    return ABSENT if cell == CellType() else cell.cell_contents

@@ -47,7 +47,7 @@ def _trapped(function: Method, cause: Cause) -> Method:
 
 def _attribute(name: str, reading: Cause) -> Callable[[Any], property]:
     def wrap(plain: Any) -> property:
-        write = _trapped(plain.__set__, Cause(f"the code sets a Value's .{name}"))
+        write = _trapped(plain.__set__, Cause(f"the code sets a Value's .{name}", "", True))
         return property(
             _trapped(plain.__get__, reading), plain.__set__ if name[0] == "_" else write
         )

@@ -5,22 +5,26 @@ that changes unseen. Nor may the way through the code depend on the data, which 
 """
 
 import contextvars
+import operator
 import random
 import sys
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TextIO, TypeVar
+from itertools import compress
+from typing import Any, NamedTuple, TextIO, TypeVar
 
+from ..graph.view import held_gradients, numbers_of
 from ..plumbing.hooks import watched
 from ..plumbing.long_work import collector_paused
 from ..plumbing.swapping import Swap
+from .bytecode import Use
 from .datum import Notes
 from .purity import draws, is_generator
 from .refusal import NotPureError, RecordingError, failure, place_of_definition
 from .snapshot import Change, Origin
 from .traps import with_traps
-from .walk import reach_of
+from .walk import Walk
 
 T = TypeVar("T")
 TYPE_QUESTIONS = {"isinstance", "type", "hasattr", "getattr", "__class__"}
@@ -43,6 +47,14 @@ class _Output:
 _LISTENING = Swap[Callable[[], bool]]({(sys, "stdout"): _Output})
 
 
+class _Numbers(NamedTuple):
+    """What a call must not change, though it may differ from one call to the next."""
+
+    generator: tuple[Any, ...]  # a new Layer draws from `random`, with no name in the user's code
+    data: list[float]
+    grad: list[float]
+
+
 class Watch:
     """`sources` are the user's callables. `refusal` says why they are not pure, once known."""
 
@@ -51,7 +63,8 @@ class Watch:
         self.refusal: RecordingError | None = None
         try:
             with collector_paused():
-                self.snapshot, self.names, self.compared = reach_of(sources, owner)
+                self.walk = Walk(sources, owner)
+            self.snapshot, self.names = self.walk.snapshot, self.walk.mentions()
         except NotPureError as refusal:
             self.refusal = refusal
         except Exception as error:  # from an object that objects to being looked at
@@ -84,26 +97,40 @@ class Watch:
             watched.set(True)
             return _LISTENING.around(call, hear) if "print" in self.names else call()
 
-        drawn = random.getstate()  # which a new Layer draws from, with no name in the user's code
+        before = self._numbers()
         try:
             try:
                 with collector_paused():
                     return contextvars.copy_context().run(watched_call)
             finally:
-                self._look_for_changes(drawn, undo=not is_real)
+                self._look_for_changes(before, undo=not is_real)
         except KeyboardInterrupt:  # which may have come in the middle of undoing
-            self._look_for_changes(drawn, undo=not is_real)
+            self._look_for_changes(before, undo=not is_real)
             raise
 
-    def _look_for_changes(self, drawn: tuple[Any, ...], undo: bool) -> None:
+    def _numbers(self) -> _Numbers:
+        values = self.snapshot.values
+        return _Numbers(random.getstate(), numbers_of(values), held_gradients(values))
+
+    def _look_for_changes(self, before: _Numbers, undo: bool) -> None:
         changes = [] if self.snapshot.is_unchanged() else self.snapshot.changes()
-        if random.getstate() != drawn:
-            changes.append(Change(Origin("random", ""), random, lambda: random.setstate(drawn)))
+        now = self._numbers()
+        if now.generator != before.generator:
+            put_back = partial(random.setstate, before.generator)
+            changes.append(Change(Origin("random", ""), random, put_back))
+        for name in ("data", "grad"):
+            new, old = getattr(now, name), getattr(before, name)
+            pairs = zip(self.snapshot.values, old, strict=True)
+            for value, number in compress(pairs, map(operator.is_not, new, old)):
+                changes.append(
+                    Change(Origin(name, ""), value, partial(setattr, value, name, number))
+                )
         for change in changes if undo else ():
             change.undo()
         if changes:
             (name, place), owner, _ = changes[0]
-            place = self.names.get(name) or place or place_of_definition(*self.sources)
+            place = self.walk.mentions(Use.STORE).get(name) or self.names.get(name, place)
+            place = place or place_of_definition(*self.sources)
             self.refusal = NotPureError(f"the code changes `{name}`", place)
             if owner is random or is_generator(type(owner)):
                 self.refusal = draws(name, place)

@@ -116,9 +116,9 @@ class NativeSteps:
         )
 
         def run_first(row: int) -> list[Value]:
-            optimizer.zero_grad()
             return [eager.checked_cost(row)]
 
+        optimizer.zero_grad()  # as a step does before its first example
         choice = choose(
             self._native, examples, self._task, first_row, run_first, self._build, self._progress
         )

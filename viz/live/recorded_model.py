@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from chalkgrad.engine import Value, ops
-from chalkgrad.engine.graph.holders import values_in
+from chalkgrad.engine.graph.held_arrays import arrays_in
 from chalkgrad.engine.graph.names import shorten
 from chalkgrad.engine.ops.list_ops import logsumexp
 from chalkgrad.engine.recording.recorded_graph import Graph
@@ -20,8 +20,10 @@ class RecordedModel:
         self.graph = graph = copy.copy(recording)  # the recorder may keep the original
         vars(graph).update({name: copy.copy(part) for name, part in vars(recording).items()})
         self.parameters = parameters
-        found = values_in("", model, most=10 * len(parameters) + 100)
-        self.homes = {value: shorten(path.removeprefix(".")) for value, path, _ in found}
+        found = arrays_in([("", model)], most=10 * len(parameters) + 100)
+        self.homes = {
+            node: shorten(x.entry_name(i).removeprefix(".")) for x in found for i, node in x.nodes()
+        }
         # The page keeps one number for a leaf, but needs one for each example of a result.
         self.loss, *self.outputs = (
             node if graph.ops[node] else graph.add(ops.add, (node, graph.constant(0.0)))

@@ -6,6 +6,7 @@ from typing import Any
 
 from chalkgrad.engine.graph.view import gradients_of
 from chalkgrad.engine.plumbing.hooks import watched
+from chalkgrad.engine.recording.bytecode import Use
 from chalkgrad.engine.recording.contents import are_same
 from chalkgrad.engine.recording.datum import Notes
 from chalkgrad.engine.recording.recorder import record
@@ -99,7 +100,8 @@ class fuse(Decorator[Recordings]):
         now(f"compiling {len(graph):,} nodes")
         recording = Recording(graph, watch.snapshot)
         recording.executable = NodeExecutable(graph, len(stand_ins), self.__name__, result.label)
-        if notes.kinds_in_arrays or watch.compared or TYPE_QUESTIONS & watch.names.keys():
+        asks = watch.walk.mentions(Use.IDENTITY) or TYPE_QUESTIONS & watch.names.keys()
+        if asks or notes.kinds_in_arrays:
             recording.compiled_for = given.kinds  # an int may go another way than a float
         if (node := recording.executable.node(given)) is not None:
             inputs = list(node.inputs)

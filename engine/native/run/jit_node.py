@@ -23,7 +23,7 @@ from .jit_arguments import Arguments
 
 
 def _no_formula(*_: object) -> NoReturn:
-    raise TypeError(
+    raise NotImplementedError(
         "a node from fuse has its slopes as numbers, and no formula, so it has no second "
         "derivative and cannot be replayed: call the plain function, which is f.__wrapped__"
     )

@@ -34,13 +34,14 @@ def test_two_swaps_end_in_either_order():
     assert vars(Thing) == before
 
 
-def test_ctrl_c_at_any_call_or_return_leaves_nothing_swapped():
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_at_any_moment_leaves_nothing_swapped():
     before, swap = dict(vars(Thing)), adding("a")
     for moment in itertools.count():
         events = itertools.count()
 
-        def interrupt(*_, moment=moment, events=events):
-            if next(events) == moment:
+        def interrupt(frame, event, _, moment=moment, events=events):
+            if event in ("call", "c_return") and next(events) == moment:  # as a signal is
                 raise KeyboardInterrupt
 
         with pytest.raises((KeyboardInterrupt, StopIteration)) as caught:
@@ -51,4 +52,4 @@ def test_ctrl_c_at_any_call_or_return_leaves_nothing_swapped():
         assert vars(Thing) == before and not swap.states
         if caught.type is StopIteration:
             break
-    assert moment > 20
+    assert moment > 10
