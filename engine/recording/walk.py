@@ -161,7 +161,7 @@ class Walk:
         for part in filter(
             partial(getattr, function), ("__code__", "__defaults__", "__kwdefaults__")
         ):
-            self._take(function, part, origin.place)
+            self._take(function, part, _place(function, code.co_firstlineno, origin.place))
         self._open_fields(vars(function))
         for use, name, line in mentions_in(code):
             place = _place(function, line, origin.place)
