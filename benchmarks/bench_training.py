@@ -1,7 +1,8 @@
 """`fit` and `jit` beside JAX, PyTorch, micrograd and CasADi, in float64.
 
 Our times are of whole calls of `fit`, so they include drawing the batches. Like JAX, they reuse
-what an earlier call compiled.
+what an earlier call compiled, and leave the losses in an array: reading `history.loss` then makes
+the list, at about 25 ns a step.
 """
 
 import time
@@ -47,7 +48,7 @@ def in_chalkgrad(job, steps):
             p.data = number
         choices = {"loss": getattr(nn, job.loss), "batch_size": job.batch_size, "progress": False}
         optimizer = job.optimizer(parameters)
-        return nn.fit(net, job.X, job.Y, optimizer=optimizer, steps=steps, seed=0, **choices).loss
+        return nn.fit(net, job.X, job.Y, optimizer=optimizer, steps=steps, seed=0, **choices)
 
     return train
 
@@ -62,7 +63,8 @@ def training_row(job, goal):
     }
     if job.loss == "hinge":
         rivals["micrograd"] = in_micrograd(job, rows[: 200 // rows.shape[1]])
-    losses = {name: np.asarray(train()) for name, train in rivals.items()}
+    results = {name: train() for name, train in rivals.items()}
+    losses = {name: np.asarray(getattr(each, "loss", each)) for name, each in results.items()}
     for theirs in losses.values():
         first = theirs[:CHECKED_STEPS]
         np.testing.assert_allclose(first, losses["chalkgrad"][: len(first)], rtol=1e-7, atol=1e-12)

@@ -59,7 +59,8 @@ def constant_loss(
         if not Y.ragged and Y.width == len(free):
             starts.append(Y.take(among).mean(axis=0))
         start = min(starts, key=lambda answer: loss_at(answer, targets)[0])
-        if np.array_equal(*(loss_at(start, (rows[[k]], counts[[k]]), True) for k in (0, -1))):
+        lowest, highest = (loss_at(start, (rows[[k]], counts[[k]]), True) for k in (0, -1))
+        if np.array_equal(lowest, highest):
             return None
         tries = min(calls // len(rows), _MOST_TRIES)
         found = _descend(lambda x: loss_at(x, targets, True), start, tries) if tries > 3 else start

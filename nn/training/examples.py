@@ -71,9 +71,9 @@ class Examples:
 
     def keys(self, rows: Indices) -> Floats:
         """A number for each of these rows, by which to sort them and to tell them apart."""
-        if self.ragged:
-            return np.array([sum(_flat(row)) for row in self.array[rows]], float) + rows * 1e-9
-        return (self.take(rows) * np.exp(np.linspace(0, 1, self.width))).sum(axis=1)
+        if self.ragged:  # no two count as alike
+            return np.array([sum(_flat(self.array[row])) + 1e-9 * row for row in rows], float)
+        return np.sum(self.take(rows) * np.exp(np.linspace(0, 1, self.width)), axis=1, dtype=float)
 
     def distinct(self, rows: Indices) -> tuple[Indices, Indices]:
         """One of each kind among these rows, and how many there are like it."""

@@ -60,7 +60,10 @@ class History:
     constant: float | None = None  # the loss of one answer for every row, if it was held to that
 
     def note_losses(self, losses: "Floats") -> None:
-        vars(self).setdefault("_unread", []).append(losses)
+        if vars(self)["loss"]:  # it has been read, so a callback may be holding the list
+            self.loss.extend(losses.tolist())
+        else:
+            vars(self).setdefault("_unread", []).append(losses)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {each.name: getattr(self, each.name) for each in fields(self)}

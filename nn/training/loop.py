@@ -120,9 +120,10 @@ class Loop:
     def _judge(self) -> None:
         eager, schedule, history = self._eager, self._schedule, self._history
         stretches, checkpoints = self._stretches(), self._optimizer.checkpoints
-        natively = self._stepper.mean_loss if history.path == "native" else None
-        seen = history.steps * schedule.largest_batch
-        if can_go_unscored(stretches, eager.edges, seen, history.path == "native"):
+        stepper, seen = self._stepper, history.steps * schedule.largest_batch
+        is_native = history.path == "native"
+        natively = stepper.mean_loss if is_native and isinstance(stepper, NativeSteps) else None
+        if can_go_unscored(stretches, eager.edges, seen, is_native):
             return
 
         def score() -> Scores:

@@ -102,7 +102,7 @@ def verdict(scores: Scores, stretches: Floats, examples: int) -> RunFinding | No
     best, last = (means + doubts).min(), min(loss, means[-1])
     top = means.max() if constant is None else constant
     has_grown = best < to_beat(last - doubts[-1]) and last > (best + top) / 2
-    said = [GROWN.format(best=f"{means.min():.4g}", loss=f"{loss:.4g}")] * bool(has_grown)
+    said = [GROWN.format(best=f"{means.min():.4g}", loss=f"{means[-1]:.4g}")] * bool(has_grown)
     if constant is not None and loss >= to_beat(constant):
         figures = {"loss": f"{loss:.4g}", "constant": f"{constant:.4g}"}
         margin = f" by {MARGIN:.0%}" * (float(figures["loss"]) < float(figures["constant"]))

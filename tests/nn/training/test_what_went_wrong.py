@@ -622,6 +622,17 @@ def test_a_callback_sees_the_last_gradient_and_can_take_its_own(native):
     assert not has_gradient(w) and not has_gradient(b)
 
 
+@both_paths
+def test_the_losses_are_one_plain_list_whenever_they_are_read(native):
+    held = []
+    choices = {"steps": 6, "batch_size": 1, "seed": 0, "native": native}
+    watched = fit(small_net(), X, Y, callback=lambda run: held.append(run.loss), **choices)
+    assert len(held[0]) == 6 and held[0] is watched.loss
+    unread = pickle.loads(pickle.dumps(fit(small_net(), X, Y, **choices)))
+    assert unread.loss == pytest.approx(held[0]) and type(unread.loss) is list
+    assert {type(loss) for loss in unread.loss} == {float}
+
+
 def test_ctrl_c_before_the_first_step(monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
