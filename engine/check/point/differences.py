@@ -74,9 +74,9 @@ def spread_of(numbers: Iterable[float]) -> int:
     return max(exponents) - min(exponents)
 
 
-def precision_for(depth: int, spread: int, shake: bool = False) -> Precision:
+def precision_for(depth: int, spread: int) -> Precision:
     """Enough bits that rounding spoils a difference less than its step does."""
-    return Precision(2 * depth + 32 + spread, shake)
+    return Precision(2 * depth + 32 + spread)
 
 
 def step_at(depth: int, precision: Precision, xs: Iterable[float]) -> Precise:

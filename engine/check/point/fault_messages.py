@@ -1,7 +1,7 @@
 """The words that say where a gradient went wrong."""
 
 from .differences import NEAR, close
-from .replay import Replays
+from .replay import Replay
 from .report import figure
 from .rules import RuleChecks
 from .tape import OVERWRITTEN, Tape
@@ -19,10 +19,11 @@ def bad_rule(tape: Tape, rules: RuleChecks, node: int) -> str:
     )
 
 
-def bad_move(tape: Tape, node: int) -> str:
+def bad_move(tape: Tape, node: int) -> tuple[str, int | None]:
+    """For a node with no formula that moves unlike its rule; and the op to blame."""
     if tape.ops[node] == OVERWRITTEN:
-        return f"{tape.describe(node)} changed a number behind the graph's back"
-    return f"the rule of {tape.describe(node)} does not match how its result moves"
+        return f"{tape.describe(node)} changed a number behind the graph's back", None
+    return f"the rule of {tape.describe(node)} does not match how its result moves", node
 
 
 def leak(tape: Tape, node: int) -> tuple[str, int | None]:
@@ -43,13 +44,13 @@ def broken_chain(tape: Tape, corner: int) -> str:
     )
 
 
-def lost_digits(replays: Replays, nodes: set[int]) -> str:
-    """Where, among these nodes, floats first fall short."""
-    tape = replays.tape
+def lost_digits(replay: Replay, nodes: set[int], least: float = 0.0) -> str:
+    """Where, among these nodes, floats first fall short, if a number is off by `least` or more."""
+    tape = replay.tape
     for node in sorted(nodes):
-        partials = replays.rules.partials[node]
+        partials = replay.rules.partials[node]
         if any(p.rule == p.rule and not close(p.rule, p.slope, NEAR) for p in partials):
             return f"the rule of {tape.describe(node)} loses its digits in floats"
-        if not replays.drift(node) <= NEAR * min(abs(tape.numbers[node]), 1e308):
+        if not replay.drift(node) <= NEAR * min(abs(tape.numbers[node]), 1e308) + least:
             return f"floats lose their digits at {tape.describe(node)}"
-    return "rounding is magnified on the way to the gradient"
+    return ""

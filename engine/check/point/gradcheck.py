@@ -3,7 +3,7 @@
 Start here. The function is recorded as a list (`tape`) and put through three checks:
 
     rules    each node's partials, against differences of its own forward formula
-    replay   the whole tape in high precision: its gradient against its differences
+    replay   the chain rule on those measured slopes, in high precision
     reruns   the function recorded again nearby, for what its graph does not show
 
 `verdicts` weighs them, `fault_messages` finds the words, and `report` prints the result. A slope

@@ -1,8 +1,6 @@
 """Numbers of any precision, on which the op table's own formulas run."""
 
 import functools
-import math
-import random
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -37,25 +35,16 @@ def _erf(context: Any, series: Any, x: Any) -> Any:
     return context.sign(x) * (1 - tail)
 
 
-def shaken(number: float) -> float:
-    """A float a few roundings away, and always the same one."""
-    return number * (1 + random.Random(number).uniform(-1, 1) * 2**-48)
-
-
 class Precision:
     """Makes numbers with at least this many bits.
-
-    A constant such as 0.1 or sqrt(pi) was rounded before it reached a formula. With `shake`,
-    each is moved a little, which shows how much that rounding matters.
 
     >>> x = Precision(128)(1.0)
     >>> ((x + 1e30) - 1e30).rounded()
     1.0
     """
 
-    def __init__(self, bits: int, shake: bool = False) -> None:
+    def __init__(self, bits: int) -> None:
         self.context = _context(-(-bits // 64) * 64)
-        self.shake = shake
 
     def __call__(self, number: Any) -> "Precise":
         if type(number) is Precise:
@@ -64,7 +53,7 @@ class Precision:
 
     def apply(self, op: Op, operands: Sequence[Any]) -> "Precise":
         """The op's result, with NaN outside its domain. Raises if the op runs on floats alone."""
-        xs = [x if type(x) is Precise else self._constant(x) for x in operands]
+        xs = list(map(self, operands))
         if not op.primitive:
             return self(op.value_at(xs))
         context = self.context
@@ -81,11 +70,6 @@ class Precision:
             least = context.ldexp(1, -_LARGEST_EXPONENT)  # not 0, where sqrt would have no slope
             y = context.sign(y) * (context.inf if abs(y) > 1 else least)
         return Precise(y, self)
-
-    def _constant(self, number: Any) -> "Precise":
-        if self.shake and math.isfinite(number) and math.frexp(number)[0] * 2**40 % 1:
-            number = shaken(float(number))  # one with fewer digits, such as 2 or 0.5, is exact
-        return self(number)
 
 
 class Precise(Known):

@@ -1,30 +1,28 @@
 """The third check: record the function again nearby, to see what its graph does not show.
 
 A constant that moves has left the graph, and a graph that changes shape means that the function
-branches. No replay can show those, or run a node that needs floats, so the slope is then measured
-on the function itself. A closure has no formula: how its result moves is all that can be known.
+branches. A replay cannot show those, nor a kink, nor run a node that needs floats, so the slope is
+then measured on the function itself. Of a closure, only how its result moves can be known.
 """
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from . import richardson
 from .differences import UNDEFINED, UNKNOWN, Slope, close
-from .precise import Precise
-from .replay import Replays
+from .replay import Replay
 from .richardson import FINEST
 from .tape import Subject, Tape
-
-Limit = Callable[[Callable[[int], Precise]], Slope]  # from the quotient at each depth to a slope
 
 
 class Neighbourhood:
     """One side of the point, along one input or along a blend of several."""
 
     def __init__(
-        self, subject: Subject, replays: Replays, weights: Mapping[int, float], side: int
+        self, subject: Subject, replay: Replay, weights: Mapping[int, float], side: int
     ) -> None:
-        self.subject, self.replays, self.weights, self.side = subject, replays, weights, side
+        self.subject, self.replay, self.weights, self.side = subject, replay, weights, side
         self.tape = subject.tape
         self.x = subject.point[next(iter(weights))] if len(weights) == 1 else 1.0
         self._tapes: dict[float, Tape | None] = {0.0: self.tape}
@@ -32,12 +30,18 @@ class Neighbourhood:
         self.defined = near is not None
         self.branches = near is not None and self._takes_another_branch(near)
         self.leaks = self._leaks() if self.defined and not self.branches else []
-        self.in_floats = bool(self.branches or self.leaks or replays.rules.opaque)
+        rules = replay.rules
+        self.in_floats = bool(self.branches or self.leaks or rules.opaque or rules.singular)
+
+    def _moves(self, step: float) -> dict[int, float]:
+        return {index: step * weight for index, weight in self.weights.items()}
 
     def _tape_at(self, step: float) -> Tape | None:
+        """None if the function refuses that point, in whatever way."""
         if step not in self._tapes:
-            moves = {i: step * weight for i, weight in self.weights.items()}
-            self._tapes[step] = self.subject.try_record(moves)
+            self._tapes[step] = None
+            with contextlib.suppress(Exception):
+                self._tapes[step] = self.subject.record(self._moves(step))
         return self._tapes[step]
 
     def _takes_another_branch(self, near: Tape) -> bool:
@@ -57,35 +61,28 @@ class Neighbourhood:
         effects = {}
         for (here, there), nodes in copies.items():
             # Copies of one constant can cancel, as the shift in a softmax does.
-            weight = abs(self.replays.gradient(*nodes))
-            if not weight < 1e-30 * abs(self.replays.gradient(nodes[0])):
+            weight = abs(self.replay.gradient(*nodes))
+            if not weight < 1e-30 * abs(self.replay.gradient(nodes[0])):
                 effects[nodes[0]] = weight * abs(there - here)
         return sorted(effects, key=effects.__getitem__, reverse=True)
 
-    def slope(self, limit: Limit, expected: float) -> Slope:
+    def slope(self, expected: float) -> Slope:
         """The function's own slope on this side."""
         if not self.defined:
             return UNDEFINED
         if not self.in_floats:
-            rates = {self.tape.inputs[i]: weight for i, weight in self.weights.items()}
-            return limit(lambda depth: self.replays.quotient(rates, self.side, depth))
-        if self.replays.drift(-1) > 1e-9 * max(1.0, abs(self.tape.numbers[-1])):
-            return UNKNOWN  # floats have lost the result itself
-        if self.tape.detached and self.tape.unreadable():
-            return (
-                UNKNOWN  # what detach() cuts off can be taken out only by rules that were checked
+            shares = (
+                w * self.replay.gradient(self.tape.inputs[i]) for i, w in self.weights.items()
             )
-        return richardson.slope_of(self._result, self.x, self.side, expected)
-
-    def _result(self, step: float) -> float:
-        """With what detach() cut off held still, to first order."""
-        tape = self._tape_at(step)
-        if tape is None:
-            return math.nan
-        if not self.tape.same_shape(tape):
-            return math.nan if tape.detached or self.tape.detached else tape.numbers[-1]
-        moves = ((node, tape.numbers[node] - self.tape.numbers[node]) for node in tape.detached)
-        return tape.numbers[-1] - sum(self.replays.gradient(node) * move for node, move in moves)
+            return Slope(sum(shares))
+        # Differences would count what detach() leaves out, or show only what rounding has done.
+        if self.tape.detached or self.replay.drift(-1) > 1e-9 * max(
+            1.0, abs(self.tape.numbers[-1])
+        ):
+            return UNKNOWN
+        return richardson.slope_of(
+            lambda step: self.subject.result(self._moves(step)), self.x, self.side, expected
+        )
 
     def excess(self, nodes: Sequence[int]) -> Slope:
         """How much faster these nodes move, in all, than their rules say. A constant has none."""
@@ -106,7 +103,7 @@ class Neighbourhood:
 
     def _unexplained(self, node: int, moved: Tape) -> float:
         before, after = self.tape.numbers, moved.numbers
-        edges = zip(self.tape.operands[node], self.replays.rules.partials[node], strict=True)
+        edges = zip(self.tape.operands[node], self.replay.rules.partials[node], strict=True)
         shares = (partial.rule * (after[source] - before[source]) for source, partial in edges)
         return after[node] - before[node] - sum(shares)
 

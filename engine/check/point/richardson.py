@@ -11,14 +11,14 @@ import functools
 import math
 import sys
 from collections.abc import Callable, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from .differences import SHARP, UNDEFINED, UNKNOWN, Slope, close
 
 Curve = Callable[[float], float]  # a step from x -> the result there, or NaN
 
 FINEST = 2**-46  # the smallest step beside x: 64 floats along
-SPARSE = 1e9  # from here on, whole waves of a function fit between the steps
+_SPARSE = 1e9  # from here on, floats are so far apart that much can hide between them
 _RATIO = 3.7  # not a power of 2, with which a periodic function could keep time
 _RUN = 5
 _MEANT = 0.005  # a jump this high, with no other this near, is the function's own, as floor's are,
@@ -48,7 +48,7 @@ def slope_of(curve: Curve, x: float, side: int, expected: float) -> Slope:
 
 def lost_in_rule(x: float) -> float:
     """What a right rule may lose in floats: terms near 1 cancel, and are then divided by x."""
-    return math.inf if abs(x) > SPARSE else min(1e-6, 4e-15 / min(1.0, abs(x) or 1.0))
+    return math.inf if abs(x) > _SPARSE else min(1e-6, 4e-15 / min(1.0, abs(x) or 1.0))
 
 
 def _ladder(x: float, side: int) -> list[float]:
@@ -119,14 +119,22 @@ class _Ladder:
             ample = best.error <= 1e-9 * abs(best.value) and abs(step) > 1e-4 * max(1, abs(self.x))
             if ample or (known and bent):
                 break
-        if best.value == 0 and not self.noise and best is not UNKNOWN:  # level
-            if not self.expected:
-                return Slope(0.0)
-            # Rounding can hide much where x is large, and even the infinite slope of sqrt(x) + 1.
-            hidden = max(best.error, 1e-6 * max(1.0, abs(self.y)) / abs(self.visited[-1]))
-            sure = abs(self.x) < _LARGE and math.isfinite(self.expected)
-            return Slope(0.0, hidden, sharp=False) if sure else UNKNOWN
-        return best
+        if best.value or (self.noise and best is not UNKNOWN):
+            return best
+        if best is not UNKNOWN and not self.expected and abs(self.y) < _SPARSE:
+            return Slope(0.0)
+        return self._bound()
+
+    def _bound(self) -> Slope:
+        """For a result that is level, or moves only by noise: how steep it could be, unseen."""
+        hidden = 1e-6 * max(1.0, abs(self.y))
+        still = list(takewhile(lambda step: abs(self.curve(step) - self.y) <= hidden, self.visited))
+        # Rounding can hide more where x is large, and even the infinite slope of sqrt(x) + 1.
+        if not (still and abs(self.x) < _LARGE and math.isfinite(self.expected)):
+            return UNKNOWN
+        if self.noise > hidden or (self.noise and abs(still[-1]) < 1e-3):
+            return UNKNOWN
+        return Slope(0.0, hidden / abs(still[-1]), sharp=False)
 
     def _estimate(self, run: Sequence[float], value: float, unrest: float, noise: float) -> Slope:
         """UNKNOWN unless the extrapolation settles."""

@@ -3,6 +3,7 @@
 It looks at one node at a time, so it names the faulty op and is immune to cancellation elsewhere.
 """
 
+import contextlib
 import functools
 import math
 from collections.abc import Mapping, Sequence
@@ -36,7 +37,7 @@ class NodeCheck:
         self.op, self.xs, self.y = op, xs, y
         self.rules = [slope or 0.0 for slope in op.slopes_at(y, xs)]
         self.spread = differences.spread_of([*xs, y, *self.rules])
-        self._levels: dict[tuple[int, bool], tuple[Precision, list[Precise], Precise]] = {}
+        self._levels: dict[int, tuple[Precision, list[Precise], Precise]] = {}
         self.floats_only = False
 
     def partials(self, positions: Sequence[int]) -> list[Partial]:
@@ -67,7 +68,7 @@ class NodeCheck:
         slope = two_sided(left, right)
         if is_kink(left, right) or math.isnan(slope.value):
             return Partial(rule, rule, singular=True)
-        singular = math.isinf(slope.value) or math.isnan(left.value + right.value)
+        singular = math.isinf(slope.value)
         if slope.allows(rule):
             return Partial(rule, rule, singular=singular or not math.isfinite(rule))
         return Partial(rule, slope.rounded(), not self._is_rounding(position, slope), singular)
@@ -82,16 +83,16 @@ class NodeCheck:
 
     # In high precision.
 
-    def _level(self, depth: int, shake: bool = False) -> tuple[Precision, list[Precise], Precise]:
-        if (depth, shake) not in self._levels:
-            precision = differences.precision_for(depth, self.spread, shake)
+    def _level(self, depth: int) -> tuple[Precision, list[Precise], Precise]:
+        if depth not in self._levels:
+            precision = differences.precision_for(depth, self.spread)
             xs = [precision(x) for x in self.xs]
-            self._levels[depth, shake] = precision, xs, precision.apply(self.op, xs)
-        return self._levels[depth, shake]
+            self._levels[depth] = precision, xs, precision.apply(self.op, xs)
+        return self._levels[depth]
 
-    def _quotient(self, moves: Mapping[int, float], depth: int, shake: bool = False) -> Precise:
+    def _quotient(self, moves: Mapping[int, float], depth: int) -> Precise:
         """Moves each of some inputs by its own multiple of one step, all to the same side."""
-        precision, xs, y = self._level(depth, shake)
+        precision, xs, y = self._level(depth)
         step = differences.step_at(depth, precision, [self.xs[position] for position in moves])
         moved = list(xs)
         for position, move in moves.items():
@@ -119,30 +120,18 @@ class NodeCheck:
         )
         return math.isfinite(expected) and all(close(q, expected, 1e-13, 1e-13) for q in quotients)
 
-    def _precise_rule(self, position: int, shake: bool = False) -> float:
-        precision, xs, y = self._level(DEEP, shake)
-        if self.op.closed_at(y, xs)[position]:
-            return 0.0
-        return precision(self.op.partials_at(y, xs, [position])[0]).rounded()
-
     # A rule that misses may be a right formula that loses digits, as 1 - y*y does for tanh(20).
 
     def _is_rounding(self, position: int, slope: Slope) -> bool:
-        if self.floats_only:
-            return self._looks_like_rounding(position, slope)
-        try:
-            rule, shaken = (self._precise_rule(position, shake) for shake in (False, True))
-        except Exception:  # the partial needs floats
-            return self._looks_like_rounding(position, slope)
-        if slope.allows(rule):
-            return True
-        there = self._quotient({position: 1}, DEEP, shake=True).rounded()
-        slack = 8 * (abs(shaken - rule) + abs(there - slope.value))
-        return math.isfinite(slack) and slope.allows(rule, slack=slack)
-
-    def _looks_like_rounding(self, position: int, slope: Slope) -> bool:
-        """For a rule that runs on floats alone: is it only as far off as rounding would put it?"""
+        """Whether it is right in high precision, or only as far off as rounding would put it."""
         x, rule = self.xs[position], self.rules[position]
+        with contextlib.suppress(Exception):  # the op or its partial needs floats
+            precision, xs, y = self._level(DEEP)
+            precise = precision(self.op.partials_at(y, xs, [position])[0]).rounded()
+            precise = 0.0 if self.op.closed_at(y, xs)[position] else precise
+            # Only a constant that was rounded, such as 0.1, can still put it off, and not by all.
+            if slope.allows(precise) or precise == 0 or not abs(precise - slope.value) < 1e-14:
+                return slope.allows(precise)
         if not math.isfinite(rule):  # inf / inf, say: a rule may overflow where its op does not
             return differences.spread_of([*self.xs, self.y]) > 500 or abs(x) > 300
         if slope.allows(rule, slack=8 * self._noise_in_rule(position)):

@@ -1,6 +1,7 @@
 """One run of a function, flattened into a list, so that it can be replayed and compared."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -27,7 +28,7 @@ class Tape(NumberedGraph):
         self.numbers: list[float] = []
         self.values: list[Value | None] = []
         self.constants: list[int] = []  # but for those from detach(), which may move as they like
-        self.detached: list[int] = []
+        self.detached = False
         self.stale = False  # an input has changed since some of the graph was recorded
         self._node_of: dict[Value | None, int] = {}
         self._wanted = set(inputs)
@@ -51,7 +52,10 @@ class Tape(NumberedGraph):
         node = self._node_of.get(value)
         if node is None:
             node = self._add(number, value)
-            (self.detached if is_detached(value) else self.constants).append(node)
+            if is_detached(value):
+                self.detached = True
+            else:
+                self.constants.append(node)
         elif not _equal(number, self.numbers[node]):
             if value not in self._wanted:
                 return self._add(number, None, OVERWRITTEN, [node])
@@ -152,15 +156,20 @@ class Subject:
             return [value.grad for value in self.inputs]
 
     def record(self, moves: Mapping[int, float]) -> Tape:
-        """Run the function with some inputs moved by these amounts."""
+        with self._moved(moves):
+            return Tape(self._run(), self.inputs, self._unreadable)
+
+    def result(self, moves: Mapping[int, float]) -> float:
+        """NaN if the function refuses that point, in whatever way."""
+        with contextlib.suppress(Exception), self._moved(moves):
+            root = self._run()
+            return root.data if isinstance(root, Value) else float(root)
+        return math.nan
+
+    @contextlib.contextmanager
+    def _moved(self, moves: Mapping[int, float]) -> Iterator[None]:
+        """Some inputs are moved by these amounts for a while."""
         with preserved(self.inputs):
             for index, move in moves.items():
                 self.inputs[index].data += move
-            return Tape(self._run(), self.inputs, self._unreadable)
-
-    def try_record(self, moves: Mapping[int, float]) -> Tape | None:
-        """The same, or None if the function refuses that point, in whatever way."""
-        try:
-            return self.record(moves)
-        except Exception:
-            return None
+            yield

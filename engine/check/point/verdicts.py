@@ -1,22 +1,21 @@
 """Weighing the three checks, for each input of one function at one point."""
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ...plumbing.progress import Progress
 from . import differences
 from . import fault_messages as blame
-from .differences import DEEP, NEAR, SAME, SHALLOW, SHARP, SIDES, Slope, is_kink, two_sided
-from .precise import Precise
-from .replay import Replays
+from .differences import NEAR, SAME, SHARP, SIDES, Slope, is_kink, two_sided
+from .replay import Replay
 from .report import AGREES, NOT_FINITE, RANDOM, Report, Row, Verdict, figure, worst_of
 from .reruns import Neighbourhood, moves_unrecorded
-from .richardson import SPARSE
 from .rules import RuleChecks
-from .tape import OVERWRITTEN, Subject
+from .tape import Subject
 
-FEW = 8  # up to this many inputs are each measured alone if there is any doubt
+FEW = 8  # up to this many inputs are each measured alone if floats must do it
 _ENOUGH = 8  # once this many inputs have failed, the rest of a long list is left unmeasured
 _REPEATS = 24  # runs at the same point, before a fault is believed not to be chance
 
@@ -29,7 +28,7 @@ class Judge:
     ) -> None:
         self.subject, self.tape, self.progress = subject, subject.tape, progress
         self.rules = RuleChecks(self.tape, progress)
-        self.replays = Replays(self.tape, self.rules)
+        self.replay = Replay(self.tape, self.rules)
         self.rows = list(map(Row, names, subject.point, subject.gradient))
         self.largest = max(filter(math.isfinite, map(abs, subject.gradient)), default=0.0)
         self.allowed = rtol * self.largest
@@ -56,9 +55,9 @@ class Judge:
         """A faulty rule and its node. It counts even if the rest of the function hides it."""
         for node in [*self.rules.faulty, *self.rules.bad_closures]:
             return blame.bad_rule(self.tape, self.rules, node), node
-        for node in self.bad_moves:
-            if self.tape.ops[node] != OVERWRITTEN and worst_of(self.rows).verdict != "wrong":
-                return f"In this graph, {blame.bad_move(self.tape, node)}.", node
+        for words, culprit in (blame.bad_move(self.tape, node) for node in self.bad_moves):
+            if culprit is not None and worst_of(self.rows).verdict != "wrong":
+                return f"In this graph, {words}.", culprit
         return None
 
     def _find_bad_move(self) -> list[int]:
@@ -72,26 +71,16 @@ class Judge:
             return RANDOM
         if not all(map(math.isfinite, self.subject.point)):
             return NOT_FINITE
-        if not math.isfinite(self.tape.numbers[-1]):
-            exact = self.replays.at(SHALLOW).values[-1]
-            if not abs(exact) < math.inf:
-                return f"f is {self.tape.numbers[-1]} here, so it has no slope."
+        if not (math.isfinite(self.tape.numbers[-1]) or abs(self.replay.values[-1]) < math.inf):
+            return f"f is {self.tape.numbers[-1]} here, so it has no slope."
         return ""
 
     def _measure_rows(self) -> None:
+        """Those that seem right are confirmed in groups. The others are each measured alone."""
         everyone = range(len(self.rows))
-        if len(everyone) <= FEW:
-            smooth = len(everyone) > 2 and not (self.rules.singular or self.rules.opaque)
-            if not (smooth and all(map(self._seems_right, everyone)) and self._confirm(everyone)):
-                self._measure_each(everyone)
-            return
         plain = [i for i in everyone if self._seems_right(i)]
-        self._measure_each(differences.unconfirmed(plain, self._confirm))
-        self._measure_each(sorted(set(everyone).difference(plain)))
-
-    def _measure_each(self, indices: Iterable[int]) -> None:
-        failures = 0
-        for index in indices:
+        others, failures = sorted(set(everyone).difference(plain)), 0
+        for index in itertools.chain(differences.unconfirmed(plain, self._confirm), others):
             self.rows[index] = self._judge(index)
             failures += self.rows[index].verdict != "right"
             if failures == _ENOUGH:
@@ -99,17 +88,16 @@ class Judge:
 
     def _sides(self, weights: Mapping[int, float]) -> list[Neighbourhood]:
         self.progress.reach(len(self.tape) + sum(row.left is not None for row in self.rows))
-        return [Neighbourhood(self.subject, self.replays, weights, side) for side in SIDES]
+        return [Neighbourhood(self.subject, self.replay, weights, side) for side in SIDES]
 
     # Many inputs at once.
 
     def _seems_right(self, index: int) -> bool:
         """Whether the float gradient matches the precise one, which then remains to be proved."""
         node = self.tape.inputs[index]
-        exact = self.replays.gradient(node)
-        return self._is_near(Slope(exact), self.rows[index].gradient, node, SAME) and math.isfinite(
-            exact
-        )
+        exact = self.replay.gradient(node)
+        claimed = self.rows[index].gradient
+        return math.isfinite(exact) and self._is_near(Slope(exact), claimed, node, SAME)
 
     def _blend(self, group: Sequence[int]) -> dict[int, float]:
         if len(group) == 1:
@@ -118,18 +106,15 @@ class Judge:
         return {i: weight * max(1.0, abs(self.subject.point[i])) for i, weight in blend}
 
     def _confirm(self, group: Sequence[int]) -> bool:
-        exact = {i: self.replays.gradient(self.tape.inputs[i]) for i in group}
+        exact = {i: self.replay.gradient(self.tape.inputs[i]) for i in group}
         weights = self._blend(group)
         shares = [weights[i] * exact[i] for i in group]
         expected, size = sum(shares), sum(map(abs, shares))
 
-        def shallow(quotient: Callable[[int], Precise]) -> Slope:
-            return Slope(quotient(SHALLOW).rounded())  # it has only to find what is expected
-
         for side in self._sides(weights):
             if side.in_floats and len(self.rows) <= FEW:
                 return False
-            slope = side.slope(shallow, expected)
+            slope = side.slope(expected)
             if slope.error > SHARP * size or not slope.allows(expected, slack=1e-13 * size + 1e-25):
                 return False
         for i in group:
@@ -140,15 +125,12 @@ class Judge:
 
     def _judge(self, index: int) -> Row:
         row = self.rows[index]
-        exact = self.replays.gradient(self.tape.inputs[index])
-        limit = functools.partial(differences.limit, expected=exact)
         sides = self._sides({index: 1.0})
-        slopes = [side.slope(limit, row.gradient) for side in sides]
+        slopes = [side.slope(row.gradient) for side in sides]
         left, right = (None if slope.error == math.inf else slope.rounded() for slope in slopes)
         row = row._replace(left=left, right=right)
         verdict, message, culprit = self._weigh(row, self.tape.inputs[index], sides, *slopes)
-        is_op = culprit is not None and self.tape.ops[culprit] != OVERWRITTEN
-        op = self.tape.name(culprit) if culprit is not None and is_op else None
+        op = None if culprit is None else self.tape.name(culprit)
         return row._replace(verdict=verdict, message=message, op=op)
 
     def _weigh(
@@ -158,12 +140,12 @@ class Judge:
         slope, in_floats = two_sided(left, right), any(side.in_floats for side in sides)
         after = self.tape.after([node, *(leak for side in sides for leak in side.leaks)])
         corner = next((s for s in self.rules.singular if s in after), None)
-        if is_kink(left, right) and not (in_floats and abs(row.at) > SPARSE):
+        if is_kink(left, right):
             shape = "jumps" if left.jumps or right.jumps else "has a kink"
             where = "" if corner is None else f", at {self.tape.describe(corner)}"
             return "kink", f"f {shape} here{where}: {row.sides_differ()}", corner
         if math.isnan(slope.value):
-            if not abs(self.replays.at(DEEP).values[-1]) < math.inf:
+            if not abs(self.replay.values[-1]) < math.inf:
                 return "ill-conditioned", "Only rounding gives f a value at this point.", None
             return "inconclusive", f"f is undefined on both sides of {row.name}.", corner
         if abs(slope.value - row.gradient) + slope.error < self.allowed:
@@ -173,20 +155,20 @@ class Judge:
             f"The gradient for {row.name} is {figure(row.gradient)}, "
             f"but the slope is {figure(slope.rounded())}"
         )
-        missed = not slope.allows(row.gradient, slack=self._left_by_cancelling(node) + self.allowed)
+        missed = not slope.allows(row.gradient, slack=self.replay.cancelled(node) + self.allowed)
         if missed and not self._is_only_rounding(node, slope, after):
             cause, culprit = self._cause(after, sides, corner)
             if cause:
                 return "wrong", f"{numbers}: {cause}.", culprit
-        # In floats, a slope shares the function's rounding, so the precise gradient must agree.
         sharp = slope.sharp or slope.error <= SHARP * self.largest
+        # In floats, a slope shares the function's rounding, so the precise gradient must agree.
         if not sharp or (in_floats and not self._is_only_rounding(node, slope, after)):
             rough = [s for s in sorted(self.rules.opaque) if s in after]
             what = f"{self.tape.describe(rough[0])} runs on floats alone, and " if rough else ""
             message = f"{what}the slope in {row.name} cannot be measured finely enough here."
             return "inconclusive", message if rough else message[0].upper() + message[1:], None
         if not self._is_near(slope, row.gradient, node, NEAR):
-            lost = blame.lost_digits(self.replays, after)
+            lost = blame.lost_digits(self.replay, after) or "rounding is magnified on the way"
             return "ill-conditioned", f"{numbers}. No rule is at fault: {lost}.", None
         return "right", f"{AGREES}.", None
 
@@ -194,10 +176,7 @@ class Judge:
         """Whether no rule is at fault, and the backward pass comes out right in high precision."""
         if after.intersection([*self.rules.faulty, *self.rules.bad_closures]):
             return False
-        size = 0.0 if node is None else self.replays.sizes[node]
-        exact = (self.replays.gradient(node, depth=depth) for depth in (SHALLOW, DEEP))
-        slack = 1e-14 * size if math.isfinite(size) else 0.0
-        return any(slope.allows(gradient, SAME, slack) for gradient in exact)
+        return slope.allows(self.replay.gradient(node), SAME, self.replay.cancelled(node))
 
     def _cause(
         self, after: set[int], sides: Sequence[Neighbourhood], corner: int | None
@@ -211,28 +190,20 @@ class Judge:
                     return blame.leak(self.tape, leak)
         for culprit in self.bad_moves:
             if moves_unrecorded(sides, [culprit]):
-                return blame.bad_move(self.tape, culprit), culprit
+                return blame.bad_move(self.tape, culprit)
         if any(side.branches for side in sides):
             return "f takes a branch at this very point whose slope is not that of f", None
         # A corner that only rounding reached is no fault of the function's.
-        if corner is not None and not any(map(self.replays.drift, self.tape.operands[corner])):
+        if corner is not None and not any(map(self.replay.drift, self.tape.operands[corner])):
             return blame.broken_chain(self.tape, corner), corner
         return "", None
 
-    # How much can be asked of floats.
-
-    def _left_by_cancelling(self, node: int | None) -> float:
-        """What is left when shares of ordinary size cancel, as they do in sin(x)² + cos(x)²."""
-        return 0.0 if node is None else min(1e-12, 1e-14 * self.replays.sizes[node])
-
     def _is_near(self, slope: Slope, gradient: float, node: int | None, tolerance: float) -> bool:
-        if slope.allows(gradient, tolerance, self._left_by_cancelling(node) + self.allowed):
+        if slope.allows(gradient, tolerance, self.replay.cancelled(node) + self.allowed):
             return True
-        return abs(slope.value - gradient) < 1e-9 and slope.allows(gradient, slack=self._unrest)
+        # At a minimum the gradient is all rounding, though no node has lost many digits.
+        return slope.allows(gradient, slack=1e-12) and not self._has_lost_digits
 
     @functools.cached_property
-    def _unrest(self) -> float:
-        """How far the inputs' last digits move the gradient. At a minimum, that is all there is."""
-        inputs, gradient = frozenset(self.tape.inputs), self.replays.gradient
-        moves = [abs(gradient(node, shake=inputs) - gradient(node)) for node in inputs]
-        return max(filter(math.isfinite, moves), default=0.0)
+    def _has_lost_digits(self) -> bool:
+        return bool(blame.lost_digits(self.replay, self.rules.live, least=1e-12))

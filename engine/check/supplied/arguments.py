@@ -3,7 +3,7 @@
 import functools
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ class Block(NamedTuple):
     name: str
     shape: tuple[int, ...]
     start: int
+    labels: tuple[Sequence[object], ...] = ()  # along each axis, as pandas has them
 
     @property
     def entries(self) -> Array:
@@ -27,7 +28,8 @@ class Block(NamedTuple):
 
     def name_of(self, entry: int) -> str:
         index = np.unravel_index(entry - self.start, self.shape)
-        return f"{self.name}[{', '.join(map(str, index))}]" if self.shape else self.name
+        labels = [repr(axis[i]) for axis, i in zip(self.labels, index, strict=False)]
+        return f"{self.name}[{', '.join(labels or map(str, index))}]" if self.shape else self.name
 
 
 class WrongShape(Exception):

@@ -42,19 +42,20 @@ class Claim:
         self.partial = False  # whether there were fewer gradients than arguments
         checked = self._find_checked()
         start = 0
-        for name, numbers in checked.items():
-            self.blocks[name] = Block(name, numbers.shape, start)
-            start += numbers.size
+        for name, leaf in checked.items():
+            labels = tuple(map(tuple, getattr(leaf, "axes", ())))
+            self.blocks[name] = Block(name, np.shape(leaf), start, labels)
+            start += math.prod(np.shape(leaf))
         if not start:
             raise TypeError("there is nothing to check: every gradient is None, or is empty")
-        self.x = np.concatenate([numbers.ravel() for numbers in checked.values()])
+        self.x = np.concatenate([as_floats(leaf, name).ravel() for name, leaf in checked.items()])
         result = self.result(self.arguments_at(self.x))
         self.y = self.flat(result)
         self.shape = () if vjp else as_floats(result, "f's result").shape
-        self.epsilon = arguments.epsilon_of([result, self.checked_arguments])
+        self.epsilon = arguments.epsilon_of([result, checked])
         self.claimed = self.gradient(self.x)
 
-    def _find_checked(self) -> dict[str, Array]:
+    def _find_checked(self) -> dict[str, Any]:
         """Whole numbers are labels and sizes if they have no gradient, and only a run can tell."""
 
         def pairs(make: Callable[[Any], Any]) -> list[tuple[str, Any, Any]]:
@@ -72,8 +73,7 @@ class Claim:
                 found = pairs(on_floats)
             except Exception:
                 raise first from None
-        self.checked_arguments = [leaf for _, leaf, _ in found]
-        return {name: as_floats(leaf, name) for name, leaf, _ in found}
+        return {name: leaf for name, leaf, _ in found}
 
     def checks(self, argument: str) -> bool:
         return any(name.partition("[")[0] == argument for name in self.blocks)
@@ -93,7 +93,7 @@ class Claim:
         def made(name: str, leaf: Any) -> Any:
             if name not in self.blocks:
                 return np.array(leaf) if isinstance(leaf, list) else arguments.copy_of(leaf)
-            _, shape, start = self.blocks[name]
+            _, shape, start, _ = self.blocks[name]
             return like(leaf, x[start : start + math.prod(shape)].reshape(shape), widen)
 
         return [mapped(made, *each) for each in zip(self.point, self.names, strict=True)]
@@ -198,7 +198,8 @@ class Claim:
     def _rows(self, block: Block, gradient: Any) -> Array:
         given = as_floats(gradient, f"the gradient for {block.name}")
         name, wanted = block.name, (*self.shape, *block.shape)
-        if given.shape == wanted or (self.y.size == 1 and given.shape == block.shape):
+        fits = given.shape == block.shape or given.size == block.entries.size == 1
+        if given.shape == wanted or (self.y.size == 1 and fits):
             return given.reshape(math.prod(self.shape), -1)
         words = f"The gradient for {name} has shape {given.shape}, but {name} has shape "
         words += f"{block.shape}"

@@ -19,7 +19,7 @@ from ...plumbing.progress import Progress
 from ..point.report import NOT_FINITE, RANDOM, Report, Row, Verdict
 from . import frameworks
 from .arguments import EPSILON, WrongShape
-from .claim import Claim, scattered
+from .claim import Claim
 from .frameworks import Function
 from .reporting import report_of
 from .search import Search
@@ -100,8 +100,6 @@ def _judge(claim: Claim, rtol: float) -> Report:
         return _bare("inconclusive", "f is not finite here, so it has no slope.")
     if not repeats(1):
         return _bare("inconclusive", RANDOM)
-    if _ignores_its_arguments(claim):
-        return _bare("inconclusive", _UNUSED)
     report = _search(Differencer(claim, widen=False), rtol)
     if report.verdict in ("kink", "inconclusive") and claim.epsilon > EPSILON:
         # In float64, f shows more digits, but may be another function, as when it adds finfo.eps.
@@ -114,6 +112,9 @@ def _judge(claim: Claim, rtol: float) -> Report:
                 message = f"{report.message} Run in float64, where f may differ: {other.message}"
                 report = replace(report, message=message)
             report = other or report
+    # A function that ignores its arguments has slopes of 0, so only then is it put to the test.
+    if (not claim.claimed.any() or report.slopes == (0, 0)) and _ignores_its_arguments(claim):
+        return _bare("inconclusive", _UNUSED)
     if report:
         return report
     if not repeats(12):  # chance can make two runs alike
@@ -134,13 +135,11 @@ def _search(differencer: Differencer, rtol: float) -> Report:
 
 
 def _ignores_its_arguments(claim: Claim) -> bool:
-    """Whether f is level, and gives the same result for things that are no numbers at all."""
-    x = claim.x
-    moved = claim.arguments_at(x + 1e-4 * scattered(x.size, 1) * np.where(x, x, 1))
+    """Whether f gives the same result for things that are no numbers at all."""
     given = zip(claim.point, claim.names, strict=True)
     blanks = [object() if claim.checks(name) else each for each, name in given]
     try:
-        return all(np.array_equal(claim.flat(claim.result(p)), claim.y) for p in (moved, blanks))
+        return np.array_equal(claim.flat(claim.result(blanks)), claim.y)
     except Exception:
         return False
 

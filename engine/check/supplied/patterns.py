@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..point.differences import Slope
 from ..point.report import figure
 from .arguments import Array, Block
 from .search import RIGHT, UNSURE, WRONG, Search
@@ -30,7 +31,10 @@ class Patterns:
         )
         self.claimed, self.x = self.claim.claimed[:, block.entries], self.claim.x[block.entries]
         self.wrong = search.verdicts[:, block.entries] == WRONG
-        self.slopes = search.sides[2][:, block.entries]
+        self.slopes, self.errors = (x[2][:, block.entries] for x in (search.sides, search.errors))
+        # The share of the difference that is in doubt, which limits the digits of any pattern.
+        difference = abs(self.claimed - self.slopes)[self.wrong]
+        self.doubt = np.nan_to_num(self.errors[self.wrong].sum() / difference.sum(), posinf=0)
 
     def words(self) -> str:
         """To follow "The gradient for W". Empty if there is no pattern."""
@@ -68,16 +72,19 @@ class Patterns:
         for words, term in terms.items() if claimed.size > 1 else ():
             known = np.broadcast_to(term, claimed.shape)[self.wrong]
             times = missing @ known / (known @ known)
-            yield f"differs from the slope by {figure(-times, 5)}{words}", claimed + times * term
+            known_digits = figure(Slope(-times, 10 * self.doubt * abs(times)).rounded(), 5)
+            yield f"differs from the slope by {known_digits}{words}", claimed + times * term
 
     def _times(self, ratio: float) -> str:
-        if math.isclose(ratio, -1, rel_tol=self.search.limits.same):
+        doubt = 4 * self.doubt * abs(ratio - 1)
+        same = max(self.search.limits.same, min(doubt, 0.01))
+        if math.isclose(ratio, -1, rel_tol=same):
             return "has the wrong sign"
         size = max(abs(ratio), 1 / abs(ratio))
         digits = 4 + max(0, -math.floor(math.log10(min(size - 1 or 1, 1))) - 2)
-        words = f"is {figure(ratio, digits)} times the slope"
+        words = f"is {figure(Slope(ratio, doubt * abs(ratio)).rounded(), digits)} times the slope"
         count = round(size) if size < 1e9 else 0
-        if ratio < 0 or count < 2 or not math.isclose(size, count, rel_tol=self.search.limits.same):
+        if ratio < 0 or count < 2 or not math.isclose(size, count, rel_tol=same):
             return words
         return f"is too {'large' if ratio > 1 else 'small'} by a factor of {count}"
 
@@ -86,7 +93,7 @@ class Patterns:
         search, entries = self.search, self.entries
         slack = 10 * search.limits.needed * (abs(self.claimed - mended) + 1e-3 * abs(mended))
         slack += search.limits.same * abs(mended) + search.limits.rounding[:, entries]
-        slack += np.where(self.wrong, search.errors[2][:, entries], 0)
+        slack += np.where(self.wrong, self.errors, 0)
         if not (abs(mended - self.slopes) <= slack)[self.wrong].all():
             return False
         verdicts = search.verdicts[:, entries]
@@ -104,6 +111,9 @@ class Patterns:
                 return False
         search.verdicts[:, entries] = np.where(unknown, np.where(differs, WRONG, RIGHT), verdicts)
         search.sides[:, :, entries] = np.where(unknown, mended, search.sides[:, :, entries])
+        search.errors[:, :, entries] += np.where(
+            unknown, self.doubt * abs(self.claimed - mended), 0
+        )
         search.measured[:, entries] |= unknown
         return True
 

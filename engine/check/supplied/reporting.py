@@ -85,8 +85,9 @@ def report_of(search: Search) -> Report:
         example = rows[_wrong_rows(search, some[0])[0]].message
         example = example.replace("The gradient for", "For").replace(" is ", " it is ", 1)
         sentences.append(f"The gradient for {listed([p.name for p in some])} {words}. {example}")
-    if verdict == WRONG and not search.limits.rtol:
-        sentences += _rtol_advice(search)
+    misses = abs(claim.claimed / search.sides[2] - 1)[search.verdicts == WRONG]
+    if faulty and np.median(misses) < 0.01 and not search.limits.rtol:
+        sentences.append("If it is approximate by design, say how far with rtol=.")
     if rest := [block.name for some in list(alike.values())[4:] for block in some]:
         sentences.append(f"It is wrong for {listed(rest)} too.")
     # What was measured comes first, and of that the worst.
@@ -134,14 +135,6 @@ def report_of(search: Search) -> Report:
     )
 
 
-def _rtol_advice(search: Search) -> list[str]:
-    """If all that is wrong is a little off, the gradient may be approximate by design."""
-    off = abs(search.sides[2] - search.claim.claimed) / search.limits.largest
-    if not off[search.verdicts == WRONG].max() < 0.01:
-        return []
-    return ["If it is approximate by design, say how far with rtol=."]
-
-
 def _wrong_rows(search: Search, block: Block) -> list[int]:
     outputs, entries = np.nonzero(search.verdicts[:, block.entries] == WRONG)
     return list(outputs * search.claim.x.size + block.entries[entries])
@@ -161,5 +154,6 @@ def _mistake(search: Search, block: Block, rows: Rows) -> str:
     if len(found) == verdicts.size:
         return f"is wrong in all {verdicts.size} entries"
     names = [rows[index].name for index in found[:6]] + [""] * (len(found) - 6)
-    at_least = "at least " * bool((verdicts == UNSURE).any())
+    rough = search.off[:, block.entries][verdicts != WRONG].max() > 1e-6
+    at_least = "at least " * bool(rough or (verdicts == UNSURE).any())
     return f"is wrong in {at_least}{len(found)} of its {verdicts.size} entries: {listed(names)}"

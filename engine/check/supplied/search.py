@@ -90,7 +90,7 @@ class Search:
             self.verdicts[:, group] = look.verdicts[:, None]
             values, errors = look.slopes
             self.sides[:, :, group] = values[:, :, None]
-            self.errors[:, :, group] = errors[:, :, None]
+            self.errors[:, :, group] = np.fmax(errors, self.limits.epsilon * abs(values))[..., None]
             known = (errors[:2] < math.inf) | np.isnan(values[:2])
             self.measured[:, group] = known.all(axis=0, keepdims=True).T
         else:

@@ -131,7 +131,7 @@ class Differencer:
         x, y = self.claim.x, float(self.size[output])
 
         def towards_0(step: float) -> float:
-            return y + float(self.change(np.arange(x.size), step * x)[output])
+            return y + float(self.change(np.arange(x.size), 0.99 * step * x)[output])
 
         return towards_0(-1e-3) == y and not richardson.slope_of(towards_0, 1.0, -1, 0.0).sharp
 

@@ -137,7 +137,7 @@ def test_pandas_is_matched_by_label():
     swapped = gradcheck(
         lambda s: (s**2).sum(), point, grad=lambda s: (2 * s).set_axis(["c", "a", "b"])
     )
-    assert swapped.verdict == "wrong"
+    assert (swapped.verdict, swapped.worst.name) == ("wrong", "s['a']")
     table = pandas.DataFrame(W, columns=list("xyz"))
     assert gradcheck(lambda t: (t**2).sum().sum(), table, grad=lambda t: 2 * t.iloc[::-1, ::-1])
 
@@ -213,6 +213,22 @@ def test_a_penalty_is_only_measured():
     assert "W differs from the slope by -0.01 * W." in message
     assert "b differs from the slope by 0.02 * b." in message
     assert "penalty" not in message and "lacks" not in message
+
+
+def test_only_measured_digits_are_shown(torch):
+    def f(w):
+        return (w.sin().sum() + 0.01 * w.detach().square().sum()) / 100
+
+    w = torch.randn(10, 30)
+    report = gradcheck(f, w)
+    assert "differs from the slope by -0.0002 * w." in report.message
+    assert all(len(str(row.right)) < 12 for row in report.rows)
+
+
+def test_a_result_that_moves_only_by_noise(torch):
+    x = torch.randn(5)
+    assert gradcheck(lambda x: (x + 3) - x.detach() - 3, x.double()).verdict == "wrong"
+    assert gradcheck(torch.sign, x)
 
 
 def test_a_layer_that_returns_its_cache():
