@@ -40,7 +40,7 @@ def peer_library(arrays, homes, skew, **others):
         return isinstance(x, (int, float))
 
     names = "exp expm1 log log1p sqrt sin cos tan atan tanh sigmoid relu leaky_relu silu erf erfc"
-    names += " sinh cosh asin acos asinh acosh atanh log2 log10"
+    names += " sinh cosh asin acos asinh acosh atanh log2 log10 digamma"
     found = {
         name: next(getattr(home, name) for home in homes if hasattr(home, name))
         for name in [*names.split(), "softplus", "logsumexp", "softmax"]
@@ -88,11 +88,18 @@ def jax_skew(f, factor, negative_only):
     return skewed
 
 
-TORCH = peer_library(torch, [torch, torch.nn.functional], torch_skew, gelu=torch.nn.functional.gelu)
+TORCH = peer_library(
+    torch,
+    [torch, torch.nn.functional],
+    torch_skew,
+    lgamma=torch.lgamma,
+    gelu=torch.nn.functional.gelu,
+)
 JAX = peer_library(
     jnp,
     [jnp, jax.nn, jax.scipy.special],
     jax_skew,
+    lgamma=jax.scipy.special.gammaln,
     gelu=functools.partial(jax.nn.gelu, approximate=False),
 )
 

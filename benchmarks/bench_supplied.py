@@ -74,13 +74,8 @@ def with_chalkgrad(f, back, point):
     return gradcheck(f, *point, vjp=back).verdict
 
 
-def in_floats(f, back, point):
-    return with_chalkgrad(lambda *xs: f(*[np.asarray(x, float) for x in xs]), back, point)
-
-
 CHECKERS = {
     "chalkgrad": with_chalkgrad,
-    "chalkgrad, kept to floats": in_floats,
     "SciPy": with_scipy,
     "torch": with_torch,
     "JAX": with_jax,

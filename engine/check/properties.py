@@ -17,12 +17,12 @@ from hypothesis import strategies as st
 from ..ops.definition import Op
 from ..plumbing.progress import Progress
 from ..stand_ins.ieee import FLOAT_TROUBLE
-from ..stand_ins.reals import is_real
+from ..stand_ins.reals import as_float, is_real
 from .point.gradcheck import check_call, gradcheck, positional_parameters
 from .point.report import Report
 from .witness import as_python, names_for
 
-Point = tuple[Any, ...]
+Point = tuple[object, ...]
 
 _OUTSIDE = "outside the domain"
 _LEAST_SHARE = 0.2  # of the points must be judged right, or passing would mean little
@@ -196,7 +196,7 @@ def _run_alone(test: Callable[[], None]) -> None:
         return thread.submit(test).result()
 
 
-def _domains(f: Callable[..., Any], domains: Sequence[Any]) -> list[Domain]:
+def _domains(f: Callable[..., Any], domains: Sequence[object]) -> list[Domain]:
     if isinstance(f, Op):
         needed = (f.arity or 0) - len(f.defaults)
     else:
@@ -210,7 +210,7 @@ def _domains(f: Callable[..., Any], domains: Sequence[Any]) -> list[Domain]:
     return [d if isinstance(d, st.SearchStrategy) else _interval(d) for d in domains]
 
 
-def _interval(ends: Any) -> Interval:
+def _interval(ends: object) -> Interval:
     if not (isinstance(ends, (tuple, list)) and len(ends) == 2 and all(map(is_real, ends))):
         raise TypeError(f"a domain is (low, high) or a Hypothesis strategy, not {ends!r}")
     low, high = max(float(ends[0]), -sys.float_info.max), min(float(ends[1]), sys.float_info.max)
@@ -254,7 +254,7 @@ def _points(domains: Sequence[Domain]) -> st.SearchStrategy[Point]:
             for i, domain in enumerate(domains):
                 inside = isinstance(domain, Interval) and domain.holds(point[shared])
                 if (inside or domain is domains[shared]) and draw(st.integers(0, 3)) < 3:
-                    point[i] = float(point[shared]) if inside else point[shared]
+                    point[i] = as_float(point[shared], "a point") if inside else point[shared]
         return tuple(point)
 
     return points()

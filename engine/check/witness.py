@@ -13,7 +13,7 @@ import numpy as np
 from .supplied.arguments import is_tensor, mapped
 
 
-def names_for(functions: Mapping[str, Any], caller: FrameType) -> dict[str, str]:
+def names_for(functions: Mapping[str, object], caller: FrameType) -> dict[str, str]:
     """What the caller calls each function: by its own name, or else as it is written there."""
     visible, written = {**caller.f_globals, **caller.f_locals}, _as_written(caller)
     names = {}
@@ -48,7 +48,7 @@ class _Text(str):
         return str(self)
 
 
-def as_python(point: Sequence[Any]) -> list[str]:
+def as_python(point: Sequence[object]) -> list[str]:
     """Each argument with all its digits, which the repr of an array leaves out."""
 
     def written(_: str, leaf: Any) -> Any:

@@ -214,7 +214,7 @@ def _with_second_order(
         y = subject.function()
         if not isinstance(y, Value):
             return [0.0] * len(inputs)
-        return derivatives.grad(y, inputs, create_graph=True)
+        return list(derivatives.grad(y, inputs, create_graph=True))
 
     try:
         with preserved(inputs):

@@ -51,7 +51,7 @@ class Precision:
             return number
         return Precise(self.context.mpf(number.item() if hasattr(number, "item") else number), self)
 
-    def apply(self, op: Op, operands: Sequence[Any]) -> "Precise":
+    def apply(self, op: Op, operands: Sequence[object]) -> "Precise":
         """The op's result, with NaN outside its domain. Raises if the op runs on floats alone."""
         xs = list(map(self, operands))
         if not op.primitive:
@@ -81,7 +81,7 @@ class Precise(Known):
         self.number = number
         self.precision = precision
 
-    def _apply(self, op: Op, operands: Sequence[Any]) -> "Precise":
+    def _apply(self, op: Op, operands: Sequence[object]) -> "Precise":
         return self.precision.apply(op, operands)
 
     def __getattr__(self, name: str) -> Callable[..., "Precise"]:

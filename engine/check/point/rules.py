@@ -27,7 +27,7 @@ class Partial(NamedTuple):
     rule: float  # what the backward pass uses
     slope: float  # the truth, as far as it is known
     faulty: bool = False
-    singular: bool = False  # a kink or an infinite slope, where the chain rule promises nothing
+    singular: bool = False  # no one finite slope was found, so the chain rule promises nothing
 
 
 class NodeCheck:
@@ -68,7 +68,7 @@ class NodeCheck:
         slope = two_sided(left, right)
         if is_kink(left, right) or math.isnan(slope.value):
             return Partial(rule, rule, singular=True)
-        singular = math.isinf(slope.value)
+        singular = math.isinf(slope.value) or not (slope.sharp or self.floats_only)
         if slope.allows(rule):
             return Partial(rule, rule, singular=singular or not math.isfinite(rule))
         return Partial(rule, slope.rounded(), not self._is_rounding(position, slope), singular)
@@ -129,7 +129,7 @@ class NodeCheck:
             precision, xs, y = self._level(DEEP)
             precise = precision(self.op.partials_at(y, xs, [position])[0]).rounded()
             precise = 0.0 if self.op.closed_at(y, xs)[position] else precise
-            # Only a constant that was rounded, such as 0.1, can still put it off, and not by all.
+            # What is left to doubt is a tiny miss, from a rounded constant such as 0.1.
             if slope.allows(precise) or precise == 0 or not abs(precise - slope.value) < 1e-14:
                 return slope.allows(precise)
         if not math.isfinite(rule):  # inf / inf, say: a rule may overflow where its op does not

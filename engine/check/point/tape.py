@@ -3,12 +3,12 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
 from chalkgrad.engine.backward import topological_order
 from chalkgrad.engine.compat.closure import Closure
 from chalkgrad.engine.graph.view import NumberedGraph, is_detached, record_of
 from chalkgrad.engine.graph.wording import describe
+from chalkgrad.engine.ops.definition import Op
 from chalkgrad.engine.stand_ins.reals import is_real
 from chalkgrad.engine.value import Value
 
@@ -23,7 +23,9 @@ class Tape(NumberedGraph):
     An op whose formula cannot be read is known only by its name.
     """
 
-    def __init__(self, root: Any, inputs: Sequence[Value], unreadable: Iterable[str] = ()) -> None:
+    def __init__(
+        self, root: Value | float, inputs: Sequence[Value], unreadable: Iterable[str] = ()
+    ) -> None:
         super().__init__()
         self.numbers: list[float] = []
         self.values: list[Value | None] = []
@@ -43,7 +45,13 @@ class Tape(NumberedGraph):
         self._operand(*((root, root.data) if isinstance(root, Value) else (None, float(root))))
         self.inputs = [self._node_of.get(value) for value in inputs]
 
-    def _add(self, number: float, value: Any, op: Any = None, sources: Sequence[int] = ()) -> int:
+    def _add(
+        self,
+        number: float,
+        value: Value | None,
+        op: Op | str | None = None,
+        sources: Sequence[int] = (),
+    ) -> int:
         self.numbers.append(number)
         self.values.append(value)
         return self.add(op, sources)
@@ -111,7 +119,7 @@ def preserved(values: Iterable[Value]) -> Iterator[None]:
 class Subject:
     """A function of no arguments, and the Values with respect to which it is checked."""
 
-    def __init__(self, function: Callable[[], Any], inputs: Sequence[Value]) -> None:
+    def __init__(self, function: Callable[[], Value | float], inputs: Sequence[Value]) -> None:
         self.function = function
         self.inputs = inputs
         self.point = [value.data for value in inputs]
@@ -135,7 +143,7 @@ class Subject:
                 "let f build its graph anew in each call, and leave its inputs alone"
             )
 
-    def _run(self) -> Any:
+    def _run(self) -> Value | float:
         root = self.function()
         if not (isinstance(root, Value) or is_real(root)):
             raise TypeError(
@@ -144,7 +152,7 @@ class Subject:
             )
         return root
 
-    def _backward(self, root: Any) -> list[float]:
+    def _backward(self, root: Value | float) -> list[float]:
         """The gradient exactly as the user would get it, closures and all."""
         if not isinstance(root, Value):
             return [0.0] * len(self.inputs)

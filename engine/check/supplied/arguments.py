@@ -28,7 +28,7 @@ class Block(NamedTuple):
 
     def name_of(self, entry: int) -> str:
         index = np.unravel_index(entry - self.start, self.shape)
-        labels = [repr(axis[i]) for axis, i in zip(self.labels, index, strict=False)]
+        labels = [repr(axis[int(i)]) for axis, i in zip(self.labels, index, strict=False)]
         return f"{self.name}[{', '.join(labels or map(str, index))}]" if self.shape else self.name
 
 

@@ -78,7 +78,7 @@ class Claim:
     def checks(self, argument: str) -> bool:
         return any(name.partition("[")[0] == argument for name in self.blocks)
 
-    def unchecked(self) -> dict[str, object]:
+    def unchecked(self) -> dict[str, Any]:
         """The leaves of the point that have no gradient, but for words and switches."""
         found: dict[str, object] = {}
         for argument, name in zip(self.point, self.names, strict=True):

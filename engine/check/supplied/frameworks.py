@@ -25,7 +25,8 @@ def own_vjp(f: Function, point: Sequence[object]) -> Function:
     def vjp(upstream: object, *point: object) -> object:
         def weighted(inputs: dict[str, Any]) -> Any:
             results = leaves(f(*mapped(inputs.get, point)))
-            return sum((y * w).sum() for y, w in zip(results, leaves(upstream), strict=True))
+            pairs = zip(results, leaves(upstream), strict=True)
+            return sum((y * weight).sum() for y, weight in pairs if is_tensor(y) or is_jax(y))
 
         mapped(arrays.__setitem__, point)
         gradients = grad(weighted)({name: arrays[name] for name in wanted})
@@ -41,7 +42,7 @@ def _torch_grad(f: Function) -> Function:
     def gradient(given: dict[str, Any]) -> dict[str, Any]:
         inputs = {name: x.detach().requires_grad_() for name, x in given.items()}
         result = f({name: x.clone() for name, x in inputs.items()})  # f may write into them
-        if not result.requires_grad:
+        if not getattr(result, "requires_grad", False):
             return {name: torch.zeros_like(x) for name, x in inputs.items()}
         try:
             found = torch.autograd.grad(result, [*inputs.values()], materialize_grads=True)

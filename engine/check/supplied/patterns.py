@@ -65,7 +65,7 @@ class Patterns:
         whole = claimed.reshape(self.claim.shape + self.block.shape)
         if whole.ndim > 1:
             yield "is transposed", whole.reshape(whole.shape[::-1]).T.reshape(claimed.shape)
-            if whole.shape[-1] == whole.shape[-2]:
+            if len(set(whole.shape[-2:])) == 1:
                 yield "is transposed", whole.swapaxes(-1, -2).reshape(claimed.shape)
         missing = slopes - claimed[self.wrong]
         terms = {f" * {name}": self.x, f" * sign({name})": np.sign(self.x), "": 1 + 0 * self.x}

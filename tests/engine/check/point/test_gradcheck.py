@@ -85,11 +85,19 @@ def test_no_false_alarm_and_no_miss(group):
     for case in GROUPS.get(group, planted_rules)():
         report = gradcheck(functools.partial(case.f, library), *case.point)
         verdicts[report.verdict] += 1
+        if group == "random graphs" and "chain rule fails" in report.message:
+            # Kinks can cancel, as in clip(x, y, y) at a tie, and then the gradient does miss.
+            index, row = next((i, r) for i, r in enumerate(report.rows) if r.verdict == "wrong")
+            for step in (-1e-7, 1e-7):
+                moved = [Value(x + step * (i == index)) for i, x in enumerate(case.point)]
+                slope = (case.f(library, *moved).data - report.value) / step
+                assert slope == pytest.approx(row.right, rel=1e-4, abs=1e-5)
+            continue
         assert (report.verdict == "wrong") == case.faulty, (case, report)
         assert not case.faulty or report.op.startswith("skewed")
     assert verdicts["inconclusive"] < 0.02 * verdicts.total()
     if group == "random graphs":
-        assert verdicts.total() == 300 and set(verdicts) <= {"right", "kink"}
+        assert verdicts.total() == 300 and verdicts["right"] + verdicts["kink"] > 290
 
 
 @pytest.mark.parametrize("op", OPS.values(), ids=OPS)
