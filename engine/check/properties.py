@@ -156,15 +156,15 @@ def assert_gradients(
     if failure:
         functions = {"f": f, "grad": grad, "vjp": vjp}
         names = names_for({k: g for k, g in functions.items() if callable(g)}, sys._getframe(1))
-        name, point = names.pop("f"), tuple(as_python(failure.point))
+        name, arguments = names.pop("f"), as_python(failure.point)
         options = [f"{keyword}={written}" for keyword, written in names.items()]
         options += ["grad=True"] * (grad is True) + [f"order={order}"] * (order != 1)
         options += ["cache=True"] * cache + [f"rtol={rtol}"] * bool(rtol)
         title = f.name if isinstance(f, Op) else name if name.isidentifier() else "f"
         raise AssertionError(
             f"the gradient of {title} is wrong at "
-            f"({', '.join(point)}{',' * (len(point) == 1)})\n{failure.report}\n"
-            f"To reproduce: gradcheck({', '.join([name, *point, *options])})"
+            f"({', '.join(arguments)}{',' * (len(arguments) == 1)})\n{failure.report}\n"
+            f"To reproduce: gradcheck({', '.join([name, *arguments, *options])})"
         ) from None
     if outcomes["right"] < max(1, _LEAST_SHARE * min(ours.max_examples, outcomes.total())):
         others = [
