@@ -4,17 +4,16 @@ import contextlib
 import re
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from types import MemberDescriptorType, SimpleNamespace
-from typing import Any, TypeGuard
+from typing import Any
 
 from ..value import Value
 
 _HISTORY = re.compile(r"_+\d*|_[io]h|In|Out")  # where IPython keeps earlier results
 _MARIMO = re.compile(r"^_cell_[A-Za-z0-9]+(?=_)")  # what marimo puts before a cell's own variables
 PLAIN = {float, int, bool, str, type(None)}
-_DEEPEST = 8
 
 
 @lru_cache(maxsize=4096)
@@ -27,42 +26,6 @@ def as_typed(variable: object) -> str:
     name = _MARIMO.sub("", str(variable))
     is_tools = not name.isidentifier() or _HISTORY.fullmatch(name) or name.startswith("__")
     return "" if is_tools else name
-
-
-def values_in(
-    name: str,
-    thing: object,
-    most: int,
-    opened: dict[int, object] | None = None,
-    twin_of: Callable[[object], object] = lambda thing: thing,
-) -> Iterator[tuple[Value, str, int]]:
-    """Each Value, its name, and how many things are beside it. At most `most` are looked at.
-
-    >>> [name for _, name, _ in values_in("W", {"q": [[1, Value(2)]]}, most=10)]
-    ["W['q'][0][1]"]
-    """
-    opened = {} if opened is None else opened
-    waiting = deque([(name, thing, 0)])
-    while waiting:
-        name, thing, depth = waiting.popleft()
-        if id(thing) in opened:
-            continue
-        pattern, keys, things = contents_of(thing)
-        if len(things) > most:
-            continue
-        most -= len(things)
-        opened[id(thing)] = thing  # kept, or another row of an array might be given its id
-        if PLAIN.issuperset(map(type, things)):
-            continue
-        for key, part in list(zip(keys, map(twin_of, things), strict=False)):
-            if _is_value(part):
-                yield part, name + pattern.format(key), len(things)
-            elif depth < _DEEPEST and type(part) not in PLAIN:
-                waiting.append((name + pattern.format(key), part, depth + 1))
-
-
-def _is_value(thing: object) -> TypeGuard[Value]:
-    return issubclass(type(thing), Value)  # isinstance() would wake any lazy proxy
 
 
 def contents_of(thing: Any) -> tuple[str, Iterable[Any], Any]:

@@ -31,7 +31,7 @@ def label(x: Quantity, name: str) -> None:
     if is_array(x):
         places = itertools.product(*map(range, x.shape))
         for place, node in zip(places, x.ravel().tolist(), strict=True):
-            label(node, name and f"{name}{list(place)}")
+            label(node, f"{name}{list(place)}" if name and x.size > 1 else name)
     elif isinstance(x, Value) and not x.label:
         x.label = name
 

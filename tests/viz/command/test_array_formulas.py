@@ -47,6 +47,11 @@ def test_the_steps_are_matrix_rules_and_a_matrix_can_be_explained(run, tmp_path)
     assert why["explain"] == {"W": {"total": [[-2, 2], [-2, 2]]}, "z": {"total": [-2, -2]}}
 
 
+def test_a_result_of_one_row_and_column_is_a_number(run):
+    status, out, _ = run("x.T @ x", "x=[[1],[2]]")
+    assert status == 0 and "∂f/∂x" in out and out.endswith("x  +2\n     +4\n")
+
+
 @pytest.mark.parametrize(
     ("typed", "advice"),
     [
