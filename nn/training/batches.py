@@ -80,17 +80,16 @@ class Schedule(NamedTuple):
         """All the steps of the run, a few whole rounds at a time."""
         size = self.largest_batch
         at_once = max(1, _ROWS_AT_ONCE // (self.rows_per_round if self.batch_size else 1))
+        counts = np.full(min(at_once, self.rounds), size)
+        starts = np.arange(len(counts)) * (self.batch_size or 0)
         for done in range(0, self.rounds, at_once):
             rounds = min(at_once, self.rounds - done)
             position = (steps_before + done * self.steps_per_round) * size
-            if self.batch_size is None:
-                rows, starts = np.arange(size), np.zeros(rounds, np.int64)
-                yield Batches(rows, starts, np.full(rounds, size))
-            elif self.sweeps:
+            if self.batch_size and self.sweeps:
                 yield self._sweeps(position, rounds)
             else:
-                rows = self._draws(position, rounds * size)
-                yield Batches(rows, np.arange(0, len(rows), size), np.full(rounds, size))
+                rows = self._draws(position, rounds * size) if self.batch_size else np.arange(size)
+                yield Batches(rows, starts[:rounds], counts[:rounds])
 
     def _uniform(self, position: int, count: int) -> Floats:
         """Part of the seed's one long stream. Jumping to it is what lets a second fit carry on."""

@@ -73,7 +73,8 @@ class Examples:
         """A number for each of these rows, by which to sort them and to tell them apart."""
         if self.ragged:  # no two count as alike
             return np.array([sum(_flat(self.array[row])) + 1e-9 * row for row in rows], float)
-        return np.sum(self.take(rows) * np.exp(np.linspace(0, 1, self.width)), axis=1, dtype=float)
+        keys: Floats = (self.take(rows) * np.exp(np.linspace(0, 1, self.width))).sum(axis=1)
+        return keys
 
     def distinct(self, rows: Indices) -> tuple[Indices, Indices]:
         """One of each kind among these rows, and how many there are like it."""
