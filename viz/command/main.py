@@ -24,7 +24,8 @@ from .pasted import plain
 if TYPE_CHECKING:
     from chalkgrad.engine.check.point.report import Report
 
-    from ..explanation.explain import ArrayExplanation, Explanation
+    from ..explanation.array_explanation import ArrayExplanation
+    from ..explanation.explain import Explanation
     from ..stepper.step_through import Stepper
 
 _EXAMPLES = """examples:
