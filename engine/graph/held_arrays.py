@@ -92,7 +92,7 @@ def arrays_in(
 def as_array(name: str, thing: Any, most: int, twin_of: TwinOf | None = None) -> HeldArray | None:
     """None unless it is a rectangular block of at most `most` Values or numbers."""
     if _is_ndarray(type(thing)):
-        if not 0 < thing.size <= most or thing.dtype.kind not in "Obiuf":
+        if not 0 < thing.size <= most or thing.dtype != object:
             return None
         shape, level = list(thing.shape), thing.flatten().tolist()
     else:
@@ -111,6 +111,9 @@ def as_array(name: str, thing: Any, most: int, twin_of: TwinOf | None = None) ->
 
 def plain_array(name: str, thing: Any, most: int) -> HeldArray | None:
     """A copy of an array of plain numbers. Most other things are told by their first entry."""
+    if _is_ndarray(type(thing)) and thing.dtype.kind in "biuf":
+        is_kept = thing.ndim and 0 < thing.size <= most
+        return HeldArray(name, thing.shape, thing.flatten()) if is_kept else None
     first = thing
     for _ in range(_DEEPEST):
         if not (_is_ndarray(type(first)) and first.ndim) and type(first) not in _LISTS:

@@ -38,6 +38,7 @@ _DEEPEST = 20  # calls that a node remembers, so that deep recursion costs no mo
 _SEARCH = 4  # how many things to look through for names, for each node that was made
 _COLLECT_LESS = 10  # a traced node is two objects, and collecting them was most of the cost
 _MOST_DATA = 20_000  # plain numbers in an array of which a trace keeps a copy
+_MOST_COPIES = 16  # of those, for statements to share
 _NOT_HELD: Holder = ("", 0, -1)
 _thresholds = [0]  # the garbage collector's, from before they were last raised
 _clock = itertools.count()
@@ -158,7 +159,7 @@ class _Data:
             return None
         if known := self.copies.get((name, id(thing))):
             return known[1]
-        if len(self.copies) > _MOST_KEPT:
+        if len(self.copies) > _MOST_COPIES:
             self.copies.clear()
         if array := plain_array(as_typed(name), thing, _MOST_DATA):
             self.copies[name, id(thing)] = thing, array  # the thing is kept, so that its id is too

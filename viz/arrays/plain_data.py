@@ -38,7 +38,7 @@ class PlainData:
         origins = origins_of(reader)[::-1]
         read = [held for origin in origins for each in origin[4:] for held in each]
         for held in (*read, *self._in_variables):
-            if len(held.entries) * numbers.size < 2 or not held.entries:
+            if len(held.entries) < 2:  # one number could be anything's
                 continue
             if held not in self._numbers:
                 self._numbers[held] = np.array(held.entries, float).reshape(held.shape)
