@@ -50,7 +50,7 @@ class ArrayNotation:
         self.unnamed = {array for array in arrays if not array.name}
         self.same_as = self._only_added()
         sums = self._sums_of_layers()
-        for array in arrays:  # first, so that no made-up identifier takes one of the user's
+        for array in sorted(arrays, key=lambda x: bool(x.role)):  # the user's own names first
             if array.name:
                 self._define(array)
         zs = {x for x in sums & self.unnamed if x not in self.same_as and len(x.tables) > 1}

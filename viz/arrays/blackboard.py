@@ -9,7 +9,7 @@ import numpy as np
 from ..maths import typesetting as ts
 from ..maths.enough_digits import enough_digits
 from ..maths.formula_trees import elided
-from ..maths.typesetting import Formula, number_formula, row
+from ..maths.typesetting import Formula, number_formula
 from . import expressions as ex
 from .array_steps import Factor, Step
 from .array_types import UNIT, Floats
@@ -105,7 +105,9 @@ def labelled(factor: Factor, digits: int = 4) -> Formula:
     shape = shape_text(factor.numbers.shape)
     if not shape:
         return matrix
-    below = row(factor.formula, ts.words(f" ({shape})" if factor.formula.text else shape))
-    element = f'<munder class="labelled">{matrix.element}{below.element}</munder>'
-    latex = rf"\underset{{{below.latex}}}{{{matrix.latex}}}"
+    name, size = factor.formula, ts.words(shape)
+    below = f"<munder>{name.element}{size.element}</munder>" if name.text else size.element
+    element = f'<munder class="labelled">{matrix.element}{below}</munder>'
+    stacked = rf"{name.latex} \\ {size.latex}" if name.text else size.latex
+    latex = rf"\underset{{\substack{{{stacked}}}}}{{{matrix.latex}}}"
     return Formula(matrix.text, matrix.html, element, latex)

@@ -177,16 +177,6 @@ class MatrixRules:
             (x, rule, Selection("j", np.arange(x.values.size)), True) for x, rule in rules.items()
         ]
 
-    def steps_from(self, array: Array) -> list[Step]:
-        return self._steps_by_result.get(array, [])
-
-    @cached_property
-    def _steps_by_result(self) -> dict[Array, list[Step]]:
-        found: dict[Array, list[Step]] = {}
-        for step in self.steps:
-            found.setdefault(step.result, []).append(step)
-        return found
-
     # For checking a backward pass that was written by hand.
 
     @property

@@ -23,12 +23,12 @@ from ..maths.formula_trees import elided
 from ..maths.op_formulas import sum_of
 from ..maths.typesetting import Formula, name_formula, row, words
 from .explanation_page import array_page
-from .working import Equation, Section, as_latex, as_text, descent, with_matrices
+from .working import Equation, Section, Typeset, as_text, descent, latex_lines, with_matrices
 
 _MOST_ARRAYS = 14  # in a section, past which it loses its middle
 
 
-class ArrayExplanation:
+class ArrayExplanation(Typeset):
     """Mathematics in a notebook, and text in a terminal.
 
     total      the gradient in the shape of `wrt`, as `backward()` gives it from zeroed gradients
@@ -59,16 +59,6 @@ class ArrayExplanation:
         own = {node for _, node in self._wrt.nodes()}
         found = Examination(self._graph, self._names.known.get).findings()
         return Findings(x for x in found if not x.leaves or own.intersection(x.leaves))
-
-    @property
-    def latex(self) -> str:
-        """The working as an `aligned` environment, with no `$` around it."""
-        first = rf"{self._subject.latex} &= {matrix_formula(self.total).latex}"
-        return (
-            "\\begin{aligned}\n"
-            + " \\\\\n".join([first, *as_latex(self._sections)])
-            + "\n\\end{aligned}"
-        )
 
     def draw(self, **options: object) -> Drawing:
         """The graph's arrays. Takes the options of `draw`."""
@@ -149,13 +139,13 @@ class ArrayExplanation:
         derivative = ts.derivative_formula(first.root, source.formula)
         names = [derivative] if source in self._rules.notation.deltas else []
         if first.is_only and first.is_plain:
-            rights = [*names, first.right, *_in_numbers(first), total]
-            yield Equation(left, list({x.text: x for x in rights}.values()), _note(first.note))
+            rights = [ts.equation(*names, first.right), ts.equation(*_in_numbers(first), total)]
+            yield Equation(left, rights, _note(first.note))
         elif all(step.is_plain for step in steps):
             terms = [step.right for step in steps]
             shares = sum_of(elided([matrix_formula(step.share) for step in steps]))
             over_time = _sum_over_steps(terms)
-            rights = [*names, *over_time, sum_of(elided(terms)), shares, total]
+            rights = [ts.equation(*names, *over_time, sum_of(elided(terms))), shares, total]
             yield Equation(left, rights, _note(steps[-1].note))
         else:
             for step in elided(steps, None):
@@ -184,8 +174,9 @@ class ArrayExplanation:
     def _shown_code(self) -> Sequence[str]:
         return elided(self.code.splitlines(), "...", 2 * _MOST_ARRAYS)
 
-    def _repr_latex_(self) -> str:
-        return f"$${self.latex}$$"
+    def _latex_lines(self) -> Iterator[str]:
+        yield f"{self._subject.latex} &= {matrix_formula(self.total).latex}"
+        yield from latex_lines(self._sections)
 
     def _repr_html_(self) -> str:
         headline = ts.equation(self._subject, matrix_formula(self.total))

@@ -27,7 +27,7 @@ from .chain_notation import Notation
 from .derivation import Derivation, counted_paths
 from .explanation_page import page
 from .paths import Paths
-from .working import as_latex, as_text
+from .working import Typeset, as_text, latex_lines
 
 _MOST_NODES_DRAWN = 50_000  # past this, showing an explanation does not wait for its picture
 
@@ -77,7 +77,7 @@ def _as_lists(thing: object) -> object:
     return [_as_lists(x) for x in thing] if is_list(thing) or is_array(thing) else thing
 
 
-class Explanation:
+class Explanation(Typeset):
     """Mathematics in a notebook, and text in a terminal.
 
     total       the gradient, as `backward()` gives it from zeroed gradients
@@ -104,11 +104,6 @@ class Explanation:
             return Findings()
         named = {node: self._names(node) for node in self._notation.named}
         return Examination(self._graph, named.get, self.wrt).findings()
-
-    @property
-    def latex(self) -> str:
-        """The working and the paths as an `aligned` environment, with no `$` around it."""
-        return "\\begin{aligned}\n" + " \\\\\n".join(self._latex_lines()) + "\n\\end{aligned}"
 
     def draw(self, **options: Any) -> Drawing:
         """The graph with the listed paths marked. Takes the options of `draw`."""
@@ -163,16 +158,13 @@ class Explanation:
     def _latex_lines(self) -> Iterator[str]:
         total = number_formula(self.total)
         yield rf"{self._working.subject.latex} &= {total.latex} \quad {self._reason().latex}"
-        yield from as_latex(self._working.sections)
+        yield from latex_lines(self._working.sections)
         working = self._working
         values = [number_formula(x, working.digits) for x in working.values]
         for place, each in enumerate(working.rows if working.is_sum else ()):
             yield rf"\text{{path {place + 1}}} &= {ts.equation(each.symbols, values[place]).latex}"
         if working.is_sum and working.rest:
             yield f"{working.rest.latex} &= {values[-1].latex}"
-
-    def _repr_latex_(self) -> str:
-        return f"$${self.latex}$$"
 
     @collector_paused()
     def _repr_html_(self) -> str:

@@ -1,7 +1,7 @@
 """Sections of equations, as every explanation has them, in text and in LaTeX."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..maths import typesetting as ts
@@ -78,8 +78,36 @@ def _grid(matrix: str) -> list[str]:
     ]
 
 
-def as_latex(sections: Sequence[Section]) -> Iterator[str]:
+def latex_lines(sections: Sequence[Section]) -> Iterator[str]:
     for _, equations in sections:
         for left, rights, _, relation in equations:
             for place, right in enumerate(rights):
                 yield f"{'' if place else left.latex} &{relation.latex} {right.latex}"
+
+
+class Typeset:
+    """An explanation in LaTeX."""
+
+    def _latex_lines(self) -> Iterator[str]:
+        raise NotImplementedError
+
+    @property
+    def latex(self) -> str:
+        """The working as an `aligned` environment, with no `$` around it."""
+        return _aligned(self._latex_lines())
+
+    @property
+    def slides(self) -> str:
+        """The same for `\\begin{frame}[allowframebreaks]`, in pieces that each fit a slide."""
+        equations: list[list[str]] = []
+        for line in self._latex_lines():
+            equations += [] if line.startswith(" &") else [[]]
+            equations[-1].append(line)
+        return ts.on_slides(rf"$\displaystyle{_aligned(lines)}$" for lines in equations)
+
+    def _repr_latex_(self) -> str:
+        return f"$${self.latex}$$"
+
+
+def _aligned(lines: Iterable[str]) -> str:
+    return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"

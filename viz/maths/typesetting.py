@@ -175,8 +175,8 @@ def equation(*sides: Formula) -> Formula:
 
 
 def bracketed(inside: Formula, brackets: str = "()") -> Formula:
-    # Brackets that stretch round a subscript look too large, so only a fraction gets them.
-    tall = r"\frac" in inside.latex
+    # Brackets that stretch round a subscript look too large, so only tall things get them.
+    tall = r"\frac" in inside.latex or r"\sum" in inside.latex
     style = f'stretchy="{str(tall).lower()}" lspace="0" rspace="0"'
     sizes = (r"\left", r"\right") if tall else ("", "")
     left, right = (
@@ -255,6 +255,17 @@ def summation(index: Formula | None, term: Formula) -> Formula:
             rf"\sum_{{{index.latex}}}",
         )
     return row(sigma, held(term, PRODUCT), binding=SUM)
+
+
+def on_slides(pieces: Iterable[str]) -> str:
+    """LaTeX for a beamer frame with `allowframebreaks`. TeX shrinks a piece that is too large."""
+    width = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
+    height = r"\ifdim\totalheight>.75\textheight.75\textheight\else\totalheight\fi"
+    floor = r"\vadjust{\hrule height0pt}"  # or beamer would not count the depth of a last line
+    return "\n\n\\medskip\n".join(
+        rf"\noindent\resizebox*{{!}}{{{height}}}{{\resizebox{{{width}}}{{!}}{{{piece}}}}}{floor}"
+        for piece in pieces
+    )
 
 
 def columns(text: str) -> int:

@@ -1,14 +1,19 @@
 import contextlib
 import linecache
+import math
+import pickle
 import random
 
 import array_programs as programs
 import numpy as np
 import pytest
+from array_programs import leaves, numbers
 
 from chalkgrad import engine
-from chalkgrad.engine import Value, trace
-from chalkgrad.viz.arrays.matrix_rules import matrix_rules
+from chalkgrad.engine import Op, Value, relu, softmax, trace
+from chalkgrad.nn import MLP, half_squared_error
+from chalkgrad.viz import matrix_rules
+from chalkgrad.viz.arrays.blackboard import blackboard
 
 
 def assert_true(root):
@@ -97,6 +102,7 @@ def test_the_textbook_rule_with_no_fallback(program):
 
 # Random programs. Sizes repeat, so that many matrices are square or have one row.
 
+ENGINE = {name: getattr(engine, name) for name in engine.__all__}
 FORMS = [
     *("{a} @ {b}", "{a}.T @ {b}", "{a} @ {b}.T", "{a} @ {b} + {c}", "np.tanh({a} @ {b})"),
     *("{a} + {b}", "{a} - {b}", "{a} * {b}", "{a} * {b} + {c}", "{a} / (2 + {b} ** 2)"),
@@ -124,7 +130,7 @@ def random_program(seed):
         x = x + x.T if kind == "symmetric" and x.shape == x.T.shape else x
         x = x * 0 + (kind == "ones") if kind in ("zero", "ones") else x
         start[f"A{k}"] = x if k > 2 else Value.array(x, f"A{k}" * (rng.random() < 0.3))
-    space, names, lines = {**vars(engine), **LAZY, "np": np, **start}, list(start), []
+    space, names, lines = {**ENGINE, "np": np, **start}, list(start), []
     while len(lines) < 5:
         a, b, c = rng.choice(names[-3:] + names[:1]), rng.choice(names), rng.choice(names)
         line = f"Y{len(lines)} = " + rng.choice(FORMS).format(a=a, b=b, c=c)
@@ -138,15 +144,12 @@ def random_program(seed):
     return "\n".join([*lines, "L = np.sum(np.sin(Y4 + Value(1))) + np.sum(Y2 * Y2)"]), start
 
 
-LAZY = {name: getattr(engine, name) for name in engine.__all__}
-
-
 def run(seed):
     text, start = random_program(seed)
     file = f"<program {seed}>"
     if seed % 4:
         linecache.cache[file] = len(text), None, text.splitlines(True), file
-    space = {**LAZY, "np": np, **start, "assert_true": assert_true}
+    space = {**ENGINE, "np": np, **start, "assert_true": assert_true}
     with trace() if seed % 3 else contextlib.nullcontext():
         exec(compile(text, file, "exec"), space)
     try:
@@ -160,3 +163,87 @@ def test_the_lines_of_random_programs_give_the_true_gradients():
     steps = [step for seed in range(80) for step in run(seed).steps]
     assert len(steps) > 500
     assert 0 < sum(step.is_fallback for step in steps) < len(steps) / 5
+
+
+def test_the_jacobian_stands_in_where_there_is_no_pattern():
+    x = Value.array([1, 2, 3], "x")
+    with trace():
+        y = [sum(x[j] * x[j] for j in range(i + 1)) + 0 * x[i] for i in range(3)]
+        L = sum(v * k for k, v in enumerate(y, 1))
+    [step] = [step for step in assert_true(L).steps if step.is_fallback]
+    assert step.factors[0].formula.text == "Jᵀ"
+    assert step.factors[0].numbers.tolist() == [[2, 2, 2], [0, 4, 4], [0, 0, 6]]
+
+    x = leaves(30)
+    with trace():
+        L = np.tanh([sum(x[:k] * x[:k]) for k in range(2, 31)]).sum()
+    [step] = [step for step in assert_true(L).steps if step.is_fallback]
+    assert "Jᵀ" in blackboard(step).text and "bincount" in step.line
+
+
+def test_a_symmetric_matrix_is_transposed_where_it_should_be():
+    W, x = Value.array(np.zeros((2, 2)), "W"), Value.array([1, 2], "x")
+    S = np.array([[1.0, 2], [2, 3]])
+    with trace():
+        z = W @ x
+        u = W.T @ z
+        P = S @ W
+        Q = S.T @ W
+        L = np.sin(u).sum() + np.sin(P).sum() + np.sin(Q).sum()
+    wanted = {"∂L/∂x = Wᵀ δ_z", "δ_z = W δ_u", "∂L/∂W += Sᵀ δ_P", "∂L/∂W += S δ_Q"}
+    assert wanted <= set(equations(assert_true(L)))
+
+
+def test_one_row_stays_a_matrix():
+    rules = assert_true(programs.batch(rows=1))
+    assert rules.lines["W1"] == "dW1 = X.T @ dZ" and rules.gradients["Z"].shape == (1, 4)
+
+
+def test_entries_that_do_not_lead_to_the_root_are_there_with_no_gradient():
+    rules = matrix_rules(programs.softmax_by_hand())
+    assert (rules.gradients["P"] != 0).tolist() == np.eye(3, dtype=bool)[[2, 0, 1, 2]].tolist()
+    assert not matrix_rules(programs.embedding()).gradients["E"][[2, 4]].any()
+
+
+def test_a_slope_that_cannot_be_written_out_is_given_by_its_numbers():
+    cosh = Op("cosh", math.cosh, lambda y, x: math.sinh(x))
+    x = Value.array([0.5, 1], "x")
+    L = cosh(x).sum()
+    assert assert_true(L).steps[-1].equation.text.endswith("⊙ cosh′(x)")
+
+
+def test_a_flat_tail_keeps_its_digits_and_a_closed_edge_stops_infinity():
+    x = Value.array([30, 0], "x")
+    L = np.tanh(x).sum()
+    assert matrix_rules(L).steps[-1].share[0] == pytest.approx(
+        math.cosh(30) ** -2, rel=1e-12, abs=0
+    )
+    L = np.sqrt(relu(x)).sum()
+    assert matrix_rules(L).steps[-1].share.tolist() == [pytest.approx(0.5 / 30**0.5), 0]
+
+
+def test_the_numbers_are_those_that_the_forward_pass_read():
+    W, x = leaves(2, 2), leaves(2)
+    L = np.tanh(W @ x).sum()
+    W[0, 0].data += 5
+    assert_true(L)
+
+
+@pytest.mark.parametrize("label", ["np", "lambda", "dx", "a b", "1", "x); print(", "θ₁", "<b>\n"])
+def test_any_label_makes_lines_that_run(label):
+    x, W = Value.array([1, 2], "x"), Value.array(numbers(2, 2), label)
+    assert_true((softmax(W @ x) * x).sum())
+
+
+def test_a_copy_has_the_same_rules():
+    L = programs.attention()
+    assert matrix_rules(pickle.loads(pickle.dumps(L))).lines["K"] == matrix_rules(L).lines["K"]
+
+
+def test_the_last_example_of_a_loop_stays_in_its_batch():
+    net, losses = MLP(2, [3, 2], seed=0), []
+    for x in numbers(4, 2):
+        out = net(x)
+        loss = half_squared_error(out, [0, 1])
+        losses.append(loss)
+    assert assert_true(sum(losses)).gradients["z2"].shape == (4, 3)
