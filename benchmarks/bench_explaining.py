@@ -5,9 +5,11 @@ import random
 import time
 import tracemalloc
 
+import numpy as np
+
 from chalkgrad import nn
-from chalkgrad.engine import Value, diagnose, topological_order, total
-from chalkgrad.viz import explain
+from chalkgrad.engine import Value, diagnose, topological_order, total, trace
+from chalkgrad.viz import explain, matrix_rules
 
 from .harness import duration, seconds, table
 
@@ -88,8 +90,30 @@ def everyday_graphs():
         yield name, *shown(loss, net.parameters()[0])
 
 
+def matrices():
+    """A traced two-layer net and a recurrence, each at ten times the size before."""
+    rng = np.random.default_rng(1)
+    for inputs, hidden in (7, 10), (97, 100), (317, 313):
+        W1, W2 = (Value.array(rng.normal(size=x) / 10) for x in [(hidden, inputs), (3, hidden)])
+        with trace():
+            loss = ((W2 @ np.tanh(W1 @ rng.normal(size=inputs))) ** 2).sum()
+        yield f"{W1.size + W2.size:,} weights", *in_matrices(loss, W1)
+    for steps in 10, 100, 1000:
+        W, h = Value.array(rng.normal(size=(3, 3))), np.ones(3)
+        with trace():
+            for x in rng.normal(size=(steps, 3)):
+                h = np.tanh(W @ h + x)
+        yield f"{steps:,} time steps", *in_matrices(h.sum(), W)
+
+
+def in_matrices(loss, W):
+    works = (lambda: matrix_rules(loss).code, lambda: explain(loss, W)._repr_html_())
+    return [duration(timed(work, len(topological_order(loss)) * 5)) for work in works]
+
+
 if __name__ == "__main__":
     table("Explaining one gradient", ["graph", "as text", "in a notebook"], everyday_graphs())
+    table("In matrices", ["graph", "lines of NumPy", "explain, in a notebook"], matrices())
     table(
         "Time and peak memory for each node",
         ["graph", "nodes", "backward()", "explain", "diagnose"],

@@ -12,7 +12,7 @@ from .holders import PLAIN, contents_of
 from .view import op_of
 
 # For a learner's own class: the Value that stands for a node, or None if it is not in the graph.
-TwinOf = Callable[[object], object]
+TwinOf = Callable[[object], Any]
 _DEEPEST = 8
 _LISTS = {list, tuple}
 WEIGHTS, BIASES = ".neurons[{}].w[{}]", ".neurons[{}].b"  # as micrograd's Layer keeps them
@@ -59,11 +59,13 @@ def arrays_in(
     [("p['W']", (1, 2))]
     """
     opened: dict[int, object] = {}
-    waiting = deque((name, thing, 0, [most]) for name, thing in variables)
-    named = {id(thing) for _, thing, _, _ in waiting if type(thing) is list}
+    waiting: deque[tuple[str, Any, int, list[int]]]
+    waiting = deque((*variable, 0, [most]) for variable in variables)
+    named = {id(item[1]) for item in waiting if type(item[1]) is list}
     while waiting:
         name, thing, depth, budget = waiting.popleft()
-        thing = twin_of(thing) if twin_of else thing
+        if twin_of:
+            thing = twin_of(thing)
         if issubclass(type(thing), Value):
             yield HeldArray(name, (), (thing,))
         if issubclass(type(thing), Value) or type(thing) in PLAIN or id(thing) in opened:

@@ -99,8 +99,10 @@ def _text_of(frame: FrameType) -> str:
             frame = frame.f_back
         is_this_cell = frame.f_code.co_name == "<module>" and _holds(frame.f_code, code)
         return str(frame.f_back.f_locals.get("expr", "")) if frame.f_back and is_this_cell else ""
-    at_prompt = getattr(linecache, "_getlines_from_code", lambda _: [])  # since Python 3.13.3
-    return "".join(at_prompt(code) or linecache.getlines(code.co_filename, frame.f_globals))
+    at_prompt = getattr(linecache, "_getlines_from_code", None)  # later versions keep those apart
+    return "".join(
+        (at_prompt and at_prompt(code)) or linecache.getlines(code.co_filename, frame.f_globals)
+    )
 
 
 def _holds(outer: CodeType, code: CodeType) -> bool:

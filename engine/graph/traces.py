@@ -188,7 +188,9 @@ class _Call:
         self.began = self.run_began = now
         self.first = site  # the first site to be reached in the statement that is running
         self.data: tuple[HeldArray, ...] = ()  # what that statement reads
-        self.counters = site.counters and tuple(map(self.variables().get, site.counters))
+        self.counters: tuple[object, ...] = site.counters and tuple(
+            map(self.variables().get, site.counters)
+        )
 
     def reach(self, site: Site, now: int) -> bool:
         """Whether a statement has begun since the last node. If so, the one before is finished."""
@@ -196,7 +198,7 @@ class _Call:
         if (first.statement == site.statement) if first is not site else not site.counters:
             return False
         variables = self.frame.f_globals if self.code.is_top else self.frame.f_locals
-        counters = site.counters and tuple(map(variables.get, site.counters))
+        counters: tuple[object, ...] = site.counters and tuple(map(variables.get, site.counters))
         if first is site and all(map(operator.is_, counters, self.counters)):
             return False
         for variable, name in first.targets:
@@ -393,7 +395,7 @@ def _line_running() -> str:
     return f"\n  at {origin[0]}" if origin else ""
 
 
-_SWAP = Swap[_Tracer](
+_SWAP: Swap[_Tracer] = Swap(
     {
         (value, "allocate"): lambda _: _allocate,
         (Value, "__init__"): _noting_leaves,

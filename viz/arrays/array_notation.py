@@ -19,7 +19,7 @@ from .array_rules import Reading
 from .array_types import UNIT, Array, Floats, Ints, Operand, Table
 from .contraction import Contraction, Indexed
 from .expressions import Expression
-from .selections import selection_of
+from .selections import Selection, selection_of
 from .terms import PRODUCTS
 
 _LONGEST_INLINE = 24  # characters, past which a result gets a letter and is not written out
@@ -107,7 +107,8 @@ class ArrayNotation:
         return True
 
     def _reading(self, array: Array, table: Table) -> Reading:
-        selections, operands = [], []
+        selections: list[Selection | None] = []
+        operands = []
         for x in table.operands:
             if isinstance(x, Operand):
                 selections.append(selection := selection_of(x, lambda at: self._lookup(at, array)))

@@ -24,7 +24,7 @@ from .expressions import Expression
 from .selections import Selection
 from .terms import PRODUCTS, SOFTMAXES, SUMMED
 
-Rule = Callable[[Expression], Contraction]  # from the result's gradient to an input's share
+BackwardRule = Callable[[Expression], Contraction]  # from the result's gradient to an input's share
 
 
 class Reading:
@@ -78,7 +78,7 @@ class Reading:
 
     def backward(
         self, slot: int, result: Expression, graph: GraphView, name: Callable[..., Expression]
-    ) -> Rule | None:
+    ) -> BackwardRule | None:
         """None if a slope is not finite, as then even a gradient of 0 would come back as NaN."""
         op, selection = self.table.op, self.selections[slot]
         assert selection
@@ -123,7 +123,7 @@ class Reading:
             width = len(found) // len(self._operands)
             part = slice(slot * width, (slot + 1) * width) if is_on_list else slice(slot, slot + 1)
             slopes[node] = dict(zip(sources[part], found[part], strict=True))
-        pairs = zip(nodes.flat, np.broadcast_to(grid, nodes.shape).flat, strict=True)
+        pairs = zip(nodes.ravel().tolist(), np.broadcast_to(grid, nodes.shape).flat, strict=True)
         numbers = [slopes[node][source] or 0.0 for node, source in pairs]
         return np.reshape(numbers, shape_of(self._full, self._sizes))
 
@@ -132,8 +132,7 @@ class Reading:
     ) -> Indexed:
         """The op table's formula, if it gives the true slopes, and otherwise those under a name."""
         try:
-            slope = self._textbook_slope(slot, result)
-            slope = slope if isinstance(slope, Expression) else ex.constant(slope)
+            slope = ex.as_expression(self._textbook_slope(slot, result))
             is_true = np.allclose(slope.value, true, rtol=1e-9, atol=1e-14)
         except Exception:  # a user's formula may need real floats, and fail in any way without
             is_true = False

@@ -1,5 +1,6 @@
 """One step of the backward pass: the share that one use of an array sends back to it."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from chalkgrad.engine.graph.view import GraphView
 from ..maths import typesetting as ts
 from ..maths.typesetting import Formula, name_formula
 from . import expressions as ex
-from .array_rules import Rule
+from .array_rules import BackwardRule
 from .array_types import UNIT, Array, Floats, Ints
 from .contraction import Contraction, Indexed, contracted
 from .expressions import Expression
@@ -39,7 +40,7 @@ class Step:
 
     result: Array
     source: Array
-    rule: Rule
+    rule: BackwardRule
     selection: Selection  # of the source
     upstream: Expression  # the result's gradient
     gradient: Expression  # the source's
@@ -146,7 +147,7 @@ class Step:
         sums = np.bincount(
             self.targets.ravel(), self.product.numbers.ravel(), self.source.values.size
         )
-        return sums.reshape(self.source.shape)
+        return sums.astype(float).reshape(self.source.shape)
 
     @cached_property
     def total(self) -> Floats:
@@ -154,7 +155,7 @@ class Step:
         waiting = [self]
         while (step := waiting[-1].before) and "total" not in vars(step):
             waiting.append(step)
-        total = step.total if step else 0.0
+        total = step.total if step else np.zeros(())
         for each in reversed(waiting):
             total = vars(each)["total"] = np.asarray(total + each.share)
         return total
@@ -221,7 +222,7 @@ def by_jacobian(
     graph: GraphView,
     gradients: Sequence[float | None],
     name: Callable[..., Expression],
-) -> dict[Array, Rule]:
+) -> dict[Array, BackwardRule]:
     """Jᵀδ for each input, where there is no tidy rule. J has a row for each entry of the result."""
     inner = set(result.inner)
     edges: defaultdict[int, list[tuple[int, float]]] = defaultdict(list)
@@ -234,7 +235,8 @@ def by_jacobian(
                     waiting.append((source, above * slope))
                 elif slope is not None and (gradients[entry] is not None or np.isfinite(slope)):
                     edges[source].append((row, above * slope))
-    return {x: _rule(result, x, edges, name) for x in result.inputs if not x.is_data}
+    is_finite = all(math.isfinite(gradients[node] or 0) for node in result.entries.ravel().tolist())
+    return {x: _rule(result, x, edges, name, is_finite) for x in result.inputs if not x.is_data}
 
 
 def _rule(
@@ -242,14 +244,17 @@ def _rule(
     source: Array,
     edges: dict[int, list[tuple[int, float]]],
     name: Callable[..., Expression],
-) -> Rule:
+    is_finite: bool,
+) -> BackwardRule:
     shape, letter = (result.values.size, source.values.size), name_formula("J")
     found = [
-        (r, c, x) for c, node in enumerate(source.entries.flat) for r, x in edges.get(node, ())
+        (r, c, x)
+        for c, node in enumerate(source.entries.ravel().tolist())
+        for r, x in edges.get(node, ())
     ]
     rows, columns, slopes = np.reshape(found, (-1, 3)).T
     rows, columns = rows.astype(int), columns.astype(int)
-    if shape[0] * shape[1] <= _LARGEST_JACOBIAN and np.isfinite(slopes).all():
+    if shape[0] * shape[1] <= _LARGEST_JACOBIAN and is_finite and np.isfinite(slopes).all():
         np.add.at(whole := np.zeros(shape), (rows, columns), slopes)
         jacobian = Indexed(name("J", letter, whole), "ij")
         sizes = dict(zip("ij", shape, strict=True))

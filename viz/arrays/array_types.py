@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from ..maths.typesetting import DOTS, Formula
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
+Number = TypeVar("Number", np.int64, np.float64)
 LETTERS = "ijklmnpqrstuvwabcdefgh"
 UNIT = "1"  # in place of a letter, for an axis of length 1
 
@@ -78,7 +79,7 @@ def varying_axes(grid: NDArray[np.generic]) -> list[int]:
     return [axis for axis in range(grid.ndim) if (grid != grid.take([0], axis)).any()]
 
 
-def keeping(grid: NDArray[np.generic], axes: list[int]) -> NDArray[np.generic]:
+def keeping(grid: NDArray[Number], axes: list[int]) -> NDArray[Number]:
     """The grid at 0 along every other axis, with these in the order given."""
     others = [axis for axis in range(grid.ndim) if axis not in axes]
     return np.asarray(grid.transpose(others + axes)[(0,) * len(others)])

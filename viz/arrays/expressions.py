@@ -28,7 +28,7 @@ ENTRYWISE = ts.sign("⊙", r"\odot ")
 BESIDE = Formula(" ", " ", '<mspace width="0.2em"></mspace>', r"\,")
 _ONES = Formula("𝟏", "𝟏", "<mn>𝟏</mn>", r"\mathbf{1}")
 _TRANSPOSE = Formula("T", "T", '<mi mathvariant="normal">T</mi>', r"\top ")
-_INFIX = {
+_INFIX: dict[Op, tuple[Callable[..., Any], int]] = {
     ops.add: (operator.add, SUM),
     ops.subtract: (operator.sub, SUM),
     ops.divide: (np.divide, PRODUCT),
@@ -45,7 +45,7 @@ _COMPARISONS = {
 
 
 def _comparison(sign: str) -> Any:
-    return lambda a, b: _compared(a, sign, _expression(b))
+    return lambda a, b: _compared(a, sign, as_expression(b))
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,7 @@ class Expression(Arithmetic):
         return result.shorthand.get(result.code, result)
 
     def _choose(self, if_true: Any, if_false: Any) -> "Expression":
-        pieces = _expression(if_true), _expression(if_false)
+        pieces = as_expression(if_true), as_expression(if_false)
         codes = pieces[0].code, pieces[1].code
         if codes == ("0", "1") and self.compared:
             left, sign, right = self.compared
@@ -84,7 +84,7 @@ class Expression(Arithmetic):
         return called("np.where", "where", np.where, self, *pieces)
 
     def _joined(self, other: Any, sign: str, word: str, combine: Callable[..., Any]) -> Any:
-        other = _expression(other)
+        other = as_expression(other)
         code = f"{self.within(ATOM)} {sign} {other.within(ATOM)}"
         formula = ts.bracketed(row(self.formula, ts.words(f" {word} "), other.formula), "[]")
         return made(code, formula, combine(self.value, other.value), [self, other], COMPARISON)
@@ -134,7 +134,7 @@ def _number_code(x: float) -> str:
     return repr(x + 0.0).removesuffix(".0").replace("inf", "np.inf").replace("nan", "np.nan")
 
 
-def _expression(x: Expression | float) -> Expression:
+def as_expression(x: Expression | float) -> Expression:
     return x if isinstance(x, Expression) else constant(x)
 
 
@@ -145,7 +145,7 @@ def _times(number: Formula, rest: Formula) -> Formula:
 
 def applied(op: Op, operands: Sequence[Expression | float]) -> Expression:
     """The op, entry by entry."""
-    xs = list(map(_expression, operands))
+    xs = list(map(as_expression, operands))
     if op is ops.multiply:
         return multiplied(*xs)
     if op is ops.negative:

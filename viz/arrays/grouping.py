@@ -51,7 +51,7 @@ class Grouping:
 
     def _alike(self, splits: dict[int, Hashable]) -> list[list[int]]:
         groups: dict[Hashable, list[int]] = {}
-        self.owners: dict[float, Hashable] = {}  # for each node, something that its group shares
+        self.owners: dict[int, Hashable] = {}  # for each node, something that its group shares
         owners, rows = self.owners, self.terms.rows
         for node, op in enumerate(self.graph.ops):
             site, name, place = self._sites[node], self.names[node], self.places[node]
@@ -78,7 +78,7 @@ class Grouping:
 
     def _splits(self) -> dict[int, Hashable]:
         """From the root down, so that a split carries through all that leads up to it."""
-        runs = {}
+        runs: dict[int, Hashable] = {}
         for node, terms in self.terms.of.items():
             runs[node] = self._run_of(node, terms[0][1][0], runs)
         splits: dict[int, Hashable] = {}

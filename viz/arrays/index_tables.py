@@ -28,9 +28,10 @@ from .array_types import (
 )
 from .grouping import Grouping
 from .plain_data import PlainData
-from .terms import LOSSES, PRODUCTS, SOFTMAXES, SUMMED, Factor
+from .terms import LOSSES, PRODUCTS, SOFTMAXES, SUMMED, Input
 
-Row = tuple[Factor, ...]  # the node that a term goes into, and then the term's operands
+Kind = tuple[Op, *tuple[object, ...]]  # of term: its op, and where each operand comes from
+Row = tuple[Input, ...]  # the node that a term goes into, and then the term's operands
 
 
 class Layout:
@@ -52,7 +53,7 @@ class Layout:
 
     def _lay_out(self, nodes: list[int]) -> None:
         terms, owners, placed = self._grouping.terms, self._grouping.owners, self.array_of.get
-        kinds: defaultdict[tuple[object, ...], list[Row]] = defaultdict(list)
+        kinds: defaultdict[Kind, list[Row]] = defaultdict(list)
         for node in nodes:
             for op, xs in terms.of.get(node, ()):
                 arrays = [placed(x) or owners[x] if type(x) is int else 0 for x in xs]
@@ -118,7 +119,7 @@ class Layout:
             return None, ""
         return part, subscript_text(slices[-len(shape) :], shape)
 
-    def _by_operands(self, nodes: list[int], kinds: dict[tuple[object, ...], list[Row]]) -> Ints:
+    def _by_operands(self, nodes: list[int], kinds: dict[Kind, list[Row]]) -> Ints:
         """An axis for each subscript of an operand that tells the nodes apart."""
         columns = []
         for rows in kinds.values():
@@ -134,20 +135,20 @@ class Layout:
             axes.sort(key=lambda axis: np.count_nonzero(np.diff(axis)))  # the last is the fastest
         return _grid(axes, nodes)
 
-    def _subscripts(self, xs: Sequence[Factor]) -> list[Ints]:
+    def _subscripts(self, xs: Sequence[Input]) -> list[Ints]:
         """What tells these operands apart, each counted from 0. For a new leaf, that is itself."""
         if type(xs[0]) is float:
             return []
         array = self.array_of.get(int(xs[0]))
         if array is None or not self._are_all_in(array, xs):
             return [_ranks(np.array(xs))]
-        columns = np.unravel_index(self.index[list(xs)], array.shape) if array.shape else ()
+        columns = np.unravel_index(self.index[np.array(xs)], array.shape) if array.shape else ()
         return [
             column if len(np.unique(column)) == size else _ranks(column)
             for column, size in zip(columns, array.shape, strict=True)
         ]
 
-    def _are_all_in(self, array: Array | None, xs: Iterable[Factor]) -> bool:
+    def _are_all_in(self, array: Array | None, xs: Iterable[Input]) -> bool:
         return all(self.array_of.get(x) is array for x in set(xs))  # type: ignore[arg-type]
 
     # The tables.

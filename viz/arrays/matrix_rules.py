@@ -15,7 +15,7 @@ from chalkgrad.engine.graph.view import GraphView
 from chalkgrad.engine.plumbing.long_work import collector_paused
 
 from .array_notation import ArrayNotation
-from .array_rules import Rule
+from .array_rules import BackwardRule
 from .array_steps import Factor as Factor
 from .array_steps import Step as Step
 from .array_steps import by_jacobian, chained
@@ -31,16 +31,18 @@ from .selections import Selection
 _MOST_SEARCHED = 20_000  # things in one variable, besides a few for each edge of the graph
 
 
-def matrix_rules(root: Value) -> "MatrixRules":
+def matrix_rules(root: object) -> "MatrixRules":
     """The backward pass from `root` as lines of NumPy, with each array's true gradient.
 
     >>> W, x = Value.array([[1, 2], [3, 4]], "W"), Value.array([5, 6], "x")
-    >>> rules = matrix_rules((W @ x).max())
-    >>> rules.gradients["W"]
-    array([[0., 0.],
-           [5., 6.]])
+    >>> z = W @ x
+    >>> rules = matrix_rules(z.sum())
+    >>> rules.lines["x"], rules.gradients["x"]
+    ('dx = W.T @ dz', array([4., 6.]))
     """
-    return MatrixRules(GraphView(adopt(root)))
+    if not isinstance(root := adopt(root), Value):
+        raise TypeError(f"matrix_rules takes one Value, such as a loss, not {type(root).__name__}")
+    return MatrixRules(GraphView(root))
 
 
 class MatrixRules:
@@ -155,7 +157,7 @@ class MatrixRules:
             steps.append(latest[source])
         return steps
 
-    def _rules(self, array: Array) -> list[tuple[Array, Rule, Selection, bool]]:
+    def _rules(self, array: Array) -> list[tuple[Array, BackwardRule, Selection, bool]]:
         notation = self.notation
         found = [
             (
@@ -170,7 +172,9 @@ class MatrixRules:
             if isinstance(x, Operand) and selection and not x.array.is_data
         ]
         tidy = [(source, rule, selection, False) for source, rule, selection in found if rule]
-        if array.tables and len(tidy) == len(found):
+        has_gate = any(getattr(table.op, "closed", None) for table in array.tables)
+        is_safe = not has_gate or np.isfinite(self.gradient(array)).all()  # inf · 0 would be NaN
+        if array.tables and len(tidy) == len(found) and is_safe:
             return tidy
         rules = by_jacobian(array, self.graph, self._totals, notation.new_variable)
         return [

@@ -18,8 +18,8 @@ from chalkgrad.engine.ops.list_ops import (
 from chalkgrad.engine.ops.long_softmax import LOG_SOFTMAX, SOFTMAX_REST, SOFTMAX_SHARE, SOFTMAX_TOP
 from chalkgrad.engine.value import node_from
 
-Factor = int | float  # a node's number, or a plain number
-Term = tuple[Op, tuple[Factor, ...]]
+Input = int | float  # a node's number, or a plain number
+Term = tuple[Op, tuple[Input, ...]]
 
 PRODUCTS = (ops.multiply, WEIGHTED_SUM)
 SUMMED = (ops.add, *PRODUCTS)  # the terms of these are added up
@@ -41,10 +41,10 @@ class Terms:
         """`stands_alone` says whether a product (True) or a partial sum must not be swallowed."""
         self.of: dict[int, list[Term]] = {}
         self.inner: dict[int, list[int]] = {}
-        self.rows: dict[int, tuple[Factor, ...]] = {}
+        self.rows: dict[int, tuple[Input, ...]] = {}
         self._graph, self._sites, self._stands_alone = graph, sites, stands_alone
         self._by_hand: dict[str, Op] = {}  # each closure is a new object, so they go by name
-        shared_rows: dict[Factor, tuple[Factor, ...]] = {}
+        shared_rows: dict[Input, tuple[Input, ...]] = {}
         for node, op in enumerate(graph.ops):
             if op is None:
                 continue
@@ -65,12 +65,12 @@ class Terms:
             if self.inner.get(node) and any(op in PRODUCTS and _are_nodes(xs) for op, xs in terms):
                 self.of[node] = [term for term in terms if not self._is_padding(*term)]
 
-    def _is_padding(self, op: Op, xs: tuple[Factor, ...]) -> bool:
+    def _is_padding(self, op: Op, xs: tuple[Input, ...]) -> bool:
         """A weight times 0, among products of nodes, as at the edge of a padded convolution."""
         are_leaves = (self._graph.ops[x] is None for x in xs if type(x) is int)
         return op in PRODUCTS and any(map(_is_plain_zero, xs)) and all(are_leaves)
 
-    def _read(self, op: Op, xs: tuple[Factor, ...]) -> list[Term]:
+    def _read(self, op: Op, xs: tuple[Input, ...]) -> list[Term]:
         half = len(xs) // 2
         if op is WEIGHTED_SUM or op in LOSSES:
             terms: list[Term] = [(op, pair) for pair in zip(xs, xs[half : 2 * half], strict=False)]
@@ -81,7 +81,7 @@ class Terms:
         is_on_list = getattr(op, "arity", 0) is None or len(xs) > _MOST_OPERANDS
         return [(op, (x,)) for x in xs] if is_on_list else [(op, xs)]
 
-    def _read_sum(self, node: int, xs: tuple[Factor, ...]) -> None:
+    def _read_sum(self, node: int, xs: tuple[Input, ...]) -> None:
         terms: list[Term] = []
         inner: list[int] = []
         for x in xs:
@@ -112,11 +112,11 @@ class Terms:
         )
 
 
-def _is_plain_zero(x: Factor) -> bool:
+def _is_plain_zero(x: Input) -> bool:
     return type(x) is float and x == 0
 
 
-def _are_nodes(xs: tuple[Factor, ...]) -> bool:
+def _are_nodes(xs: tuple[Input, ...]) -> bool:
     return all(type(x) is int for x in xs)
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from chalkgrad.engine import Symbol, Value
 from chalkgrad.engine.diagnosis.diagnose import Examination
@@ -60,7 +61,7 @@ class ArrayExplanation(Typeset):
         found = Examination(self._graph, self._names.known.get).findings()
         return Findings(x for x in found if not x.leaves or own.intersection(x.leaves))
 
-    def draw(self, **options: object) -> Drawing:
+    def draw(self, **options: Any) -> Drawing:
         """The graph's arrays. Takes the options of `draw`."""
         return draw(self.root, **{"level": "array", **options})
 

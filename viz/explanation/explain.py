@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from functools import cached_property
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chalkgrad.engine import Value
 from chalkgrad.engine.diagnosis.diagnose import Examination
@@ -22,12 +22,14 @@ from ..drawing.graphviz_output import Drawing, image_tag
 from ..maths import typesetting as ts
 from ..maths.typesetting import Formula, number_formula, row, words
 from ..style import number
-from .array_explanation import ArrayExplanation
 from .chain_notation import Notation
 from .derivation import Derivation, counted_paths
 from .explanation_page import page
 from .paths import Paths
 from .working import Typeset, as_text, latex_lines
+
+if TYPE_CHECKING:
+    from .array_explanation import ArrayExplanation
 
 _MOST_NODES_DRAWN = 50_000  # past this, showing an explanation does not wait for its picture
 
@@ -58,6 +60,8 @@ def explain(
     wrt = twins(root, wrt)
     if isinstance(wrt, Value):
         return Explanation(root, wrt, top)
+    from .array_explanation import ArrayExplanation  # here, as one Value needs no NumPy
+
     return ArrayExplanation(root, _as_array(wrt), wrt)
 
 
@@ -73,7 +77,7 @@ def _as_array(wrt: object) -> HeldArray:
     return array
 
 
-def _as_lists(thing: object) -> object:
+def _as_lists(thing: Any) -> object:
     return [_as_lists(x) for x in thing] if is_list(thing) or is_array(thing) else thing
 
 

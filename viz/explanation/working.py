@@ -73,8 +73,8 @@ def _grid(matrix: str) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=False)]
     sides = ["⎡⎤", *["⎢⎥"] * (len(rows) - 2), "⎣⎦"] if rows[1:] else ["[]"]
     return [
-        " ".join([left, *map(str.rjust, line, widths), right])
-        for line, (left, right) in zip(cells, sides, strict=True)
+        " ".join([side[0], *map(str.rjust, line, widths), side[1]])
+        for line, side in zip(cells, sides, strict=True)
     ]
 
 

@@ -15,7 +15,7 @@ from chalkgrad.engine.graph.view import Record, record_of
 from chalkgrad.engine.ops.definition import ListOp
 
 from . import typesetting as ts
-from .formula_trees import Applied, Rule, Slot, traced_rule
+from .formula_trees import Applied, Partials, Slot, traced_rule
 from .op_formulas import (
     WIDEST_IN_FULL,
     Filler,
@@ -86,7 +86,9 @@ class BlankFormulas:
             ],
         }
 
-    def _pieces(self, node: Value, position: int, blank: Filler, rules: list[Rule]) -> list[int]:
+    def _pieces(
+        self, node: Value, position: int, blank: Filler, rules: list[Partials]
+    ) -> list[int]:
         """Each form that a partial can take. A page uses the first whose conditions hold."""
         found = []
         for rule in rules:

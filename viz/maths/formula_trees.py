@@ -29,7 +29,7 @@ class Applied(NamedTuple):
     operands: tuple[Any, ...]
 
 
-class Rule(NamedTuple):
+class Partials(NamedTuple):
     """A node's partials, and the comparisons that chose them where the op has several pieces."""
 
     op: Op
@@ -106,7 +106,7 @@ def traced_forward(op: Op, operands: Sequence[float]) -> Any:
 @functools.lru_cache(maxsize=16)  # a wide node is asked for its rule once for each input
 def traced_rule(
     op: Op, operands: tuple[float, ...], result: float, answers: tuple[bool, ...] = ()
-) -> Rule:
+) -> Partials:
     """The textbook partials at this point, with 0 on a closed edge.
 
     With `answers` to each partial's first comparisons, it is the piece that those lead to.
@@ -138,4 +138,4 @@ def traced_rule(
             conditions.append(tuple(dict.fromkeys(noted)))
             noted.clear()
     partials = [0.0 if shut else partial for partial, shut in zip(partials, closed, strict=True)]
-    return Rule(op, partials, conditions)
+    return Partials(op, partials, conditions)

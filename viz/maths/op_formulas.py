@@ -26,7 +26,7 @@ from chalkgrad.engine.symbol import Label
 from ..style import number
 from . import typesetting as ts
 from .enough_digits import enough_digits
-from .formula_trees import WIDEST, Applied, Rule, Slot, elided, traced_forward, traced_rule
+from .formula_trees import WIDEST, Applied, Partials, Slot, elided, traced_forward, traced_rule
 from .typesetting import Formula as Formula
 from .typesetting import derivative_formula as derivative_formula
 from .typesetting import held, joined, row
@@ -159,7 +159,7 @@ def local_tree(node: Value, position: int, operand: Filler) -> tuple[Tree, list[
     return general_derivative(node, position, operand), []
 
 
-def piece_of(rule: Rule, position: int, operand: Filler) -> tuple[Tree, list[Tree]] | None:
+def piece_of(rule: Partials, position: int, operand: Filler) -> tuple[Tree, list[Tree]] | None:
     """One partial of a rule and its conditions, if it can be said briefly."""
     if rule.partials[position] is None or len(rule.conditions[position]) > 2:
         return None
