@@ -7,7 +7,8 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
-State, T = TypeVar("State"), TypeVar("T")
+State = TypeVar("State")
+T = TypeVar("T")
 Attribute = tuple[Any, str]  # a class or a module, and a name in it
 
 _INHERITED = object()
@@ -28,18 +29,13 @@ class Swap(Generic[State]):
         self.states: dict[int, State] = {}  # by thread
 
     def begin(self, state: State) -> None:
-        with _lock:
-            self.states[threading.get_ident()] = state
-            _in_force[self] = None
-            _rewrap()
+        self.states[threading.get_ident()] = state
+        self._update()
 
     def end(self) -> None:
         """It is safe to call twice, or after a `begin` that was cut short."""
-        with _lock:
-            self.states.pop(threading.get_ident(), None)
-            if not self.states:
-                _in_force.pop(self, None)
-                _rewrap()
+        self.states.pop(threading.get_ident(), None)
+        self._update()
 
     def around(self, call: Callable[[], T], state: State) -> T:
         """Unlike a `with`, this leaves no moment at which Ctrl-C could skip the end."""
@@ -51,6 +47,20 @@ class Swap(Generic[State]):
                 self.end()
         finally:
             self.end()  # in case Ctrl-C came during the first
+
+    def _update(self) -> None:
+        try:
+            _lock.acquire()  # inside the `try`, as Ctrl-C can come just after it
+            if self.states:
+                _in_force[self] = None
+            else:
+                _in_force.pop(self, None)
+            _rewrap()
+        finally:
+            try:  # noqa: SIM105
+                _lock.release()
+            except RuntimeError:  # Ctrl-C came before it
+                pass
 
 
 def _rewrap() -> None:

@@ -9,7 +9,7 @@ from types import CodeType
 from typing import NamedTuple
 
 
-class Use(enum.Enum):
+class Use(enum.IntEnum):
     GLOBAL = enum.auto()
     TESTED_CLASS = enum.auto()  # a global, as in isinstance(layer, Dropout), which makes none
     VARIABLE = enum.auto()  # a closure's

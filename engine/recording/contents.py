@@ -26,6 +26,8 @@ def is_numpys(kind: type, *names: str) -> bool:
 
 def items_of(container: object) -> list[object]:
     """A dict's are its keys, then its values. A subclass's own methods are not called."""
+    if type(container) is list:
+        return container.copy()
     kind: Any = next(kind for kind in CONTAINERS if isinstance(container, kind))
     if hasattr(kind, "keys"):
         return [*kind.keys(container), *kind.values(container)]

@@ -57,6 +57,7 @@ def is_generator(kind: type) -> bool:
     return any(_GENERATORS.match(full_name(base)) for base in kind.__mro__)
 
 
+@functools.lru_cache(256)
 def is_in_python(kind: type) -> bool:
     """Instances of any other class may hold state that is not in their attributes."""
     in_c = (types.WrapperDescriptorType, types.MethodDescriptorType, types.BuiltinFunctionType)
@@ -66,6 +67,7 @@ def is_in_python(kind: type) -> bool:
     )
 
 
+@functools.lru_cache(256)
 def is_users_class(kind: type) -> bool:
     home = getattr(sys.modules.get(kind.__module__), "__dict__", {})
     return is_in_python(kind) and (is_users(home) or home.get(kind.__name__) is not kind)

@@ -39,7 +39,7 @@ from .snapshot import Origin, Snapshot
 _ATOMS = {Value, float, int, bool, complex, str, bytes, range, Symbol, object, CodeType}
 _ATOMS |= {type(None), type(...), type(NotImplemented), types.GenericAlias, types.UnionType}
 _ATOMS |= {types.MemberDescriptorType, types.GetSetDescriptorType, type(Origin.name)}
-_ATOMS |= {types.MethodDescriptorType, types.WrapperDescriptorType}
+_ATOMS |= {types.MethodDescriptorType, types.ClassMethodDescriptorType, types.WrapperDescriptorType}
 _WRAPPERS = {types.MethodType, partial, property, cached_property, staticmethod, classmethod, slice}
 _WRAPPED = (
     "__self__",
@@ -84,8 +84,9 @@ class Walk:
         while self._due:
             while self._due:
                 self._visit(*self._due.pop())
-            self._open_values(values[opened:])
-            opened = len(values)
+            if self.mentions():  # our own code reads nothing of a Value but its number
+                self._open_values(values[opened:])
+                opened = len(values)
         self._waiting.clear()
 
     def mentions(self, *uses: Use) -> dict[str, str]:
@@ -128,7 +129,9 @@ class Walk:
             self._add(list(chain.from_iterable(items)), origin)
         elif kinds <= _ATOMS:
             self.snapshot.fingerprint += items
-            self.snapshot.values += [x for x in items if type(x) is Value] if Value in kinds else []
+            if Value in kinds:
+                mixed = (item for item in items if type(item) is Value)
+                self.snapshot.values += mixed if len(kinds) > 1 else items
         else:
             self._due += [(item, origin) for item in items][::-1]
 
@@ -339,7 +342,7 @@ class Walk:
         """Users may give a Value attributes of their own, though few Values have any."""
         spaces = list(map(vars, values))
         self.snapshot.empty_spaces += filterfalse(None, spaces)
-        for number, space in compress(enumerate(spaces), spaces):
+        for number, space in compress(enumerate(spaces), spaces) if any(spaces) else ():
             self.snapshot.fingerprint.append(number)
             self._open_fields(space)
 

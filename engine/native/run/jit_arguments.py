@@ -11,6 +11,7 @@ from chalkgrad.engine.stand_ins.reals import Number
 from chalkgrad.engine.value import Value
 
 _PLAIN = {float, int}
+_IN_A_LIST = {float, int, bool}  # a mask is data, where True by itself is a switch
 
 
 class Arguments:
@@ -46,10 +47,10 @@ class Arguments:
                 kind,
                 tuple(thing) if kind is dict else getattr(thing, "shape", len(items)),
             )
-            if _PLAIN.issuperset(kinds := list(map(type, items))):  # the usual case, at once
+            if _is_list_of_data(thing):
                 self.shape += [float] * len(items)
                 self.numbers += items
-                self.kinds += kinds
+                self.kinds += map(type, items)
             else:
                 for item in items:
                     self._open(item)
@@ -69,6 +70,8 @@ def with_stand_ins(thing: Any, data: Iterator[Number], values: Iterator[Value]) 
         items = [next(data) for _ in range(thing.size)]
     elif (given := _items_of(thing)) is None:
         return thing
+    elif _is_list_of_data(thing):
+        items = [next(data) for _ in given]
     else:
         items = [with_stand_ins(item, data, values) for item in given]
     if _is_array(thing):
@@ -80,6 +83,10 @@ def with_stand_ins(thing: Any, data: Iterator[Number], values: Iterator[Value]) 
 
 def _is_number(kind: type) -> bool:
     return kind in _PLAIN or is_numpys(kind, "floating", "integer", "bool_")
+
+
+def _is_list_of_data(thing: object) -> bool:
+    return type(thing) is list and _IN_A_LIST.issuperset(map(type, thing))
 
 
 def _is_value(kind: type) -> bool:

@@ -117,6 +117,13 @@ def test_data_in_any_arrangement():
     check(f, [w], *calls)
 
 
+def test_a_padded_sequence_and_its_mask_share_one_recording(recordings):
+    w = Value(2)
+    rows = [([1, 2, 0], [True, True, False]), ([3, 0, 0], [True, False, False])]
+    check(lambda xs, mask: sum((w - x) * m for x, m in zip(xs, mask, strict=True)), [w], *rows)
+    assert len(recordings) == 1
+
+
 def test_models_flags_and_strings_as_arguments(recordings):
     nets = [MLP(1, [2, 1], activation="tanh", seed=seed) for seed in (0, 1)]
 

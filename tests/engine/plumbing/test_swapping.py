@@ -1,5 +1,6 @@
 import itertools
 import sys
+import threading
 
 import pytest
 
@@ -52,4 +53,7 @@ def test_ctrl_c_at_any_moment_leaves_nothing_swapped():
         assert vars(Thing) == before and not swap.states
         if caught.type is StopIteration:
             break
-    assert moment > 10
+    other = threading.Thread(target=swap.around, args=(int, None), daemon=True)
+    other.start()
+    other.join(10)
+    assert moment > 10 and not other.is_alive()

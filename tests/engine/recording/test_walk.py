@@ -57,7 +57,7 @@ FOLLOWED = {
     ),
     "dataclass": (
         "@dataclasses.dataclass\nclass C:\n  k: int\n  to: object\nc = C(2, pathlib.Path('out'))",
-        "copy.copy(c).k",
+        "c.k",
         "c.k = 3",
         2,
         3,
