@@ -141,6 +141,15 @@ def use_playground(reader):
 USES = {"stepper": use_stepper, "playground": use_playground}
 
 
+def scroll_to_and_use(reader, number, page):
+    """Gives the top and bottom of its frame."""
+    frame = reader.find(FRAMES, number)
+    reader.js("arguments[0].scrollIntoView({block: 'center'})", frame)
+    with reader.inside(frame):
+        USES[page](reader)
+    return reader.edges(frame)
+
+
 @pytest.fixture(scope="module")
 def notebook(tmp_path_factory):
     """Stored, with a slide for each page and prose all round."""
@@ -176,11 +185,7 @@ def test_an_exported_page(reader, exported):
     reader.driver.get((exported / "pages.html").as_uri())
     reader.find("mjx-container svg")
     for number, page in enumerate(PAGES):
-        frame = reader.find(FRAMES, number)
-        reader.js("arguments[0].scrollIntoView({block: 'center'})", frame)
-        with reader.inside(frame):
-            USES[page](reader)
-        top, bottom = reader.edges(frame)
+        top, bottom = scroll_to_and_use(reader, number, page)
         assert bottom - top <= 720
         reader.photograph(f"exported-{page}")
     assert [heading.is_displayed() for heading in reader.all("h1, h2")] == [True] * 3
@@ -226,11 +231,7 @@ def test_jupyter_lab(reader, tmp_path):
     with jupyter_lab(tmp_path, [SET_UP, *PAGES.values(), "'The ' + 'end'"]) as lab:
         reader.driver.get(f"{lab['url']}lab/tree/trusted.ipynb?token={lab['token']}")
         for number, page in enumerate(PAGES):
-            frame = reader.find(FRAMES, number)
-            reader.js("arguments[0].scrollIntoView({block: 'center'})", frame)
-            with reader.inside(frame):
-                USES[page](reader)
-            top, bottom = reader.edges(frame)
+            top, bottom = scroll_to_and_use(reader, number, page)
             view_top, view_bottom = reader.edges(reader.find(".jp-WindowedPanel-outer"))
             assert bottom - top <= view_bottom - view_top
             reader.photograph(f"jupyterlab-{page}")
