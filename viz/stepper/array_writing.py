@@ -27,7 +27,8 @@ def board_of(step: Step) -> list[tuple[ts.Formula, Factor]]:
     elif step.sign and step.summed:
         lead = ts.summation(step.summed_over, nothing)
     signs = [lead, ts.sign(step.sign, spaced=False) if step.sign else nothing]
-    name = step.left if step.is_only and step.is_whole else ts.words("share")
+    is_gradient = step.is_only and step.is_whole and not step.contraction.is_by_index
+    name = step.left if is_gradient else ts.words("share")
     product = ts.sign("=", spaced=False), step.product._replace(formula=name)
     return [*zip(signs, step.factors, strict=False), product]
 

@@ -140,4 +140,5 @@ def _boards(steps: list[Step], picture: Picture) -> list[dot.Fixed]:
     width = 60 + max((dot.table([row]).width for row in rows), default=0)
     margins = [dot.Fixed("", max(0, width - 60 - dot.table([row]).width) / 2) for row in rows]
     boards = (dot.table([[x, *row, x]]) for row, x in zip(rows, margins, strict=True))
-    return [dot.Fixed(board.markup, width, 60 + 14 * tallest) for board in boards]
+    inked = (f'<font color="{picture.colours["ink"]}">{board.markup}</font>' for board in boards)
+    return [dot.Fixed(markup, width, 60 + 14 * tallest) for markup in inked]

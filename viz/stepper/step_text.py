@@ -8,7 +8,7 @@ from chalkgrad.engine import Value
 from ..maths.enough_digits import enough_digits
 from ..maths.op_formulas import forward_formula, operand_digits
 from ..maths.typesetting import columns
-from ..style import number
+from ..style import digits_as_given, number
 from .moves import Move, Passes, box_words
 
 _DIGITS = 6
@@ -61,7 +61,9 @@ def value_digits(node: Value, passes: Passes, digits: int) -> int:
     """Values that almost cancel get more, or two rows reading 1 would differ by 0.0000001."""
     graph = passes.graph
     users = [graph.nodes[user] for user in graph.users[graph.number[node]][:8]]
-    needed = (operand_digits(user, max(1, digits - 2)) for user in users)
+    needed = [operand_digits(user, max(1, digits - 2)) for user in users]
+    if node.is_leaf:
+        digits = digits_as_given([passes.values[node]], digits)
     return max([digits, *(count for count in needed if count < 15)])
 
 

@@ -20,9 +20,9 @@ from .page_data import PageData
 # In `page/`, each after those that it needs. `controls.js` says what each is for.
 _SCRIPTS = (
     "numbers nodes formulas scenes working layout viewport stage source "
-    "arrays/grids arrays/array_scene arrays/blackboard arrays/array_questions "
     "controls/quiz controls/find controls/findings controls/nudge controls"
 )
+_FOR_ARRAYS = "arrays/grids arrays/array_scene arrays/blackboard arrays/array_questions "
 
 
 def stepper_page(
@@ -33,12 +33,13 @@ def stepper_page(
         data = PageData(passes)
         fields = data.as_json() | {"quiz": quiz, "direction": direction}
     calculators = ",".join(_one_op(op, arity) for op, arity in data.formulas.ops)
+    scripts = _FOR_ARRAYS * bool(passes.diagram.arrays) + _SCRIPTS
     return sandbox.document(
         title=f"The gradient of {name_formula(passes.diagram.names(passes.diagram.root))}",
         style=_asset("stepper.css") + _asset("arrays/arrays.css"),
         body=Template(_asset("stepper.html")).substitute(text=html.escape(text, quote=False)),
         script=f"{RUNTIME}const OPS=[{calculators}],WHOLE_GRAPH={_for_nudging(data)};\n"
-        + "".join(_asset(f"{name}.js") for name in _SCRIPTS.split()),
+        + "".join(_asset(f"{name}.js") for name in scripts.split()),
         data=fields,
         theme=theme,
     )

@@ -31,7 +31,7 @@ function show(position, glide = false) {
   // Not `disabled`, which would take the keyboard's focus out of the page.
   [$("previous").ariaDisabled, $("next").ariaDisabled] = [at === 0, isLast];
   [$("sentence").innerHTML, $("working").innerHTML] = isAsked ? quiz.current().ask() : describe(frame, scene);
-  wireBlackboard();
+  if (scene.hasArrays) wireBlackboard();
   shrinkToFit($("working"));
   $("finder").hidden = quiz.isOn();
   quiz.paint(at);

@@ -54,7 +54,9 @@ function describeArrayForward(box) {
 
 function ruleSentence({ giver, taker, rule }) {
   const trouble = spoiltEntries(rule.product) ? remark("The share is not finite.") : "";
-  return `${arrayWords(giver)} passes its gradient back to ${arrayWords(taker)}${rule.note && ` (${escaped(rule.note)})`}.${trouble}`;
+  const typeset = (words, { array }) => (array.text.includes("^") ? words.replaceAll(escaped(array.text), () => array.html) : words);
+  const note = rule.note && ` (${[giver, taker].reduce(typeset, escaped(rule.note))})`;
+  return `${arrayWords(giver)} passes its gradient back to ${arrayWords(taker)}${note}.${trouble}`;
 }
 
 // `asked` changes how the product is shown, while a question about it is open.
