@@ -6,7 +6,6 @@ The page works out the steps from these, so that it can do so inside any box and
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any
 
 from chalkgrad.engine import Symbol, Value
 from chalkgrad.engine.diagnosis.diagnose import FLAT
@@ -123,8 +122,8 @@ class PageData:
     def _source(self) -> Json:
         """The user's lines, and each mark as a line with the start and end of an expression."""
         files: dict[str, int] = {}  # told apart by number, as a path may be private
-        lines: dict[tuple[Any, ...], int] = {}
-        marks: list[Any] = [None]
+        lines: dict[tuple[int | str, ...], int] = {}
+        marks: list[tuple[int, ...] | None] = [None]
         for source in filter(None, self._marks):
             file, place = files.setdefault(source.file, len(files)), source.place.rpartition(",")[0]
             line = (file, source.line, source.function, source.text, place)
@@ -235,7 +234,7 @@ class PageData:
         }
 
 
-def _number(x: Any) -> float | str | None:
+def _number(x: float | None) -> float | str | None:
     """JSON has no inf or nan, but JavaScript reads them from text."""
     if x is None or math.isfinite(x):
         return None if x is None else float(x)

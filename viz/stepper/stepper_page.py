@@ -3,8 +3,8 @@
 import html
 from collections.abc import Sequence
 from string import Template
-from typing import Any
 
+from chalkgrad.engine import Op
 from chalkgrad.engine.graph.view import record_of
 from chalkgrad.engine.plumbing.long_work import at_work
 
@@ -65,7 +65,7 @@ def _asset(name: str) -> str:
     return sandbox.asset(__package__, f"page/{name}")
 
 
-def _one_op(op: Any, arity: int) -> str:
+def _one_op(op: Op, arity: int) -> str:
     """For the page to check a line of working with."""
     return _script([None] * arity + [op], [*[()] * arity, range(arity)], [0.0] * (arity + 1), ())
 
@@ -89,7 +89,10 @@ def _for_nudging(data: PageData) -> str:
 
 
 def _script(
-    ops: list[Any], operands: list[Sequence[int]], numbers: list[float], wanted: Any = None
+    ops: Sequence[Op | None],
+    operands: list[Sequence[int]],
+    numbers: list[float],
+    wanted: Sequence[int] | None = None,
 ) -> str:
     try:
         return graph_script(ops, operands, numbers, wanted=wanted)

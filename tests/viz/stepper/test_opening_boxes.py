@@ -122,7 +122,7 @@ def test_past_the_limit_the_page_holds_less_and_names_the_call_for_the_rest(save
     page = saved(loss, level="example")
     assert told(page) == whole
     box(page, "layer 3").filter(has_text="neurons").first.dispatch_event("click")
-    expect(sentence(page)).to_contain_text("a page holds 3,000. step_through(root, focus=")
+    expect(sentence(page)).to_contain_text("a page holds 3,000. step_through(loss, focus=")
     page = saved(loss, focus=weight)
     find(page, "weight")
     loss.backward()

@@ -81,7 +81,7 @@ def test_an_answer_that_matches_the_digits_shown_is_right(saved, guess, verdict)
 
 
 def test_findings_search_and_boxes_wait_until_it_is_over(saved):
-    page = saved(lecture_loss() * (Value(30).tanh()), quiz=True)
+    page = saved(lecture_loss() * (Value(30).tanh()), quiz=True, level="layer")
     giveaways = [page.locator("#findings"), page.get_by_label("Find a value")]
     page.locator(".node.folded").first.click()
     for part in (*giveaways, page.get_by_role("button", name="Close")):

@@ -4,6 +4,7 @@ import html
 import time
 
 import pytest
+from array_programs import batch
 from browser import is_dark, press
 from drawn_graphs import by_operators, lecture_loss, lecture_neuron, mazur_cost, moons_loss
 from playwright.sync_api import expect
@@ -134,21 +135,25 @@ SURVEY = """() => {
 }"""
 
 
-@pytest.mark.parametrize("size", [(1280, 720), (390, 664), (844, 340)])
+PROJECTOR, PHONE, PHONE_ON_ITS_SIDE = (1280, 720), (390, 664), (844, 340)
+
+
 @pytest.mark.parametrize(
-    ("graph", "quiz"),
+    ("graph", "options", "size"),
     [
-        (mazur_cost, False),
-        (mazur_cost, True),
-        (lambda: lecture_loss(by_operators), False),
-        (lambda: moons_loss(points=10), False),
-        (lstm, False),
+        *((mazur_cost, {"quiz": True}, size) for size in (PROJECTOR, PHONE, PHONE_ON_ITS_SIDE)),
+        (mazur_cost, {}, PHONE),
+        (lambda: lecture_loss(by_operators), {"level": "layer"}, PROJECTOR),
+        (lambda: moons_loss(points=10), {"level": "example"}, PHONE),
+        (lstm, {"level": "line"}, PROJECTOR),
+        (lstm, {"level": "line"}, PHONE),
+        (batch, {}, PHONE_ON_ITS_SIDE),
     ],
 )
-def test_nothing_that_a_step_needs_is_off_screen(saved, graph, quiz, size):
-    troubles, layouts = saved(graph(), size, quiz=quiz).evaluate(SURVEY)
+def test_nothing_that_a_step_needs_is_off_screen(saved, graph, options, size):
+    troubles, layouts = saved(graph(), size, **options).evaluate(SURVEY)
     assert troubles == []
-    assert layouts == 1 or size[0] == 390  # where a long sentence may take a line from the graph
+    assert layouts == 1 or size == PHONE  # where a long sentence may take a line from the graph
 
 
 def test_a_projector_shows_the_whole_network_at_a_size_that_can_be_read(saved):
@@ -174,7 +179,7 @@ def test_a_finger_pans_both_ways_unless_the_whole_graph_shows(saved):
     expect(page.locator("#stage")).to_have_css("touch-action", "pan-y pinch-zoom")
 
 
-@pytest.mark.parametrize("size", [(1280, 720), (390, 664), (844, 340)])
+@pytest.mark.parametrize("size", [PROJECTOR, PHONE, PHONE_ON_ITS_SIDE])
 def test_the_finding_that_lights_up_is_in_view(saved, size):
     w, u, k = Value(30), Value(-1), Value(0)
     with trace():

@@ -14,7 +14,7 @@ function gradientHtml(box, state = {}) {
 }
 
 // The gradient that a learner's own engine gave, where that is not the true one.
-function learnersHtml({ outputs = [] }) {
+function learnersHtml({ outputs }) {
   const wrong = nudge.isMoved || data.quiz ? [] : outputs.filter((node) => "learners" in node);
   if (!wrong.length) return "";
   return `<span class="yours">yours ${outputs.length > 1 ? `differ at ${wrong.length}` : numberText(wrong[0].learners, data.digits, true)}</span>`;

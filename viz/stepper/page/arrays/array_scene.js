@@ -12,6 +12,7 @@ function arrayScene() {
   for (const box of boxes) {
     box.inputs = box.array.inputs.map((number) => boxes[number]);
     nameEntries(box.array);
+    box.outputs = box.members.filter((node) => node.entry);
   }
 
   const totals = new Map();
