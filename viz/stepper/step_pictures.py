@@ -80,7 +80,11 @@ def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
 
     yield show("The inputs hold their values.", blank=computed, gradients_shown={})
     for place, box in enumerate(computed, 1):
-        words = ["Forward: ", box_words(box), f" comes to {passes.value_of(box)}"]
+        words: list[str | Formula] = [
+            "Forward: ",
+            box_words(box),
+            f" comes to {passes.value_of(box)}",
+        ]
         if box.array and diagram.arrays:
             words[1:] = [forward_equation(box.array, diagram.arrays)]
         yield show(

@@ -250,7 +250,7 @@ def test_a_page_that_begins_out_of_sight_is_laid_out_when_it_appears(visit, tmp_
     path.write_text(f"<meta charset=utf-8><div id=slide hidden>{output}</div>", "utf-8")
     page = visit(path.as_uri(), allowed=path.as_uri())
     frame = page.locator("iframe").content_frame
-    expect(frame.locator("#place")).to_have_text("Start")
+    expect(frame.locator("#next")).to_be_attached()
     page.evaluate("slide.hidden = false")
     expect(box(frame, "= tanh(n)")).to_be_in_viewport(ratio=1)
     assert frame.locator(".node").evaluate_all(

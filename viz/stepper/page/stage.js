@@ -101,7 +101,8 @@ function graphStage(onChoose) {
   // In a notebook the stage is as tall as the graph needs, if the window has room.
   function askForHeight([width, height]) {
     const scale = Math.min(1.25, Math.max(COMFORTABLE, view.room()[0] / width));
-    stage.parentNode.style.setProperty("--wanted", `${Math.ceil(height * scale) + 2 * MARGIN}px`);
+    const below = stage.parentNode.clientHeight - stage.clientHeight; // the source, if it is a strip
+    stage.parentNode.style.setProperty("--wanted", `${Math.ceil(height * scale) + 2 * MARGIN + below}px`);
   }
 
   // Across or down, whichever the stage can show larger.
