@@ -48,7 +48,9 @@ def names(count: int) -> list[list[int]]:
     return [[rng.randrange(END) for _ in range(length)] for length in lengths]
 
 
-def transformer(way: SimpleNamespace, words: list[list[int]]) -> Callable[[], float]:
+def transformer(
+    way: SimpleNamespace, words: list[list[int]], pad: bool = False
+) -> Callable[[], float]:
     """microgpt's shape: 4,192 weights, operator by operator, one name a step, and its own Adam."""
     rng, width, heads = random.Random(1), 16, 4
     Value, pick, shifted = way.Value, way.pick, way.shifted
@@ -80,7 +82,7 @@ def transformer(way: SimpleNamespace, words: list[list[int]]) -> Callable[[], fl
         scale = (dot(x, x) / len(x) + 1e-5) ** -0.5
         return [entry * scale for entry in x]
 
-    def loss_of(tokens):
+    def loss_of(tokens, mask=None):
         keys, values, losses, size = [], [], [], width // heads
         for place in range(len(tokens) - 1):
             x = norm(plus(pick(weights["token"], tokens[place]), weights["place"][place]))
@@ -95,14 +97,19 @@ def transformer(way: SimpleNamespace, words: list[list[int]]) -> Callable[[], fl
             x = plus(x, linear("mix", heard))
             x = plus(x, linear("down", [z.relu() for z in linear("up", norm(x))]))
             losses.append(-pick(softmax(linear("out", x)), tokens[place + 1]).log())
-        return sum(losses) / len(losses)
+        return dot(losses, mask) / sum(mask) if mask else sum(losses) / len(losses)
 
     loss_of = way.wrap(loss_of) if way.wrap else loss_of
     m, v, done = [0.0] * len(params), [0.0] * len(params), 0
 
     def step():
         nonlocal done
-        loss = loss_of([END, *words[done % len(words)], END])
+        tokens = [END, *words[done % len(words)], END]
+        if pad:  # to one length, and so one recording
+            mask = [place < len(tokens) - 1 for place in range(16)]
+            loss = loss_of((tokens + [END] * 16)[:17], mask)
+        else:
+            loss = loss_of(tokens)
         loss.backward()
         done, rate, beta1, beta2 = done + 1, 0.01, 0.85, 0.99
         for i, p in enumerate(params):
@@ -177,9 +184,9 @@ def compared(title: str, make: Callable[[SimpleNamespace], Callable[[], float]])
     ]
 
 
-def from_starting_python(way: str, steps: int) -> float:
+def from_starting_python(way: str) -> float:
     began = time.perf_counter()
-    subprocess.check_call([sys.executable, "-m", __spec__.name, way, str(steps)])
+    subprocess.check_call([sys.executable, "-m", __spec__.name, way])
     return time.perf_counter() - began
 
 
@@ -191,19 +198,22 @@ def main() -> None:
     }
     table("One step, warm", header, (compared(*script) for script in scripts.items()))
     lengths = len(set(map(len, names(STEPS_FROM_START))))
-    plain, fused = (from_starting_python(way, STEPS_FROM_START) for way in ("plain", "fused"))
+    plain = from_starting_python("plain")
+    ways = {"fused": f"fused, {lengths} lengths", "padded": "fused, padded to one length"}
+    times = {"four slots": plain} | {ways[way]: from_starting_python(way) for way in ways}
     table(
-        f"microgpt's shape: {STEPS_FROM_START:,} steps from starting Python, {lengths} lengths",
-        ["Four slots", "Fused, with recording and compiling", "Times four slots"],
-        [[duration(plain), duration(fused), f"{plain / fused:.1f}"]],
+        f"microgpt's shape: {STEPS_FROM_START:,} steps from starting Python",
+        ["Script", "Time", "Times four slots"],
+        ([name, duration(taken), f"{plain / taken:.1f}"] for name, taken in times.items()),
     )
 
 
 if __name__ == "__main__":
     sys.setrecursionlimit(20_000)  # the four-slot class sorts by recursion
     if sys.argv[1:]:
-        step = transformer({"plain": PLAIN, "fused": FUSED}[sys.argv[1]], names(STEPS_FROM_START))
-        for _ in range(int(sys.argv[2])):
+        chosen = PLAIN if sys.argv[1] == "plain" else FUSED
+        step = transformer(chosen, names(STEPS_FROM_START), pad=sys.argv[1] == "padded")
+        for _ in range(STEPS_FROM_START):
             step()
     else:
         main()

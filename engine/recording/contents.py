@@ -10,15 +10,21 @@ import zlib
 from collections.abc import Callable, Sequence
 from itertools import compress
 from types import CellType, MappingProxyType
-from typing import Any
+from typing import Any, TypeVar, cast
 
+Question = TypeVar("Question", bound=Callable[..., object])
 ABSENT = object()
 CONTAINERS = (collections.OrderedDict, dict, MappingProxyType)
 CONTAINERS += (list, tuple, set, frozenset, collections.deque)  # type: ignore[assignment]
 _LARGEST_COPY = 2**26  # bytes. A larger array is known by its checksum
 
 
-@functools.lru_cache(1024)
+def cached(question: Question) -> Question:
+    """For a question about a class or a name, which a walk asks again and again."""
+    return cast(Question, functools.lru_cache(1024)(question))
+
+
+@cached
 def is_numpys(kind: type, *names: str) -> bool:
     """Whether it is one of these classes of NumPy's, which the engine need not load to ask."""
     return issubclass(kind, tuple(getattr(sys.modules.get("numpy"), name, ()) for name in names))

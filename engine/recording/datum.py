@@ -43,12 +43,12 @@ class Notes:
     """What happened during one dry run."""
 
     refusals: list[RecordingError] = field(default_factory=list)  # in case NumPy swallows one
-    data: list["Datum"] = field(default_factory=list)
+    data: list[Node] = field(default_factory=list)
     kinds: set[type] = field(default_factory=set)  # of the numbers that the data stand for
     kinds_in_arrays: set[type] = field(default_factory=set)
-    leaves: list[Node] = field(default_factory=list)  # the Values that it made
+    leaves: list[Value] = field(default_factory=list)  # the Values that it made
     arguments: set[int] = field(default_factory=set)  # ids of Values that stand for any others
-    lookups: dict[tuple[int, int], Node] = field(default_factory=dict)  # one for each index
+    lookups: dict[tuple[int, int], Value] = field(default_factory=dict)  # one for each index
     has_mixed_table: bool = False
 
     def refuse(self, cause: Cause) -> NoReturn:
@@ -68,7 +68,7 @@ notes: ContextVar[Notes] = ContextVar("notes")  # set only inside a dry run
 
 def as_datum(node: Node, kind: type) -> "Datum":
     _set_class(node, _class_for(kind))
-    noted: Any = notes.get()
+    noted = notes.get()
     noted.data.append(node)
     noted.kinds.add(kind)
     return node  # type: ignore[return-value]
@@ -87,10 +87,15 @@ def _operators(op: Op, operate: Callable[..., Any]) -> tuple[Any, Any]:
         if not all(map(is_real, operands)):
             return NotImplemented  # as a float does, so that a Value or an array takes over
         node = Value._apply(next(x for x in operands if isinstance(x, Datum)), op, operands)
-        kind = type(operate(*(x.__class__(1) if isinstance(x, Datum) else x for x in operands)))
+        kind = type(operate(*map(_sample, operands)))
         return as_datum(node, kind) if kind.__name__ in _WIDE else notes.get().refuse(_NARROW)
 
     return method, lambda self, other: method(other, self)
+
+
+def _sample(number: Any) -> Any:
+    """A number of the same type, to see what type an operator gives."""
+    return number.__class__(1) if issubclass(type(number), Datum) else number
 
 
 def _missing(self: "Datum") -> NoReturn:
@@ -113,7 +118,7 @@ class Datum(Node):
     __hash__ = __index__ = __int__ = __round__ = __floor__ = __ceil__ = _refusal(INDEXES)
     __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __divmod__ = _refusal(REMAINDER)
     __float__ = _refusal(AS_A_FLOAT)
-    data = grad = label = property(_missing)  # type: ignore[assignment]
+    data = grad = label = property(_missing)
 
     def __pos__(self, *_: object) -> "Datum":
         return self
@@ -121,7 +126,7 @@ class Datum(Node):
     conjugate = __copy__ = __deepcopy__ = __pos__
 
     def _apply(self, op: Op, operands: Sequence[Number]) -> Number:
-        node = Value._apply(self, op, operands)  # type: ignore[arg-type]
+        node = Value._apply(self, op, operands)
         return as_datum(node, float) if all(map(is_real, operands)) else node
 
     def __getattr__(self, name: str) -> Any:

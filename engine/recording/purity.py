@@ -1,6 +1,5 @@
 """The user's code is read. A library's is not, so here is what is known to have no side effects."""
 
-import functools
 import re
 import sys
 import types
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 from ..ops.definition import Op
 from ..plumbing.users_code import is_users
-from .contents import is_numpys
+from .contents import cached, is_numpys
 from .refusal import NotPureError
 
 _PURE = re.compile(
@@ -47,7 +46,7 @@ def full_name(thing: object) -> str:
     return f"{getattr(thing, '__module__', None) or 'builtins'}.{name}"
 
 
-@functools.lru_cache(4096)
+@cached
 def is_pure(name: str) -> bool:
     """Whether a library's function or class is, given its full name."""
     return bool(_GENERATORS.match(name) or (_PURE.match(name) and not _BUT_NOT.match(name)))
@@ -57,7 +56,7 @@ def is_generator(kind: type) -> bool:
     return any(_GENERATORS.match(full_name(base)) for base in kind.__mro__)
 
 
-@functools.lru_cache(256)
+@cached
 def is_in_python(kind: type) -> bool:
     """Instances of any other class may hold state that is not in their attributes."""
     in_c = (types.WrapperDescriptorType, types.MethodDescriptorType, types.BuiltinFunctionType)
@@ -67,7 +66,7 @@ def is_in_python(kind: type) -> bool:
     )
 
 
-@functools.lru_cache(256)
+@cached
 def is_users_class(kind: type) -> bool:
     home = getattr(sys.modules.get(kind.__module__), "__dict__", {})
     return is_in_python(kind) and (is_users(home) or home.get(kind.__name__) is not kind)
@@ -83,7 +82,7 @@ class AboutClass(NamedTuple):
     library_bases: list[str]
 
 
-@functools.lru_cache(256)
+@cached
 def about_class(kind: type) -> AboutClass:
     bases, is_theirs, name = kind.__mro__[:-1], is_users_class(kind), full_name(kind)
     in_c = [b for b in bases if not is_in_python(b) and b.__module__ not in ("types", "typing")]

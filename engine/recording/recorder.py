@@ -35,7 +35,7 @@ def record(
     inputs: list[Value] = []
     notes = notes or Notes()
 
-    def run() -> list[Value]:
+    def run() -> list[Number]:
         inputs.extend(map(leaf, example))
         results = program(list(inputs))
         return [r if isinstance(r, Node) else Value(as_float(r, "each result")) for r in results]
@@ -50,7 +50,7 @@ def record(
     others = dict.fromkeys(watch.snapshot.values)
     order = nodes_under([*outputs, *notes.lookups.values()], {*inputs, *parameters, *others})
     place = place_of_definition(*watch.sources)
-    if not set(notes.leaves).issuperset(filterfalse(op_of, order)):
+    if set(filterfalse(op_of, order)) - set(notes.leaves):
         raise RecordingError("the code reads a Value by a way that cannot be followed", place)
     for parameter in parameters:
         others.pop(parameter, None)

@@ -11,7 +11,7 @@ import operator
 import sys
 import types
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain, compress, filterfalse
 from types import CodeType, FunctionType, ModuleType
@@ -309,7 +309,9 @@ class Walk:
     def _open_state(self, thing: Any, origin: Origin) -> None:
         """Only what can be put back after a dry run, or else never changes."""
         kind = type(thing)
-        if issubclass(kind, Iterator) or not (kind.__hash__ or hasattr(kind, "__setstate__")):
+        if issubclass(kind, Iterator) or not (
+            isinstance(thing, Hashable) or hasattr(kind, "__setstate__")
+        ):
             cause = f"the code names `{origin.name}` ({kind.__name__}), which keeps state"
             raise NotPureError(cause, origin.place)
         self.snapshot.add_contents(thing, origin)

@@ -1,7 +1,7 @@
 """A fused function's arguments, taken apart into data, Values and the rest, and put together."""
 
 import sys
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chalkgrad.engine.node import Node
@@ -19,7 +19,7 @@ class Arguments:
 
     def __init__(self, given: object) -> None:
         self.given = given
-        self.shape: list[Hashable] = []
+        self.shape: list[object] = []
         self.numbers: list[Number] = []
         self.kinds: list[type] = []  # of each number, as the function will find it
         self.values: list[Value] = []

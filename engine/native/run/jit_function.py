@@ -58,7 +58,7 @@ class jit(Decorator["Runner"]):
     def _start(self, shape: Hashable, call: Callable[..., Any]) -> "Runner":
         from .jit_runner import Runner  # here, because it loads NumPy and LLVM
 
-        return self._by_shape.setdefault(shape, Runner(self._f, call, self.give_way))
+        return self._by_shape.setdefault(shape, Runner(self._f, call, self))
 
 
 def _is_many(thing: object) -> bool:

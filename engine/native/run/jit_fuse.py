@@ -16,7 +16,6 @@ from chalkgrad.engine.recording.watching import TYPE_QUESTIONS, Watch
 from chalkgrad.engine.stand_ins.reals import Number
 from chalkgrad.engine.value import Value
 
-from ..availability import HOW_TO_INSTALL, is_installed
 from .jit_arguments import Arguments, with_stand_ins
 from .jit_recordings import CALLS_TO_REPAY, Decorator, Recordings
 
@@ -64,11 +63,11 @@ class fuse(Decorator[Recordings]):
 
     def _start(self, shape: tuple[object, ...]) -> Recordings | None:
         earned = _SHAPES_ON_TRUST + self._calls // CALLS_TO_REPAY
-        if not is_installed():
-            return self.give_way(f"llvmlite is missing; for native speed, {HOW_TO_INSTALL}")
         if len(self._by_shape) >= min(earned, _MOST_SHAPES):
-            return self.give_way(_TOO_MANY_SHAPES)
-        return self._by_shape.setdefault(shape, Recordings(self.give_way))
+            self.give_way(_TOO_MANY_SHAPES)
+        elif self.can_compile():
+            return self._by_shape.setdefault(shape, Recordings(self.give_way))
+        return None
 
     def _record(
         self, given: Arguments, watch: Watch, result: Value, now: Callable[[str], None]

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from chalkgrad.engine.plumbing.long_work import at_work
 from chalkgrad.engine.plumbing.progress import tell
@@ -11,9 +11,9 @@ from chalkgrad.engine.recording.refusal import NotPureError, RecordingError
 from chalkgrad.engine.recording.reuse import Recording
 from chalkgrad.engine.recording.snapshot import Snapshot
 from chalkgrad.engine.recording.watching import Watch
+from chalkgrad.engine.value import Value
 
-if TYPE_CHECKING:
-    from chalkgrad.engine.value import Value
+from ..availability import HOW_TO_INSTALL, is_installed
 
 Runner = TypeVar("Runner")
 _MOST_KEPT = 4  # for one shape, as when two models share a loss function
@@ -28,7 +28,7 @@ class Decorator(Generic[Runner]):
         if not callable(f):
             name = type(self).__name__
             raise TypeError(f"{name} takes a function, such as lambda a, b: a * b, not {f!r}")
-        functools.update_wrapper(self, f, updated=())
+        functools.update_wrapper(self, f, updated=())  # type: ignore[arg-type]
         self.__name__: str = getattr(f, "__name__", type(f).__name__)
         self._f = f
         self._by_shape: dict[Hashable, Runner] = {}
@@ -48,6 +48,11 @@ class Decorator(Generic[Runner]):
 
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._f,)  # machine code does not travel, so a copy records again
+
+    def can_compile(self) -> bool:
+        if not (found := is_installed()):
+            self.give_way(f"llvmlite is missing; for native speed, {HOW_TO_INSTALL}")
+        return found
 
     def give_way(self, reason: object) -> None:
         """Say why a call runs eagerly, the first time that one does."""
@@ -93,10 +98,10 @@ class Recordings:
     def call_and_record(
         self,
         sources: Sequence[object],
-        call: Callable[[], "Value"],
-        record: Callable[[Watch, "Value", Callable[[str], None]], Recording],
+        call: Callable[[], Value],
+        record: Callable[[Watch, Value, Callable[[str], None]], Recording],
         is_strict: bool = False,
-    ) -> tuple["Value", Recording | None]:
+    ) -> tuple[Value, Recording | None]:
         """Make the call, and record it if that is due. `record` can name its stages on the clock.
 
         With `is_strict`, pure code that no one graph can stand for is an error at the first call.

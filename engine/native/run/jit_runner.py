@@ -15,8 +15,7 @@ from chalkgrad.engine.recording.watching import Watch
 from chalkgrad.engine.stand_ins.reals import is_real
 from chalkgrad.engine.value import Value
 
-from ..availability import HOW_TO_INSTALL, is_installed
-from .jit_recordings import Recordings
+from .jit_recordings import Decorator, Recordings
 
 Answer = tuple[float, list[float]]
 
@@ -25,11 +24,10 @@ class Runner:
     """For points of one shape. `call` hands their numbers to the user's function `f`."""
 
     def __init__(
-        self, f: Callable[..., Any], call: Callable[..., Any], give_way: Callable[[object], None]
+        self, f: Callable[..., Any], call: Callable[..., Any], owner: Decorator["Runner"]
     ) -> None:
-        self._sources, self._call, self._recordings = [f], call, Recordings(give_way)
-        if not is_installed():
-            give_way(f"llvmlite is missing; for native speed, {HOW_TO_INSTALL}")
+        self._sources, self._call, self._recordings = [f], call, Recordings(owner.give_way)
+        self._compiles = owner.can_compile()  # or else the recorded graph is replayed
 
     def run(self, point: list[float], differentiate: bool) -> Answer:
         recording = self._recordings.find(self._sources)
@@ -59,7 +57,7 @@ class Runner:
         point = numbers_of(inputs)
         graph = record(lambda xs: [self._result(xs)], point, watch, leaf=Value)
         recording = Recording(graph, watch.snapshot)
-        if is_installed():
+        if self._compiles:
             now(f"compiling {len(graph):,} nodes")
             recording.executable = self._compile(graph, point, result, inputs)
         return recording
@@ -69,10 +67,10 @@ class Runner:
 
         executable = PointExecutable(graph)
         native, eager = executable.run(point, True), _answer(result, inputs, True)
-        if native and not all(map(agree, native, eager)):
+        if native and not _agree(native, eager):
             # In a chaotic system rounding alone makes a difference, but then so does a nudge.
             nudged = _replay(graph, [x + 64 * math.ulp(x) for x in point], True)
-            if all(map(agree, nudged, _replay(graph, point, True))):
+            if _agree(nudged, _replay(graph, point, True)):
                 raise disagreement(self._sources)
         return executable
 
@@ -83,6 +81,10 @@ class Runner:
                 f"jit needs a function that gives one number, not {type(result).__name__}"
             )
         return result if isinstance(result, Value) else Value(result)
+
+
+def _agree(one: Answer, other: Answer) -> bool:
+    return agree(one[0], other[0]) and agree(one[1], other[1])
 
 
 def _replay(graph: Graph, point: list[float], differentiate: bool) -> Answer:

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from chalkgrad.engine import DomainError, Value, fuse, grad, hessian, jit, log, lookup, relu, sqrt
-from chalkgrad.engine.native.run import jit_fuse
+from chalkgrad.engine.native.run import jit_fuse, jit_recordings
 from chalkgrad.nn import MLP, SGD, Adam, Embedding, Module, cross_entropy, fit
 
 Pair = collections.namedtuple("Pair", "x y")
@@ -236,6 +236,6 @@ def test_inside_fit_and_jit_it_is_the_plain_function():
 
 
 def test_without_llvmlite(monkeypatch, capsys):
-    monkeypatch.setattr(jit_fuse, "is_installed", lambda: False)
+    monkeypatch.setattr(jit_recordings, "is_installed", lambda: False)
     f = fuse(lambda x: Value(2) * x)
     assert [f(1).data, f(2).data] == [2, 4] and capsys.readouterr().err.count("pip install") == 1

@@ -11,6 +11,7 @@ import pytest
 
 from chalkgrad.engine import DomainError, Value, grad, jit, log, relu, sin, sqrt, tanh
 from chalkgrad.engine.native import RecordingError
+from chalkgrad.engine.native.run import jit_recordings
 from chalkgrad.engine.native.run import jit_runner as point
 from chalkgrad.nn import hinge
 
@@ -21,7 +22,7 @@ def baydin(a, b):
 
 @pytest.mark.parametrize("installed", [True, False])
 def test_the_surveys_example(installed, monkeypatch, capsys):
-    monkeypatch.setattr(point, "is_installed", lambda: installed)
+    monkeypatch.setattr(jit_recordings, "is_installed", lambda: installed)
     f = pickle.loads(pickle.dumps(jit(baydin)))
     f(1, 1)
     value, gradient = f.value_and_grad(2, 5)
@@ -156,7 +157,7 @@ def test_a_table_built_on_first_use_does_not_keep_it_eager():
             table.extend([1, 2])
         return x * sum(table)
 
-    assert [f(1), f(2), f(3)] == [3, 6, 9] and f._by_shape[1]._recordings._hits == 1
+    assert [f(1), f(2), f(3)] == [3, 6, 9] and f._by_shape[1]._recordings.find([f.__wrapped__])
 
 
 class Spring:
