@@ -127,7 +127,9 @@ class _Ladder:
 
     def _bound(self) -> Slope:
         """For a result that is level, or moves only by noise: how steep it could be, unseen."""
-        hidden = 1e-6 * max(1.0, abs(self.y))
+        # To rule out a slope that is expected, allow for the rounding of float32.
+        claims = abs(self.expected) * max(1.0, abs(self.x)) > 1e-14
+        hidden = (1e-6 if claims else 1e-13) * max(1.0, abs(self.y))
         still = list(takewhile(lambda step: abs(self.curve(step) - self.y) <= hidden, self.visited))
         # Rounding can hide more where x is large, and even the infinite slope of sqrt(x) + 1.
         if not (still and abs(self.x) < _LARGE and math.isfinite(self.expected)):

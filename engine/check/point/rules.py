@@ -129,8 +129,10 @@ class NodeCheck:
             precision, xs, y = self._level(DEEP)
             precise = precision(self.op.partials_at(y, xs, [position])[0]).rounded()
             precise = 0.0 if self.op.closed_at(y, xs)[position] else precise
-            # What is left to doubt is a tiny miss, from a rounded constant such as 0.1.
-            if slope.allows(precise) or precise == 0 or not abs(precise - slope.value) < 1e-14:
+            # A rounded constant, such as 0.1, leaves a tiny miss where the rule's terms cancel.
+            miss = abs(precise - slope.value)
+            cancels = miss > 1e-19 or not close(rule, precise, 1e-13)
+            if slope.allows(precise) or not (miss < 1e-14 and cancels):
                 return slope.allows(precise)
         if not math.isfinite(rule):  # inf / inf, say: a rule may overflow where its op does not
             return differences.spread_of([*self.xs, self.y]) > 500 or abs(x) > 300

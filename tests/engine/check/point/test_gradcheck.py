@@ -162,6 +162,10 @@ RIGHT = {
     "the smallest float": (sqrt, 5e-324),
     "a fast wave": (lambda x: sin(1e200 * x), 1e-200),
     "NumPy": (lambda x, y: np.tanh(np.array([x, y]) @ np.eye(2)).sum(), 1, 2),
+    "an input that cancels beside math": (
+        lambda x, y: with_math(math.exp, lambda y, x: y)(x) + sin(y) ** 2 + y.cos() ** 2,
+        *(2, 0.3),
+    ),
     "an op made inside f": (lambda x: Op("sq", lambda v: v * v, lambda y, v: 2 * v)(x), 3),
     "an op that branches": (
         Op("elu", lambda x: x if x > 0 else math.expm1(x), lambda y, x: min(y + 1, 1)),
@@ -267,6 +271,10 @@ ILL_CONDITIONED = {
     "the same with math": (
         Op("t", lambda x: OPS["tanh"](x), lambda y, x: 1 - math.tanh(x) ** 2),
         20,
+    ),
+    "a rounded constant at 0": (
+        Op("c", lambda x: sin(0.1 * x) * 10 - x, lambda y, x: OPS["cos"](0.1 * x) - 1),
+        0,
     ),
     "rounded constants": (
         Op("c", lambda x: x**3 - 0.3 * x**2 + 0.03 * x, lambda y, x: 3 * x**2 - 0.6 * x + 0.03),
