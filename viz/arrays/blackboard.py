@@ -27,6 +27,11 @@ def shape_text(shape: Sequence[int]) -> str:
     return " × ".join(map(str, shape))
 
 
+def shape_formula(shape: Sequence[int]) -> Formula:
+    """Beside a name, a bare 3 would look like a subscript."""
+    return ts.words(shape_text(shape) if shape[1:] else f"length {shape[0]}")
+
+
 def matrix_formula(numbers: Floats, digits: int = 4, most: int = _MOST_SHOWN) -> Formula:
     """A vector is a column, and more axes are matrices in a row. Past `most`, the middle is cut.
 
@@ -54,7 +59,8 @@ def matrix_formula(numbers: Floats, digits: int = 4, most: int = _MOST_SHOWN) ->
     return Formula(
         text,
         escape(text),
-        f'<mrow><mo>[</mo><mtable class="matrix">{table}</mtable><mo>]</mo></mrow>',
+        # Twice wrapped: on a phone the outermost row may break, and its brackets would not stretch.
+        f'<mrow><mrow><mo>[</mo><mtable class="matrix">{table}</mtable><mo>]</mo></mrow></mrow>',
         rf"\left[\begin{{array}}{{{'r' * len(columns)}}}{latex}\end{{array}}\right]",
     )
 
@@ -102,10 +108,9 @@ def _digits_needed(step: Step, digits: int) -> int:
 
 def labelled(factor: Factor, digits: int = 4) -> Formula:
     matrix = ts.held(matrix_formula(factor.numbers, digits), ts.PRODUCT)
-    shape = shape_text(factor.numbers.shape)
-    if not shape:
+    if not factor.numbers.shape:
         return matrix
-    name, size = factor.formula, ts.words(shape)
+    name, size = factor.formula, shape_formula(factor.numbers.shape)
     below = f"<munder>{name.element}{size.element}</munder>" if name.text else size.element
     element = f'<munder class="labelled">{matrix.element}{below}</munder>'
     stacked = rf"{name.latex} \\ {size.latex}" if name.text else size.latex

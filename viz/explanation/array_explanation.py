@@ -15,7 +15,7 @@ from chalkgrad.engine.graph.view import GraphView
 
 from ..arrays.array_steps import ADDS, Step, chained
 from ..arrays.array_types import Array
-from ..arrays.blackboard import factors_formula, matrix_formula, shape_text
+from ..arrays.blackboard import factors_formula, matrix_formula, shape_formula
 from ..arrays.matrix_rules import MatrixRules
 from ..drawing.graph_drawing import draw
 from ..drawing.graphviz_output import Drawing
@@ -97,7 +97,7 @@ class ArrayExplanation(Typeset):
     def _reason(self) -> Formula:
         if not self._arrays:
             return row(self._rules.notation.root.formula, words(" depends on none of them"))
-        return _shape(self.total.shape)
+        return shape_formula(self.total.shape)
 
     @cached_property
     def _sections(self) -> list[Section]:
@@ -132,7 +132,9 @@ class ArrayExplanation(Typeset):
 
     def _forward(self, array: Array) -> Equation:
         formula = self._rules.notation.forward[array].formula
-        return Equation(array.formula, [formula], _shape(array.shape) if array.shape else None)
+        return Equation(
+            array.formula, [formula], shape_formula(array.shape) if array.shape else None
+        )
 
     def _backward(self, steps: list[Step]) -> Iterator[Equation]:
         first, source = steps[0], steps[0].source
@@ -182,10 +184,6 @@ class ArrayExplanation(Typeset):
     def _repr_html_(self) -> str:
         headline = ts.equation(self._subject, matrix_formula(self.total))
         return array_page(headline, self._reason, self.findings, self._sections, self._shown_code)
-
-
-def _shape(shape: tuple[int, ...]) -> Formula:
-    return words(shape_text(shape) if shape[1:] else f"length {shape[0]}")
 
 
 def _in_numbers(step: Step) -> list[Formula]:
