@@ -18,6 +18,10 @@ from .refusal import RecordingError, failure, place_of_definition
 from .watching import TYPE_QUESTIONS, Watch, check_formulas
 
 _ABOUT_ONE_VALUE = {"label", "op", "inputs", "is_leaf", "_prev", "_op", "getattr"}
+# NumPy's ways to put a number into an array that keeps its type. Its others promote, or raise.
+_CASTS_TO_THE_ARRAYS_TYPE = {SETS_ITEM, "flat", "fill", "fill_diagonal", "full_like", "insert"}
+_CASTS_TO_THE_ARRAYS_TYPE |= {"put", "put_along_axis", "putmask", "place", "pad", "at", "piecewise"}
+_CASTS_TO_THE_ARRAYS_TYPE |= {"apply_along_axis", "vectorize"}
 
 
 def record(
@@ -79,9 +83,10 @@ def _refuse_what_could_tell(watch: Watch, notes: Notes) -> None:
         raise RecordingError(cause, of_others[name])
     if notes.kinds_in_arrays and "dtype" in names:
         raise RecordingError("the code asks for the `dtype` of its inputs", names["dtype"])
-    if SETS_ITEM in names and not all(issubclass(k, float) for k in notes.kinds_in_arrays):
+    has_whole_numbers = not all("float" in kind.__name__ for kind in notes.kinds_in_arrays)
+    for name in sorted(_CASTS_TO_THE_ARRAYS_TYPE & names.keys()) if has_whole_numbers else ():
         cause = "the code may write into an array of whole numbers, which drops fractions"
-        raise RecordingError(cause, names[SETS_ITEM], "for native speed give it floats")
+        raise RecordingError(cause, names[name], "for native speed give it floats")
     if notes.has_mixed_table and (asked := sorted(TYPE_QUESTIONS & names.keys())):
         cause = "the code asks for a type, and looks up in a table whose entries differ in type"
         raise RecordingError(cause, names[asked[0]])

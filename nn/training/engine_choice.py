@@ -18,6 +18,7 @@ from chalkgrad.engine.plumbing.long_work import at_work
 from chalkgrad.engine.plumbing.progress import tell
 from chalkgrad.engine.recording import reuse
 from chalkgrad.engine.recording.agreement import agree, disagreement, extreme_examples
+from chalkgrad.engine.recording.datum import Notes
 from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.engine.recording.recorder import record
 from chalkgrad.engine.recording.refusal import failure
@@ -64,14 +65,17 @@ class Task:
 
     def record(self, watch: Watch, row: int = 0) -> Graph:
         self.check_rows()
+        notes = Notes()
 
         def on_flat(flat: list[Number]) -> Sequence[Value]:
             ends = np.cumsum([table.width for table in self.tables]).tolist()
             pairs = zip(self.tables, ends, strict=True)
-            return self.program(*(t.arrange(flat[end - t.width : end]) for t, end in pairs))
+            rows = [table.arrange(flat[end - table.width : end]) for table, end in pairs]
+            notes.kinds_in_arrays.clear()  # those arrays were ours
+            return self.program(*rows)
 
         example = [x for table in self.tables for x in np.ravel(table.example(row)).tolist()]
-        return record(on_flat, example, watch, self.parameters)
+        return record(on_flat, example, watch, self.parameters, notes=notes)
 
     def compare(
         self, watch: Watch, graph: Graph, run: Engine, row: int, first: Sequence[Value]

@@ -122,7 +122,7 @@ class NativeSteps:
         choice = choose(
             self._native, examples, self._task, first_row, run_first, self._build, self._progress
         )
-        self._recording, self._snapshot, self._is_stale = choice.recording, choice.snapshot, False
+        self.recording, self._snapshot, self._is_stale = choice.recording, choice.snapshot, False
         self._history.path, self._history.reason = "eager", choice.reason
         if choice.recording and eager.reaches_a_weight:
             self._history.path = "native"
@@ -188,8 +188,8 @@ class NativeSteps:
     def publish(self) -> None:
         self._write_values()
         self._eager.publish()
-        if self._recording:
-            reuse.keep(self._problem.model, self._task.purpose, self._recording)
+        if self.recording:
+            reuse.keep(self._problem.model, self._task.purpose, self.recording)
 
     def refresh(self) -> None:
         """Take up a callback's changes. Any but to the numbers in Values need a new recording."""
@@ -205,10 +205,10 @@ class NativeSteps:
             and self._snapshot.is_unchanged()
             and params == self._task.parameters
             and self._rule_now() == self._rule
-            and reuse.take(model, purpose) is self._recording
+            and reuse.take(model, purpose) is self.recording
         ):
             return self._read_values()
-        self._is_stale, self._recording = True, None
+        self._is_stale, self.recording = True, None
         self._credit -= FEWEST_EXAMPLES
         if self._credit < 0 and not self._native:
             cause = "the callback changes the model too often to repay recording it again"

@@ -106,6 +106,7 @@ ROWS = np.tile([[0, 0], [100, 100], [20, 50]], (30, 1))
 ROWS[40] = PAD  # neither the first row, nor an extreme
 TELLING = {
     "drops fractions": (truncating, ROWS),
+    "whole numbers": (lambda x: Value(2) * np.insert(np.array(x), 0, x[0] / 10)[0], ROWS),
     "against `PAD`": (lambda x: Value(2) * sum(t for t in x if t is not PAD), ROWS),
     "against `float`": (
         lambda x: Value(2) * x[0] * (1 if type(x[0]) is float and 0.06 < x[0] < 0.08 else 2),
@@ -146,6 +147,15 @@ def test_the_engines_are_compared_on_each_columns_extremes(columns, monkeypatch)
     w.data = 1
     with pytest.raises(RecordingError, match="different numbers"):
         predict(model, X, native=True)
+
+
+def test_whole_numbers_that_meet_no_array_may_be_stored_anywhere():
+    def model(x):
+        halves = {}
+        halves[0] = x[0] / 2
+        return Value(2) * halves[0]
+
+    assert predict(model, [[1], [3]], native=True).tolist() == [[1], [3]]
 
 
 def test_an_assert_that_pytest_has_rewritten():
