@@ -25,12 +25,12 @@ WAYS_TO_SAVE = [
 
 
 def submissions():
-    """Name, content and the right status: 60 right, 100 with a bug, and 40 troublesome."""
+    """Name, content and the right status: 60 right, 106 with a bug, and 34 troublesome."""
     right = [(CLOSURES, "ok"), (LOCAL_GRADIENTS, "ok")] * 30
-    wrong = [(edited(source, *edits), "faults") for source, _, _, *edits in BUGS[:100]]
+    wrong = [(edited(source, *edits), "faults") for source, _, _, *edits in BUGS[:106]]
     for (source, status), (name, save) in zip(right + wrong, itertools.cycle(WAYS_TO_SAVE)):
         yield name, save(source), status
-    for name, content, status, _ in TROUBLESOME * 3 + ENDLESS * 2:
+    for name, content, status, _ in TROUBLESOME * 2 + ENDLESS * 2:
         yield name, content, status
 
 

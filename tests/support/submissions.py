@@ -30,10 +30,18 @@ def colab_export(source):
 TROUBLESOME = [
     ("trains_for_ever.py", EXP_ASSIGNS + TRAINING, "faults", "only definitions were run"),
     ("hungry_at_the_end.py", LOCAL_GRADIENTS + NIBBLING, "ok", "Note: line"),
+    ("huge_at_the_end.py", LOCAL_GRADIENTS + "hoard = [0] * 10**9", "ok", "as far as that"),
     ("exits_at_the_end.py", LOCAL_GRADIENTS + "import os; os._exit(3)", "ok", "(status 3)"),
     ("hungry_at_the_start.py", HUNGRY + CLOSURES, "not loaded", "line 2 ran out of memory"),
     ("aborts.py", "import os\nos.abort()\n" + CLOSURES, "not loaded", "line 2 ended the process"),
-    ("asks.py", "name = input()\n" + CLOSURES, "not loaded", "EOFError"),
+    ("asks.py", "name = input()\n" + CLOSURES, "ok", "EOFError"),
+    ("draws.py", "import not_installed\n" + EXP_ASSIGNS, "faults", "ModuleNotFoundError"),
+    (
+        "backward_exits.py",
+        edited(LOCAL_GRADIENTS, PASS, f"import os; os._exit(0)\n        {PASS}"),
+        "crashed",
+        "the check of its class ended the process",
+    ),
     ("syntax.py", "class Value\n", "not loaded", "line 1 is not Python"),
     ("binary.py", bytes(range(256)), "not loaded", "not Python"),
     ("empty.py", "", "not loaded", "no class Value"),
@@ -44,15 +52,15 @@ TROUBLESOME = [
         "faults",
         "MemoryError",
     ),
-    ("borrowed.py", "from micrograd.engine import Value", "ok", "imported from micrograd"),
+    ("borrowed.py", "from micrograd.engine import Value", "imported", "from micrograd"),
 ]
 ENDLESS = [
-    ("spins.py", "while True: pass\n" + CLOSURES, "timed out", "line 1 was still running"),
+    ("spins.py", "while True: pass\n" + CLOSURES, "timed out", "line 1 ran out of time"),
     (
         "waits.py",
         edited(LOCAL_GRADIENTS, PASS, f"import queue; queue.Queue().get()\n        {PASS}"),
         "timed out",
-        "the check of its class was still running",
+        "the check of its class ran out of time",
     ),
 ]
 

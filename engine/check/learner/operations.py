@@ -17,7 +17,6 @@ from .trials import Bench, Case, Trial
 _NOT_IN_OUR_TABLE = ("elu", "selu", "mish", "softsign", "square", "reciprocal")
 KNOWN_METHODS = {
     *METHODS,
-    *_NOT_IN_OUR_TABLE,
     *(syntax.method(reflected) for syntax in OPERATORS.values() for reflected in (False, True)),
 }
 

@@ -18,7 +18,7 @@ from submissions import (
 )
 
 from chalkgrad.viz.command.main import main
-from chalkgrad.viz.command.marking.submission import Submission
+from chalkgrad.viz.command.marking.submission import read_statements
 
 
 @pytest.fixture
@@ -50,7 +50,9 @@ def test_whatever_one_file_does_the_others_are_marked(check, tmp_path):
     assert [name for name, _, _, words in TROUBLESOME if words not in rows[name]["feedback"]] == []
     assert (rows["trains_for_ever.py"]["faults"], rows["empty.py"]["faults"]) == ("1", "")
     assert (status, "essay.pdf" in err) == (2, True)
-    assert out.endswith("12 files: 3 ok, 2 faults, 7 not loaded\n")
+    assert out.endswith("15 files: 4 ok, 3 faults, 1 imported, 6 not loaded, 1 crashed\n")
+    [borrowed] = [line for line in out.splitlines() if "borrowed.py" in line]
+    assert borrowed.split()[1] == "imported" and borrowed.endswith("from micrograd.engine")
 
 
 def test_endless_files_are_stopped(check, tmp_path):
@@ -124,7 +126,9 @@ def test_the_last_class_of_a_notebook_is_marked_with_what_is_added_later(check, 
 def test_a_class_from_chalkgrad_is_said_to_be(check, tmp_path):
     source = "from chalkgrad.engine import Value as Ours\nclass Value(Ours): pass"
     _, _, err = check(hand_in(tmp_path, "engine.py", source), "--grad", "other")
-    assert "imported from chalkgrad" in err
+    assert "inherits from a class of chalkgrad" in err
+    status, _, err = check(hand_in(tmp_path, "engine.py", "from chalkgrad.engine import Value"))
+    assert (status, "not its own: it is imported from chalkgrad" in err) == (1, True)
 
 
 SOURCE = f"# Zoë’s engine\n{CLOSURES}\nodd = (7\n% 2)\n"
@@ -141,12 +145,10 @@ SAVED = {
 
 @pytest.mark.parametrize("name", SAVED)
 def test_however_it_was_saved_it_is_the_same_program(name, tmp_path):
-    submission = Submission(Path(hand_in(tmp_path, name, SAVED[name])))
-    program = "\n".join(ast.unparse(statement.tree) for statement in submission.statements)
-    assert (
-        ast.unparse(ast.parse(SOURCE)).replace("\n\n", "\n") in program.replace("\n\n", "\n"),
-        submission.notes,
-    ) == (True, [])
+    statements, notes = read_statements(Path(hand_in(tmp_path, name, SAVED[name])))
+    program = "\n".join(ast.unparse(statement.tree) for statement in statements)
+    assert ast.unparse(ast.parse(SOURCE)).replace("\n\n", "\n") in program.replace("\n\n", "\n")
+    assert notes == []
 
 
 def test_a_file_may_import_from_its_own_package(check, tmp_path):

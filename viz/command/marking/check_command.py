@@ -32,8 +32,8 @@ def check_command(words: list[str]) -> int:
         raise
     limits = options.timeout, options.memory
     jobs = [Job(str(file), name, options.spelling, *limits) for file, name in files]
-    outcomes = zip(jobs, run_all(jobs), strict=True)
-    marks = [Mark(job.file, outcome, options.require) for job, outcome in outcomes]
+    states = zip(jobs, run_all(jobs), strict=True)
+    marks = [Mark(job.file, state, options.require) for job, state in states]
 
     if targets[1:] or targets[0][0].is_dir():
         rows = [mark.as_dict() for mark in marks]
@@ -53,8 +53,8 @@ def _read_options(words: list[str]) -> argparse.Namespace:
     parser = Parser(
         prog="chalkgrad check",
         description="Test micrograd-like classes. This runs the files, and is no sandbox.",
-        epilog="exit status, the highest of any file: 0 for ok, 1 for faults or a missing op that "
-        "is required, 2 if the class could not be loaded or time ran out",
+        epilog="exit status, the highest of any file: 0 for ok; 1 for faults, a missing op that "
+        "is required, or an imported class; 2 if it was not loaded, crashed or timed out",
     )
     add = parser.add_argument
     paths = "a .py, an .ipynb or a folder of them; CLASS is Value if left out"
@@ -73,7 +73,7 @@ def _read_options(words: list[str]) -> argparse.Namespace:
     options.spelling = Spelling(options.data, options.grad, options.backward).checked()._asdict()
     options.require = list(dict.fromkeys(re.findall(r"[^,\s]+", ",".join(options.require))))
     if unknown := [op for op in options.require if required_method(op) not in KNOWN_METHODS]:
-        parser.error(f"cannot test {unknown[0]!r}: require ops such as tanh, pow or __rsub__")
+        parser.error(f"cannot require {unknown[0]!r}: name ops such as tanh, pow or __rsub__")
     if not (0 < options.timeout < math.inf and options.memory >= 100):
         parser.error("--timeout is a number of seconds above 0, and --memory is at least 100")
     if options.csv is not None:  # found now, and not once the marking is done

@@ -6,18 +6,20 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from chalkgrad.engine.check.learner.operations import method_name, required_method
+from chalkgrad.engine.check.learner.operations import required_method
 from chalkgrad.engine.graph.names import counted, shorten
 
 from ...maths.typesetting import columns
 from ..console import FOUND_WRONG, MISTAKE
-from .supervisor import Outcome
+from .marking_process import State
 
 EXIT_STATUS = {
     "ok": 0,
     "incomplete": FOUND_WRONG,
     "faults": FOUND_WRONG,
+    "imported": FOUND_WRONG,
     "not loaded": MISTAKE,
+    "crashed": MISTAKE,
     "timed out": MISTAKE,
 }
 _COLUMNS = ("file", "status", "faults", "missing", "feedback")
@@ -25,17 +27,20 @@ _LONGEST_LINE = 400
 
 
 class Mark:
-    def __init__(self, file: str, outcome: Outcome, required: Sequence[str]) -> None:
-        state = outcome.state
+    def __init__(self, file: str, state: State, required: Sequence[str]) -> None:
         self.file, self._report, self._required = file, state.report, required
         self.notes = [shorten(note, _LONGEST_LINE) for note in state.notes]
         self.faults: list[dict[str, Any]] = state.report["faults"] if state.report else []
-        has = set(map(method_name, state.methods))
-        self.missing = [op for op in required if state.report and required_method(op) not in has]
-        if state.report:
+        absent = state.report["missing"] if state.report else []
+        self.missing = [op for op in required if required_method(op) in absent]
+        if state.is_imported:
+            self.status = "imported"
+        elif state.report:
             self.status = "faults" if self.faults else "incomplete" if self.missing else "ok"
+        elif state.timed_out:
+            self.status = "timed out"
         else:
-            self.status = "timed out" if outcome.timed_out else "not loaded"
+            self.status = "not loaded" if state.stage == "no class yet" else "crashed"
         lines = state.report_text.splitlines()
         lines += ["", f"Required, and missing: {', '.join(self.missing)}"] if self.missing else []
         self.report_text = "\n".join(shorten(line, _LONGEST_LINE) for line in lines)
@@ -58,11 +63,11 @@ class Mark:
 
 
 def as_table(marks: Sequence[Mark]) -> str:
-    """The feedback is cut down to the methods at fault, and the notes."""
+    """The feedback is cut down to the notes, and the methods at fault."""
     rows = [list(_COLUMNS)]
     for mark in marks:
         at_fault = ", ".join(fault["op"] for fault in mark.faults)
-        feedback = "; ".join(filter(None, [at_fault, *mark.notes]))
+        feedback = "; ".join(filter(None, [*mark.notes, at_fault]))
         rows.append([shorten(cell, 120) for cell in [*mark.row()[:-1], feedback]])
     widths = [max(map(columns, column)) for column in zip(*rows, strict=True)]
     lines = [

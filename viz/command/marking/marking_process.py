@@ -4,7 +4,6 @@ import __future__
 
 import ast
 import contextlib
-import errno
 import json
 import os
 import sys
@@ -15,9 +14,10 @@ from typing import Any, Literal, NamedTuple, TextIO
 from chalkgrad.engine.check import check_engine
 from chalkgrad.engine.check.learner.engine_report import in_one_line
 
-from .submission import Submission
+from .submission import new_module, read_statements
 
-OUT_OF_MEMORY = errno.ENOMEM  # as an exit status
+FINISHED, OUT_OF_MEMORY = 100, 101  # exit statuses that a file is unlikely to give by itself
+_LIBRARIES = ("chalkgrad", "micrograd")
 _MOST_FAILURES = 3  # to report: the later ones tend to follow from the first
 
 
@@ -35,13 +35,14 @@ class Job(NamedTuple):
 class State:
     """One line of the log."""
 
-    stage: Literal["no class yet", "has a class", "checking", "done"] = "no class yet"
+    stage: Literal["no class yet", "has a class", "checking"] = "no class yet"
     statement: int = 0  # the one that is running
     place: str = "the start"
     notes: list[str] = field(default_factory=list)
     report: dict[str, Any] | None = None  # check_engine's, if there was a class
     report_text: str = ""
-    methods: list[str] = field(default_factory=list)
+    is_imported: bool = False  # from one of the libraries, and so nobody's homework
+    timed_out: bool = False
 
     def log(self, file: TextIO) -> None:
         print(json.dumps(asdict(self)), file=file, flush=True)
@@ -55,24 +56,20 @@ def mark(job: Job, log: TextIO) -> None:
         state.log(log)
         report = check_engine(cls, **job.spelling)
         state.report, state.report_text = report.as_dict(), str(report)
-        state.methods = [name for name in dir(cls) if callable(getattr(cls, name, None))]
     except BaseException as error:
-        if state.stage == "checking":
-            state.notes.append(f"the check of its class stopped with {in_one_line(error)}")
-        else:
-            state.notes = [getattr(error, "strerror", None) or str(error) or in_one_line(error)]
-    state.stage = "done"
+        cause = getattr(error, "strerror", None) or str(error) or in_one_line(error)
+        state.notes.insert(0, f"the check stopped: {cause}" if state.stage == "checking" else cause)
     state.log(log)
 
 
 def _load(job: Job, state: State, log: TextIO) -> type:
-    """Go on past an error, as a notebook's reader would, unless a script has no class by then."""
-    submission, name = Submission(Path(job.file)), job.class_name
-    defined = vars(submission.new_module())
-    state.notes, failures = submission.notes, []
+    """Go on past an error: the class seldom needs the drawing library that failed to import."""
+    path, name = Path(job.file), job.class_name
+    statements, state.notes = read_statements(path)
+    defined = vars(new_module(path, statements))
     cls: type | None = None
     flags = 0
-    for state.statement, statement in enumerate(submission.statements[: job.stop_at]):
+    for state.statement, statement in enumerate(statements[: job.stop_at]):
         if state.statement >= job.run_until and not statement.only_defines:
             continue
         state.place = statement.place
@@ -84,34 +81,24 @@ def _load(job: Job, state: State, log: TextIO) -> type:
         except MemoryError:  # none may be left for the check, so that needs a new process
             os._exit(OUT_OF_MEMORY)
         except BaseException as error:
-            failures.append(f"{statement.place} stopped with {in_one_line(error)}")
-            if not (cls or submission.has_cells):
-                raise ValueError(failures[0]) from None
+            if len(state.notes) < _MOST_FAILURES:
+                state.notes.append(f"{statement.place} stopped with {in_one_line(error)}")
         # Their own class stays the one to mark, if they import another to compare it with.
         found = defined.get(name)
         if isinstance(found, type) and (not cls or found.__module__ == defined["__name__"]):
             cls, state.stage = found, "has a class"
-    state.notes += failures[:_MOST_FAILURES]
     if cls is None:
-        raise ValueError("; ".join([_no_class(job, defined), *state.notes]))
+        classes = [word for word, thing in defined.items() if isinstance(thing, type)]
+        advice = classes and f"name one of {', '.join(classes)}, as in {job.file}:{classes[0]}"
+        raise ValueError(f"it has no class {name}: {advice or 'it defines none'}")
     defined[name] = cls
-    state.notes[:0] = _if_imported(cls, name, defined["__name__"])
+    borrowed = [base for base in cls.__mro__ if base.__module__.partition(".")[0] in _LIBRARIES]
+    state.is_imported = cls in borrowed
+    if cls.__module__ != defined["__name__"]:
+        state.notes.insert(0, f"{name} is not its own: it is imported from {cls.__module__}")
+    elif borrowed:
+        state.notes.insert(0, f"{name} inherits from a class of {borrowed[0].__module__}")
     return cls
-
-
-def _no_class(job: Job, defined: dict[str, object]) -> str:
-    classes = [word for word, thing in defined.items() if isinstance(thing, type)]
-    advice = classes and f"name one of {', '.join(classes)}, as in {job.file}:{classes[0]}"
-    return f"it has no class {job.class_name}: {advice or 'it defines none'}"
-
-
-def _if_imported(cls: type, name: str, module: str) -> list[str]:
-    if cls.__module__ != module:
-        return [f"{name} is not this file's own: it is imported from {cls.__module__}"]
-    for base in cls.__mro__:
-        if base.__module__.partition(".")[0] in ("chalkgrad", "micrograd"):
-            return [f"{name} inherits from a class that is imported from {base.__module__}"]
-    return []
 
 
 def _set_limits(job: Job) -> None:
@@ -135,4 +122,4 @@ if __name__ == "__main__":
     _set_limits(job)
     with open(log_path, "w", encoding="utf-8") as log:
         mark(job, log)
-    os._exit(0)  # with no wait for any threads that the file started
+    os._exit(FINISHED)  # with no wait for any threads that the file started

@@ -16,12 +16,11 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
-from typing import NamedTuple
 
 from chalkgrad.engine.plumbing.progress import Progress
 
 from . import marking_process
-from .marking_process import OUT_OF_MEMORY, Job, State
+from .marking_process import FINISHED, OUT_OF_MEMORY, Job, State
 
 _AFTER_THE_CLASS = 1.0  # seconds for the rest of a file, before only its definitions are run
 _MOST_AT_ONCE = 16
@@ -29,17 +28,11 @@ _MOST_AT_ONCE = 16
 _ENVIRONMENT = {"MPLBACKEND": "Agg", "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
 
 
-class Outcome(NamedTuple):
-    state: State  # the last that was logged, with a note on how it ended
-    timed_out: bool
-
-
-def run_all(jobs: Sequence[Job]) -> list[Outcome]:
+def run_all(jobs: Sequence[Job]) -> list[State]:
+    """The last state that each one logged, with a note if it did not finish."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    progress, cancelled = (
-        Progress(len(jobs), "file", None if jobs[1:] else False),
-        threading.Event(),
-    )
+    progress = Progress(len(jobs), "file", None if jobs[1:] else False)
+    cancelled = threading.Event()
     pool = ThreadPoolExecutor(min(cores + 1, _MOST_AT_ONCE))  # one more, as some only wait
     try:
         futures = [pool.submit(_run, job, cancelled) for job in jobs]
@@ -52,25 +45,33 @@ def run_all(jobs: Sequence[Job]) -> list[Outcome]:
         progress.close()
 
 
-def _run(job: Job, cancelled: threading.Event) -> Outcome:
-    state, ending = _run_once(job, _AFTER_THE_CLASS, cancelled)
-    notes = []
+def _run(job: Job, cancelled: threading.Event) -> State:
+    state, status = _run_once(job, _AFTER_THE_CLASS, cancelled)
+    note = None
     if state.stage == "has a class":
-        notes = [f"{state.place} {ending or 'ran on'}, so from there only definitions were run"]
+        note = f"{state.place} {_ending(job, status)}, so from there only definitions were run"
         job = job._replace(run_until=state.statement)
-        state, ending = _run_once(job, job.seconds, cancelled)
-    if state.stage == "has a class":
-        notes = [f"{state.place} {ending or 'ran on'}, so the file was run only as far as that"]
-        state, ending = _run_once(job._replace(stop_at=state.statement), job.seconds, cancelled)
-    state.notes += notes
-    if state.stage != "done":
+        state, status = _run_once(job, job.seconds, cancelled)
+    if state.stage == "has a class":  # even a definition may fail, as `import torch` can
+        note = f"{state.place} {_ending(job, status)}, so the file was run only as far as that"
+        state, status = _run_once(job._replace(stop_at=state.statement), job.seconds, cancelled)
+    state.notes += [note] if note else []
+    state.timed_out = status is None
+    if status != FINISHED:
         what = "the check of its class" if state.stage == "checking" else state.place
-        state.notes.insert(0, f"{what} {ending or f'was still running after {job.seconds:g} s'}")
-    return Outcome(state, timed_out=state.stage != "done" and not ending)
+        state.notes.append(f"{what} {_ending(job, status)}")
+    return state
 
 
-def _run_once(job: Job, after_the_class: float, cancelled: threading.Event) -> tuple[State, str]:
-    """How far it got, and how it ended by itself, or "" if it was stopped."""
+def _ending(job: Job, status: int | None) -> str:
+    endings = {None: "ran out of time", OUT_OF_MEMORY: f"ran out of memory ({job.megabytes} MB)"}
+    return endings.get(status, f"ended the process (status {status})")
+
+
+def _run_once(
+    job: Job, after_the_class: float, cancelled: threading.Event
+) -> tuple[State, int | None]:
+    """How far it got, and its exit status, or None if it had to be stopped."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         log = Path(folder, "log")
         log.touch()
@@ -93,8 +94,7 @@ def _run_once(job: Job, after_the_class: float, cancelled: threading.Event) -> t
             status = process.poll()
         finally:
             _kill(process)
-        endings = {None: "", OUT_OF_MEMORY: f"ran out of memory ({job.megabytes} MB)"}
-        return _last_state(log), endings.get(status, f"ended the process (status {status})")
+        return _last_state(log), status
 
 
 def _clock(process: subprocess.Popen[bytes]) -> float:
