@@ -1,8 +1,7 @@
 """`fit` and `jit` beside JAX, PyTorch, micrograd and CasADi, in float64.
 
-Our times are of whole calls of `fit`, so they include drawing the batches. Like JAX, they reuse
-what an earlier call compiled, and leave the losses in an array: reading `history.loss` then makes
-the list, at about 25 ns a step.
+Our times are of whole calls of `fit`, so they include drawing the batches and making the list of
+losses. Like JAX, they reuse what an earlier call compiled.
 """
 
 import time

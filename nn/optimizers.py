@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chalkgrad.engine import DomainError, Value, sqrt
 from chalkgrad.engine.graph.names import counted
@@ -21,13 +21,15 @@ from chalkgrad.engine.stand_ins.reals import Number, as_float, where
 from .loop_slips import StepWatch
 from .training.checkpoints import Checkpoints
 
+if TYPE_CHECKING:
+    from .training.examples import Floats
+
 Numbers = Sequence[Number]
 Rate = float | Callable[[int], float]  # or a schedule: a function of the updates made so far
-Floats = list[float]
 Memory = Any  # a row for each parameter: a list of tuples, or an array
-Updated = tuple[Floats, Memory]
+Updated = tuple[list[float], Memory]
 
-_MANY = 32  # parameters, from which arrays are quicker than a loop
+_MANY = 80  # parameters, from which arrays are quicker than a loop
 
 
 class DivergenceError(DomainError):
@@ -95,7 +97,7 @@ class Optimizer:
         """The present settings, checked, since they may be changed between steps."""
         raise NotImplementedError
 
-    def settings_ahead(self, count: int) -> Any:
+    def settings_ahead(self, count: int) -> "Floats":
         """An array with the settings of each of the next steps, for code that takes many at once.
 
         It ends before a step whose settings are at fault, so that the error comes in its turn.
@@ -145,7 +147,9 @@ class Optimizer:
         weights, memory = update(weights, gradients, coefficients)
         despite_interrupt(self.adopt, weights, memory, self.step_count + 1)
 
-    def _one_by_one(self, weights: Floats, gradients: Floats, coefficients: Numbers) -> Updated:
+    def _one_by_one(
+        self, weights: list[float], gradients: list[float], coefficients: Numbers
+    ) -> Updated:
         if self.NEEDS_LARGEST_GRADIENT:
             coefficients = (*coefficients, max(map(abs, gradients)))
         rows = zip(weights, gradients, self.memory, strict=True)
@@ -154,7 +158,9 @@ class Optimizer:
             self._refuse_what_is_not_finite(updates)
         return [float(numbers[0]) for numbers in updates], [numbers[1:] for numbers in updates]
 
-    def _all_at_once(self, weights: Floats, gradients: Floats, coefficients: Numbers) -> Updated:
+    def _all_at_once(
+        self, weights: list[float], gradients: list[float], coefficients: Numbers
+    ) -> Updated:
         """The same rule, run once on arrays. It gives the same bits."""
         import numpy as np  # here, so that a program that needs no arrays starts quickly
 
@@ -186,7 +192,7 @@ class Optimizer:
                 f"No weight was changed; {advice}"
             )
 
-    def adopt(self, weights: Floats, memory: Memory, step_count: int) -> None:
+    def adopt(self, weights: list[float], memory: Memory, step_count: int) -> None:
         """Take on the state that follows a step."""
         set_numbers(self.params, weights)
         self.memory, self.step_count = memory, step_count

@@ -2,13 +2,10 @@
 
 import pickle
 import textwrap
-from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from chalkgrad.engine.graph.names import counted
-
-if TYPE_CHECKING:
-    from .examples import Floats
 
 
 class RunFinding(NamedTuple):
@@ -21,30 +18,11 @@ class RunFinding(NamedTuple):
         return textwrap.fill(f"{self.kind}: {self.message}", 88, subsequent_indent="    ")
 
 
-class _Losses:
-    """`History.loss`: a list, whose floats are made when it is read.
-
-    Making a million of them would add a third to the time of the steps that they record.
-    """
-
-    def __get__(self, history: "History | None", _: object = None) -> list[float]:
-        if history is None:  # the dataclass is asking for the default
-            return None  # type: ignore[return-value]
-        losses: list[float] = vars(history)["loss"]
-        for array in vars(history).pop("_unread", ()):
-            losses += array.tolist()
-        return losses
-
-    def __set__(self, history: "History", losses: list[float] | None) -> None:
-        vars(history).pop("_unread", None)
-        vars(history)["loss"] = [] if losses is None else losses
-
-
 @dataclass(repr=False)
 class History:
     """The record of one call of `fit`. Each loss was measured before the update that it led to."""
 
-    loss: _Losses = _Losses()  # one entry for each `unit`
+    loss: list[float] = field(default_factory=list)  # one entry for each `unit`
     unit: str = "epoch"  # or "step"
     steps: int = 0  # how many updates were made
     path: str = "eager"  # or "native"
@@ -59,15 +37,8 @@ class History:
     last_setback: str = ""  # what could not be evaluated
     constant: float | None = None  # the loss of one answer for every row, if it was held to that
 
-    def note_losses(self, losses: "Floats") -> None:
-        if vars(self)["loss"]:  # it has been read, so a callback may be holding the list
-            self.loss.extend(losses.tolist())
-        else:
-            vars(self).setdefault("_unread", []).append(losses)
-
     def __getstate__(self) -> dict[str, Any]:
-        state = {each.name: getattr(self, each.name) for each in fields(self)}
-        state |= vars(self)
+        state = dict(vars(self))
         try:
             pickle.dumps(self.optimizer)
         except Exception:  # it holds something like a lambda, so its description goes instead

@@ -25,6 +25,7 @@ from .verdict import FEWEST_STEPS, Scores, can_go_unscored
 
 T = TypeVar("T")
 Callback = Callable[[History], object]
+_MOST_LOSSES = 10_000  # of a long run, to read for its trend
 
 
 class Loop:
@@ -32,7 +33,6 @@ class Loop:
         self._eager, self._schedule, self._history = eager, schedule, history
         self._stepper: EagerSteps | NativeSteps = eager
         self._optimizer, self._steps_before = eager.optimizer, eager.optimizer.step_count
-        self._losses: list[Floats] = []  # the history's entries, as arrays
         self._latest_loss: float | None = None
 
     def train(
@@ -47,7 +47,7 @@ class Loop:
             steps = schedule.rounds * schedule.steps_per_round
             with contextlib.closing(Progress(steps, "step", progress, advice)) as self._bar:
                 self._take_steps(callback, every * schedule.steps_per_round)
-            if history.steps >= FEWEST_STEPS and self._losses:
+            if history.steps >= FEWEST_STEPS and history.loss:
                 self._stepper.publish()
                 # It may meet a bad row that the run never drew.
                 with contextlib.suppress(LookupError, ValueError), np.errstate(all="ignore"):
@@ -141,8 +141,8 @@ class Loop:
 
     def _stretches(self) -> Floats:
         """An example's mean loss as the run went on, in rows of 5% of it or of 20 small batches."""
-        schedule, stride = self._schedule, 1 + sum(map(len, self._losses)) // 20_000
-        losses = np.concatenate([part[::stride] for part in self._losses])
+        schedule, entries = self._schedule, self._history.loss
+        losses = np.array(entries[:: 1 + len(entries) // _MOST_LOSSES])
         least = 1 if schedule.sweeps or schedule.has_whole_batches else 20
         length = min(len(losses), max(len(losses) // 20, least))
         losses = losses[len(losses) % length :].reshape(-1, length)
@@ -154,14 +154,13 @@ class Loop:
             if self._schedule.steps_per_round > 1:
                 sums = sums.reshape(-1, self._schedule.steps_per_round).sum(axis=1)
             rows = self._schedule.rows_per_round if self._eager.mean else 1
-            self._losses.append(sums / rows if rows > 1 else sums)
-            self._history.note_losses(self._losses[-1])
+            self._history.loss += (sums / rows).tolist()
         self._history.steps += steps
         self._show()
 
     def _show(self) -> None:
         # The bar should not wait for a long first epoch to end.
-        loss = self._losses[-1][-1] if self._losses else self._latest_loss
+        loss = self._history.loss[-1] if self._history.loss else self._latest_loss
         self._bar.reach(self._history.steps, loss)
 
     def _ask(self, callback: Callback) -> bool:

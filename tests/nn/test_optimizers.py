@@ -11,7 +11,7 @@ from chalkgrad.nn import SGD, Adam, DivergenceError, Rprop, optimizers
 
 def weights_after_steps(make):
     rng = random.Random(0)
-    optimizer = make([Value(rng.gauss(0, 1)) for _ in range(40)])
+    optimizer = make([Value(rng.gauss(0, 1)) for _ in range(100)])
     for _ in range(20):
         for p in optimizer.params:
             p.grad = rng.choice([0.0, 1e-15, 1.0]) * rng.gauss(1, 1)
@@ -33,15 +33,15 @@ def test_a_rule_of_the_users_gets_one_weight_at_a_time():
         def update(w, gradient, memory, coefficients):
             return w + random.random(), 0.0
 
-    optimizer = Noisy([Value(0) for _ in range(40)], 0.1)
+    optimizer = Noisy([Value(0) for _ in range(100)], 0.1)
     optimizer.step()
-    assert len({p.data for p in optimizer.params}) == 40
+    assert len({p.data for p in optimizer.params}) == 100
 
 
 @pytest.mark.parametrize("kind", [SGD, Adam, Rprop])
 @pytest.mark.parametrize("bad", [math.inf, math.nan])
 def test_a_bad_gradient_changes_no_weight(kind, bad):
-    params = [Value(1, label=f"p{i}") for i in range(40)]
+    params = [Value(1, label=f"p{i}") for i in range(100)]
     for p in params:
         p.grad = bad if p.label == "p7" else 1.0
     with pytest.raises(DivergenceError, match=f"p7 = 1 has gradient {bad}"):
