@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from ..graph.names import counted, shorten
 from ..graph.neurons import find_neurons
@@ -11,7 +11,7 @@ from ..graph.traces import source_of
 from ..graph.view import GraphView
 from ..graph.wording import describe
 from ..ops.list_ops import WEIGHTED_SUM
-from ..symbol import Symbol
+from ..symbol import Label, Symbol
 from ..value import Value
 from .findings import Finding
 
@@ -19,6 +19,7 @@ FLAT = 1e-4  # a tanh or sigmoid whose slope is under this is saturated
 _NAMED = 3  # how many of a group a message names
 _LONGEST_LINE = 160
 T = TypeVar("T")
+NameOf = Callable[[Value], Label | None]
 
 
 class Edge(NamedTuple):
@@ -27,16 +28,14 @@ class Edge(NamedTuple):
     node: int
     position: int
     source: int
-    upstream: Any  # None if no open path leads from the root to the node
-    slope: Any  # None if the edge is closed
+    upstream: float | None  # None if no open path leads from the root to the node
+    slope: float | None  # None if the edge is closed
 
 
 class Evidence:
     """Nodes go by their numbers in `graph`. With `wrt`, only that node's gradient matters."""
 
-    def __init__(
-        self, graph: GraphView, name_of: Callable[[Value], Any], wrt: Value | None = None
-    ) -> None:
+    def __init__(self, graph: GraphView, name_of: NameOf, wrt: Value | None = None) -> None:
         self.graph, self._name_of = graph, name_of
         self.wrt = None if wrt is None else graph.number[wrt]
         leaves = [node for node, op in enumerate(graph.ops) if op is None]
@@ -52,7 +51,14 @@ class Evidence:
         self.gradients: list[float | None] = graph.walk_back(graph.slopes, watch=self._note)
 
     def _note(
-        self, node: int, position: int, source: int, upstream: Any, slope: Any, _: Any, total: Any
+        self,
+        node: int,
+        position: int,
+        source: int,
+        upstream: float | None,
+        slope: float | None,
+        _share: float | None,
+        total: float | None,
     ) -> None:
         if (op := self.graph.ops[node]) in self._gates:
             is_flat = slope is not None and _saturates(op) and abs(slope) < FLAT
@@ -115,7 +121,7 @@ class Evidence:
         return shorten(name)
 
 
-def _saturates(op: Any) -> bool:
+def _saturates(op: object) -> bool:
     return getattr(op, "saturates", False)
 
 

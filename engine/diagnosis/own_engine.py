@@ -7,11 +7,9 @@ from ..graph.foreign.adoption import Adoption, adoption_of
 from ..graph.foreign.comparison import WrongRule
 from ..graph.names import counted, shorten
 from ..graph.wording import describe
-from ..symbol import Label
 from ..value import Value
+from .evidence import NameOf
 from .findings import Finding, Findings
-
-NameOf = Callable[[Value], Label | None]
 
 
 def own_engine_findings(root: Value, name_of: NameOf) -> list[Finding]:

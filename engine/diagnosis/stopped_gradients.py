@@ -31,8 +31,9 @@ def dead(seen: Evidence) -> Iterator[Finding]:
 def saturated(seen: Evidence) -> Iterator[Finding]:
     reached = [leaf for leaf in seen.leaves if seen.gradients[leaf] is not None]
     for gates, leaves in cut_off(reached, seen.always(seen.flat), seen.closed, seen.graph):
+        slope = f"only {gates[0].slope:.2g}" if gates[0].slope else "0, once rounded"
         message = (
-            f"{seen.describe(gates[0].node)} has a slope of only {gates[0].slope:.2g}"
+            f"{seen.describe(gates[0].node)} has a slope of {slope}"
             f"{_likewise(gates, seen)}. No steeper path leads to {seen.listed(leaves)}. "
             "Smaller weights or inputs would bring it out of its flat tail."
         )

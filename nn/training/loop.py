@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -21,7 +22,7 @@ from .examples import Floats
 from .history import History, RunFinding
 from .native_steps import NativeSteps, choose_steps
 from .post_mortem import findings_of, scale_findings
-from .verdict import FEWEST_STEPS, Scores, can_go_unscored
+from .verdict import FEWEST_STEPS, Scores
 
 T = TypeVar("T")
 Callback = Callable[[History], object]
@@ -121,14 +122,8 @@ class Loop:
         eager, schedule, history = self._eager, self._schedule, self._history
         stretches, checkpoints = self._stretches(), self._optimizer.checkpoints
         stepper, seen = self._stepper, history.steps * schedule.largest_batch
-        is_native = history.path == "native"
-        natively = stepper.mean_loss if is_native and isinstance(stepper, NativeSteps) else None
-        if can_go_unscored(stretches, eager.edges, seen, is_native):
-            return
-
-        def score() -> Scores:
-            return Scores(eager, seen, stretches[-1].mean(), natively)
-
+        native = stepper if history.path == "native" and isinstance(stepper, NativeSteps) else None
+        score = partial(Scores, eager, native, seen, stretches[-1].mean())
         try:
             scores = score()
         except DomainError as error:  # the last steps went too far

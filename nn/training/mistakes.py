@@ -1,7 +1,7 @@
 """What can only be a mistake in a model or a loss. The first example's graph shows it."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from chalkgrad.engine import Value, sigmoid
 from chalkgrad.engine.graph.held_arrays import arrays_in
@@ -20,7 +20,7 @@ NO_WEIGHT_REACHED = (
 _HOW_TO_LIST = "make each in __init__, and keep it in an attribute, a list, a dict or a Module"
 
 
-def values_held(model: Any) -> list[Value]:
+def values_held(model: object) -> list[Value]:
     """The Values in a model's attributes, whether leaves or results."""
     return values_in(getattr(model, "__dict__", {}), skip=model, ask=False)
 
@@ -53,7 +53,9 @@ def refuse_a_model_without_parameters(model: object) -> NoReturn:
     )
 
 
-def refuse_results_as_weights(model: Any, read: list[Value], parameters: Iterable[Value]) -> None:
+def refuse_results_as_weights(
+    model: object, read: list[Value], parameters: Iterable[Value]
+) -> None:
     """`read` are results that the model held before a forward pass, and that the pass read."""
     if not read:
         return
@@ -71,11 +73,10 @@ def refuse_results_as_weights(model: Any, read: list[Value], parameters: Iterabl
 
 
 def refuse_squashing_twice(outputs: list[Value], cost: Value) -> None:
-    squashed = {out: op.name for out in outputs if (op := op_of(out)) is not None}
+    squashed = dict[Value | None, str]((out, op.name) for out in outputs if (op := op_of(out)))
     for node in nodes_under([cost], set(outputs) - {cost}):
         if name := _SQUASHES.get(op_of(node)):
-            inputs: Any = inputs_of(node)
-            if squashed.get(inputs[0], "").startswith(name):
+            if squashed.get(inputs_of(node)[0], "").startswith(name):
                 raise ValueError(
                     f"the {name} is applied twice: the model ends in one, and {op_of(node).name} "
                     f"in the loss applies another. Leave the model's last layer linear"

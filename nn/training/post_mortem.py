@@ -6,14 +6,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from chalkgrad.engine import Value, exp, relu, sigmoid, softplus, tanh, total
+from chalkgrad.engine import Op, Value, exp, relu, sigmoid, softplus, tanh, total
 from chalkgrad.engine.graph.names import counted
 from chalkgrad.engine.graph.view import nodes_under, op_of, record_of
 from chalkgrad.engine.recording.watching import dry_run
 
 from .batches import Schedule
 from .eager_steps import FEW_ROWS
-from .examples import Floats
+from .examples import Examples, Floats
 from .history import History, RunFinding
 from .problem import ForwardPass, Problem
 from .verdict import Scores, verdict
@@ -26,12 +26,16 @@ def findings_of(
     problem: Problem, schedule: Schedule, history: History, scores: Scores, stretches: Floats
 ) -> list[RunFinding]:
     """Nothing for a healthy run."""
-    passes, always = scores.passes, [*_out_of_range(problem, scores), *_halted(history, scores)]
-    if scores.constant is not None and not verdict(scores, stretches, len(problem.X)):
-        return always
+    passes, halted = scores.passes, list(_halted(history, scores))
+    is_ahead = scores.constant is not None and not verdict(scores, stretches, len(problem.X))
+    if is_ahead and not _op_too_narrow(scores.last_ops, problem.Y):
+        return halted
     if history.path == "native":  # then the model is known to keep no state
         few = problem.Y.spread(scores.rows, min(max(2, scores.affordable), FEW_ROWS))
         passes = list(map(problem.forward, few.tolist()))
+    always = [*_out_of_range(problem, passes[0]), *halted]
+    if is_ahead:
+        return always
     one_output = list(_one_output(problem, passes))
     if _ignores_its_input(problem, passes):  # it is built to give one answer, as to fit a mean
         scores.constant, one_output = None, []
@@ -75,15 +79,20 @@ def _sorted_rows(problem: Problem, schedule: Schedule) -> Iterator[RunFinding]:
             yield RunFinding("sorted", message)
 
 
-def _out_of_range(problem: Problem, scores: Scores) -> Iterator[RunFinding]:
+def _op_too_narrow(last_ops: set[Op | None], Y: Examples) -> Op | None:
+    """The activation that makes all the outputs, if some target is outside its range."""
+    for op, (low, high) in _RANGES.items():
+        if last_ops == {op} and not low <= Y.numbers().min() <= Y.numbers().max() <= high:
+            return op
+    return None
+
+
+def _out_of_range(problem: Problem, forward: ForwardPass) -> Iterator[RunFinding]:
     """Targets that the last activation cannot give, under a loss that is 0 where they are met."""
-    forward, Y = scores.passes[0], problem.Y
-    op, *others = set(map(op_of, forward.values)) or [None]
-    if op not in _RANGES or others:
+    Y = problem.Y
+    if not (op := _op_too_narrow(set(map(op_of, forward.values)), Y)):
         return
     (low, high), targets = _RANGES[op], Y.numbers()
-    if low <= targets.min() and targets.max() <= high:
-        return
     row = int(max(Y.spread(Y.sample(), FEW_ROWS), key=lambda row: abs(Y.numbers([row])).sum()))
     with contextlib.suppress(Exception):  # as when the targets do not have the outputs' shape
         outputs = forward.rebuilt(

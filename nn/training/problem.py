@@ -52,7 +52,7 @@ class Problem:
     parameters: list[Value]  # the model's, and then any others that the optimiser holds
 
     @staticmethod
-    def of(model: Any, X: object, Y: object, loss: Callable[[Any, Any], Any]) -> "Problem":
+    def of(model: object, X: object, Y: object, loss: Callable[[Any, Any], Any]) -> "Problem":
         """From the arguments as the user gave them, which are checked."""
         if not callable(model) or isinstance(model, type):
             raise TypeError(f"the first argument is a model that can be called on x, not {model!r}")

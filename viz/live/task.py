@@ -1,6 +1,6 @@
 """What a model is being asked to do, as far as its data shows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,14 +30,14 @@ def find_classes(targets: Floats, outputs: int) -> Classes | None:
     return None
 
 
-def column_names(data: Any, count: int) -> list[str]:
+def column_names(data: object, count: int) -> list[str]:
     """Those of a data frame or a series, if somebody has named them."""
     names = list(getattr(data, "columns", [getattr(data, "name", None)]))
     are_words = len(names) == count and all(isinstance(name, str) for name in names)
     return [shorten(name, 24) for name in names] if are_words else []
 
 
-def span(numbers: Any) -> tuple[float, float]:
+def span(numbers: Floats | tuple[int, int]) -> tuple[float, float]:
     """The ends of an axis that holds these numbers, with room for the labels inside the plot."""
     low, high = float(np.min(numbers)), float(np.max(numbers))
     spare = 0.2 * (high - low) or max(1.0, abs(low) / 10)

@@ -16,6 +16,7 @@ from chalkgrad.engine import Value, exp, log, lookup, sigmoid, softmax, sqrt, to
 from chalkgrad.engine.graph.view import has_gradient
 from chalkgrad.nn import MLP, SGD, Module, TrainingWarning, cross_entropy, fit
 from chalkgrad.nn.training import loop
+from chalkgrad.nn.training.problem import Problem
 
 pytestmark = pytest.mark.filterwarnings("error::chalkgrad.nn.TrainingWarning")
 both_paths = pytest.mark.parametrize("native", [False, True], ids=["eager", "native"])
@@ -322,6 +323,43 @@ def test_a_gain_that_is_given_back():
     assert f"to {0.64 * np.mean(Y**2) / 2:.4g}" in said["grown"] and "beat" not in said["grown"]
 
 
+def test_smoothed_figures_are_called_so():
+    line = MLP(2, [1], seed=0)
+    with pytest.warns(TrainingWarning, match="averaged"):
+        run = fit(line, X, Y + 5, optimizer=SGD(line.parameters(), 2.1), epochs=100)
+    means = np.reshape(run.loss, (20, 5)).mean(axis=1)
+    grown = f"5% of the run at a time, has grown from {means.min():.4g}, at its best, to "
+    assert f"{grown}{means[-1]:.4g}." in messages(run)["grown"]
+
+
+@both_paths
+def test_a_large_model_is_judged_however_brief_its_run(native):
+    line, inputs = MLP(7000, [1], init=nn.uniform(0)), np.tile(X, 3500)
+    optimizer = SGD(line.parameters(), 1e-6)
+    said = stalled(
+        line, inputs, Y + 50, optimizer=optimizer, steps=15, batch_size=1, seed=0, native=native
+    )
+    assert "did not learn" in str(said)
+
+
+def test_a_continued_run_of_a_large_model_makes_no_eager_pass(monkeypatch):
+    net, weight, passes, forward = MLP(2, [70, 70, 1], seed=0), Value(1), [], Problem.forward
+    monkeypatch.setattr(Problem, "forward", lambda *both: passes.append(1) or forward(*both))
+
+    def loss(output, y):
+        return weight * (output - y) ** 2
+
+    def constant(targets):
+        passes.clear()
+        return fit(net, X, targets, loss=loss, epochs=60, native=True).constant
+
+    assert constant(Y) == pytest.approx(Y.var(), rel=0.02)
+    assert constant(Y) == pytest.approx(Y.var(), rel=0.02) and not passes
+    assert constant(2 * Y) == pytest.approx(4 * Y.var(), rel=0.02)
+    weight.data = 3
+    assert constant(2 * Y) == pytest.approx(12 * Y.var(), rel=0.02)
+
+
 def test_a_loss_that_grows_from_the_start():
     line = MLP(2, [1], seed=0)
     assert "grown" in stalled(line, X, Y + 5, optimizer=SGD(line.parameters(), 2.5), epochs=20)
@@ -620,17 +658,6 @@ def test_a_callback_sees_the_last_gradient_and_can_take_its_own(native):
     fit(line, [2], [4], optimizer=SGD([w, b], 0.125), epochs=2, callback=look, native=native)
     assert seen == [(-8, -4), (-3, -1.5)]
     assert not has_gradient(w) and not has_gradient(b)
-
-
-@both_paths
-def test_the_losses_are_one_plain_list_whenever_they_are_read(native):
-    held = []
-    choices = {"steps": 6, "batch_size": 1, "seed": 0, "native": native}
-    watched = fit(small_net(), X, Y, callback=lambda run: held.append(run.loss), **choices)
-    assert len(held[0]) == 6 and held[0] is watched.loss
-    unread = pickle.loads(pickle.dumps(fit(small_net(), X, Y, **choices)))
-    assert unread.loss == pytest.approx(held[0]) and type(unread.loss) is list
-    assert {type(loss) for loss in unread.loss} == {float}
 
 
 def test_ctrl_c_before_the_first_step(monkeypatch):

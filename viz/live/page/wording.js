@@ -92,10 +92,10 @@ class Notes {
       { sentences, constant, toBeat, margin, fewestSteps } = this.judging,
       { loss } = survey.training;
     if (trainer.steps < fewestSteps) return "";
-    const figures = { loss: shown(loss), best: shown(this.best), constant: shown(constant ?? NaN), rows: "" };
+    const figures = { loss: shown(loss), best: shown(this.best), constant: shown(constant ?? NaN) };
     figures.margin = loss < constant && figures.loss !== figures.constant ? ` by ${percent(margin)}` : "";
     const say = (kind) =>
-      `<b>Step ${trainer.steps.toLocaleString("en")}.</b> ${sentences[kind].replace(/\{(\w+)\}/g, (_, name) => figures[name])}`;
+      `<b>Step ${trainer.steps.toLocaleString("en")}.</b> ${sentences[kind].replace(/\{(\w+)\}/g, (_, name) => figures[name] ?? "")}`;
     if (!this.hasGrown()) return constant !== null && loss >= toBeat ? say("stalled") : "";
     if (!this.raised) return say("grown");
     const [from, to] = [shown(this.raised.from), shown(this.raised.to)];
