@@ -38,7 +38,7 @@ def non_finite(seen: Evidence) -> Iterator[Finding]:
         cause = (
             f"the gradient overflows at {seen.describe(edge.node)}, where "
             f"{edge.upstream:.4g} meets a slope of {edge.slope:.4g}"
-            if math.isfinite(edge.slope)
+            if math.isfinite(edge.slope or 0)
             else f"{seen.describe(edge.node)} has a slope of {edge.slope}"
         )
         blamed = [began[leaf].node for leaf in own]

@@ -75,13 +75,13 @@ def refuse_results_as_weights(
 def refuse_squashing_twice(outputs: list[Value], cost: Value) -> None:
     squashed = dict[Value | None, str]((out, op.name) for out in outputs if (op := op_of(out)))
     for node in nodes_under([cost], set(outputs) - {cost}):
-        if name := _SQUASHES.get(op_of(node)):
-            if squashed.get(inputs_of(node)[0], "").startswith(name):
-                raise ValueError(
-                    f"the {name} is applied twice: the model ends in one, and {op_of(node).name} "
-                    f"in the loss applies another. Leave the model's last layer linear"
-                    + (', without output="sigmoid"' if name == "sigmoid" else "")
-                )
+        name = _SQUASHES.get(op_of(node))
+        if name and squashed.get(inputs_of(node)[0], "").startswith(name):
+            raise ValueError(
+                f"the {name} is applied twice: the model ends in one, and {op_of(node).name} "
+                f"in the loss applies another. Leave the model's last layer linear"
+                + (', without output="sigmoid"' if name == "sigmoid" else "")
+            )
 
 
 _SQUASHES = {BINARY_CROSS_ENTROPY: "sigmoid", sigmoid: "sigmoid", CROSS_ENTROPY: "softmax"}
