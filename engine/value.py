@@ -5,9 +5,9 @@ from typing import Any
 
 from .backward import backward
 from .compat.closure import attach_by_hand
+from .compat.copying import Copyable
 from .compat.micrograd_protocol import MicrogradProtocol
 from .compat.python_protocol import PythonProtocol
-from .graph.copying import Copyable
 from .node import NO_PASS_YET
 from .ops import add, multiply
 from .ops.definition import Op

@@ -22,7 +22,7 @@ FILES = sorted((Path(__file__).parent / "fixtures/pickles").glob("*.pickle"))
 
 # A pickle may name these and no others. Each must keep its place and its state, or be migrated.
 KEPT = {
-    "chalkgrad.engine.graph.copying": {"_blank"},
+    "chalkgrad.engine.compat.copying": {"_blank"},
     "chalkgrad.engine.graph.held_arrays": {"HeldArray"},
     "chalkgrad.engine.graph.source_lines": {"Source"},
     "chalkgrad.engine.native.run.jit_function": {"jit"},

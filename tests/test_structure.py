@@ -51,7 +51,7 @@ def test_imports_run_one_way():
 # Only these know how a node is stored. Tracing and recording put their own parts into Value.
 KNOW_THE_SLOTS = re.compile(
     r"engine\.(node|value|backward|compat\.\w+|ops\.(value_methods|list_functions)"
-    r"|graph\.(view|copying|traces)|recording\.(traps|datum))$"
+    r"|graph\.(view|traces)|recording\.(traps|datum))$"
 )
 
 

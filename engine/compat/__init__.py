@@ -1,1 +1,1 @@
-"""What micrograd's and microgpt's programs expect of a Value."""
+"""What Python, and micrograd's and microgpt's programs, expect of a Value."""

@@ -13,8 +13,9 @@ from .lazy import on_first_use
 # Each old module, and where its names are now.
 _MOVED = {
     "engine.compiled": {"jit": "engine"},
-    "engine.copying": {"_blank": "engine.graph.copying"},
+    "engine.copying": {"_blank": "engine.compat.copying"},
     "engine.findings": dict.fromkeys(["Finding", "Findings"], "engine.diagnosis.findings"),
+    "engine.graph.copying": {"_blank": "engine.compat.copying"},
     "engine.list_ops": {"softmax_entry": "engine.ops.list_ops"},
     "engine.op": dict.fromkeys(["Op", "ListOp", "Region", "_find"], "engine.ops.definition"),
     "engine.scalars": {"DomainError": "engine"},

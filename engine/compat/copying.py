@@ -11,9 +11,9 @@ import weakref
 from typing import Any, Self
 
 from ..backward import sort
-from ..compat.closure import Closure
 from ..node import NO_PASS_YET, UNREACHED, Node
 from ..plumbing.old_pickles import upgraded_node
+from .closure import Closure
 
 _current = threading.local()
 
