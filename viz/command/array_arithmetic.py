@@ -53,6 +53,17 @@ def applied(op: Op, *inputs: Quantity) -> Quantity:
     return cast(Quantity, entrywise(op, inputs))
 
 
+def along_axis(op: Op, x: Quantity, axis: Quantity) -> Quantity:
+    """As in NumPy's sum(W, 0). With no array first, or with two, it is an op on two inputs."""
+    if not is_array(x) or is_array(axis):
+        return applied(op, x, axis)
+    if not isinstance(axis, float) or axis not in range(-x.ndim, x.ndim):
+        axes = " or ".join(map(str, range(x.ndim)))
+        raise ValueError(f"the number after {shape_words(x)} is an axis, so make it {axes}")
+    slices = [x.take(index, int(axis)) for index in range(x.shape[int(axis)])]
+    return cast(Quantity, entrywise(op, slices))
+
+
 def _check_shapes(op: Op, inputs: Sequence[Quantity]) -> None:
     import numpy as np
 

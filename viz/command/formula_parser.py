@@ -348,6 +348,13 @@ class _Compiler:
         if op.arity is None and len(inputs) == 1 and isinstance(inputs[0], ast.Tuple):
             inputs = inputs[0].elts
         named = [keyword.arg for keyword in node.keywords]
+        # max(W, 0) and np.maximum(W, 0) compare each entry with 0, but W.max(0) has an axis.
+        is_bare = isinstance(node.func, ast.Name)
+        compares = name in ("maximum", "minimum") or (is_bare and name in ("max", "min"))
+        if op.arity is None and len(inputs) == 1 and named == ["axis"]:
+            return _Apply(partial(arrays.along_axis, op), 2), [*inputs, node.keywords[0].value]
+        if op.arity is None and len(inputs) == 2 and not (named or compares):
+            return _Apply(partial(arrays.along_axis, op), 2), inputs
         if named and named != list(op.defaults):
             raise self._error(node, f"names an input that {name} does not have: drop the name")
         inputs = [*inputs, *(keyword.value for keyword in node.keywords)]

@@ -27,6 +27,10 @@ def run(capsys, tmp_path, monkeypatch):
         ("-log(softmax(W @ x)[1])", np.outer(SHARES - [0, 1], x), W.T @ (SHARES - [0, 1])),
         ("mean(W ⊙ W) + W[0, 1]·x[1]", W / 2 + [[0, x[1]], [0, 0]], [0, 2]),
         ("sum(max(0, [1, -1] * (W @ x + 1)))", [x, [0, 0]], W[0]),
+        ("W.mean(0) @ x", [x / 2, x / 2], W.mean(0)),
+        ("np.sum(W, axis=-1) @ x", np.transpose([x, x]), W.sum(1)),
+        ("sum(W, 1) @ x + x.sum(0)", np.transpose([x, x]), W.sum(1) + 1),
+        ("W.max(1) @ max(x, 0)", [[0, x[0]], [0, 0]], [2, 0]),
     ],
 )
 def test_json_gives_an_arrays_gradient_as_nested_lists(run, formula, by_W, by_x):
@@ -65,6 +69,7 @@ def test_a_result_of_one_row_and_column_is_a_number(run):
         ("sum(W) W=[[1,2],[3,4]", "W=[[1,2],[3,4]]"),
         ("sum(W) W=[]", "needs a number or an array"),
         ("'sum(x)' 'x=[1 2]'", "needs a number or an array"),
+        ("'sum(W.sum(2))' W=[[1,2],[3,4]]", "is an axis, so make it 0 or 1"),
         ("x[2] x=[1,2]", "count from 0"),
         ("x[:1] x=[1,2]", "whole numbers"),
         ("'sum(log(x))' x=[1,-2]", "x[1]"),
