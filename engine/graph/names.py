@@ -48,24 +48,12 @@ class Names:
         self.graph, self.roots = graph, roots or graph.nodes[-1:]
         self._alone, self._among = held or held_by_caller(graph)
         self.is_traced = any(map(source_of, graph.nodes))
-        self.known: dict[Value, Label] = self._from_variables()  # all but the spare names
+        self._given = dict(given or {})
+        self._own = self._from_variables()  # and from labels
         for node in graph.nodes:
             if label := node.label:
-                self.known[node] = label if isinstance(label, (str, Symbol)) else str(label)
-        self.units = self._in_network_notation()  # each z, a, w and b
-        self.known |= self.units | dict(given or {})
-        for firing in self.firings if self.units else ():
-            for place, x in enumerate(firing.inputs, 1):
-                if firing.layer == 2 and not firing.step and isinstance(x, Value) and is_leaf(x):
-                    self.known.setdefault(x, Symbol("x", place))
+                self._own[node] = label if isinstance(label, (str, Symbol)) else str(label)
         self.same_as = self._starts_of_sums()
-        taken = {str(name).replace("_", "") for name in set(self.known.values())}
-        letter = "C" if self.units and not self.roots[1:] else "f"
-        for place, root in enumerate(self.roots, 1):
-            name = Symbol(letter, place) if self.roots[1:] else letter
-            if op_of(root) and str(name).replace("_", "") not in taken:
-                self.known.setdefault(root, name)
-        self._spares = (Symbol("v", n) for n in itertools.count(1) if f"v{n}" not in taken)
 
     def __call__(self, node: Value) -> Label:
         node = self.same_as.get(node, node)
@@ -83,8 +71,29 @@ class Names:
         return find_neurons(self.graph)
 
     @cached_property
-    def _spare(self) -> dict[Value, Symbol]:
+    def known(self) -> dict[Value, Label]:
+        """All but the spare names."""
+        known = self._own | self.units | self._given
+        for firing in self.firings if self.units else ():
+            for place, x in enumerate(firing.inputs, 1):
+                if firing.layer == 2 and not firing.step and isinstance(x, Value) and is_leaf(x):
+                    known.setdefault(x, Symbol("x", place))
+        taken = _spellings(known)
+        letter = "C" if self.units and not self.roots[1:] else "f"
+        for place, root in enumerate(self.roots, 1):
+            name = Symbol(letter, place) if self.roots[1:] else letter
+            if op_of(root) and str(name).replace("_", "") not in taken:
+                known.setdefault(root, name)
+        return known
+
+    @cached_property
+    def _spares(self) -> Iterator[Symbol]:
         """v with a number, as in the textbooks, but none that could be taken for a name in use."""
+        taken = _spellings(self.known)
+        return (Symbol("v", n) for n in itertools.count(1) if f"v{n}" not in taken)
+
+    @cached_property
+    def _spare(self) -> dict[Value, Symbol]:
         nameless = [x for x in self.graph.nodes if x not in self.known and x not in self.same_as]
         return dict(zip(nameless, self._spares, strict=False))
 
@@ -98,8 +107,9 @@ class Names:
         for node in self.graph.nodes:
             traced = traced_name(node)
             # Of a weight made before the trace, params[0] is only where it was kept.
-            is_named = traced.isidentifier() or source_of(node)
-            if name := (is_named and traced) or self._alone.get(node) or self.home(node):
+            is_named = traced and (traced.isidentifier() or source_of(node))
+            held_now = self._alone.get(node) or self._among.get(node)
+            if name := traced if is_named else held_now or traced:
                 names[node] = name
             if name and name == traced:
                 runs[name.partition("[")[0]].setdefault(named_at(node), []).append(node)
@@ -115,7 +125,9 @@ class Names:
                         names[node] = self._among.get(node) or Symbol(name, None, count)
         return names
 
-    def _in_network_notation(self) -> dict[Value, Symbol]:
+    @cached_property
+    def units(self) -> dict[Value, Symbol]:
+        """Each z, a, w and b, in the notation of a network."""
         units = {
             node: node.label
             for node in self.graph.nodes
@@ -132,22 +144,28 @@ class Names:
         if self.is_traced or not is_network(self.firings):
             return {}
         # A net written operator by operator gets the names that it would have in chalkgrad.nn.
-        used = set(map(str, set(self.known.values())))
+        used = set(map(str, set(self._own.values())))
         for node, name in unit_names(self.firings).items():
-            if node not in self.known and str(name) not in used:
+            node = self.same_as.get(node, node)
+            if node not in self._own and str(name) not in used:
                 units[node] = name
         return units
 
     def _starts_of_sums(self) -> dict[Value, Value]:
         """Python's `sum` begins with 0 + x. Nobody wrote that, so it is shown as x itself."""
-        graph, roots = self.graph, set(self.roots)
+        graph, kept = self.graph, {*self.roots, *self._given}
         starts: dict[Value, Value] = {}
         for node, op, operands in zip(graph.nodes, graph.ops, graph.operands, strict=True):
-            if op is ops.add and operands[0] is None and node not in self.known:
+            if op is ops.add and operands[0] is None and node not in self._own:
                 term = graph.nodes[operands[1]]
-                if record_of(node).operands[0] == 0 and node not in roots:
+                if record_of(node).operands[0] == 0 and node not in kept:
                     starts[node] = starts.get(term, term)
         return starts
+
+
+def _spellings(names: Mapping[Value, Label]) -> set[str]:
+    """v_1 and v1 read alike."""
+    return {str(name).replace("_", "") for name in set(names.values())}
 
 
 def held_by_caller(graph: GraphView) -> Held:

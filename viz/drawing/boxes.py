@@ -219,11 +219,12 @@ class Diagram:
             outputs = [graph.nodes[node] for node in used]  # the root has no users, and counts
         starts = [start for node in nodes if node in self._starts for start in self._starts[node]]
         box = Box(group, nodes, nodes + starts, outputs)
-        box.name = "" if outputs[1:] else self.names(outputs[0])
         if self.arrays and is_top:
             box.array = array = self.arrays.array_of[self.arrays.graph.number[nodes[0]]]
             box.name, box.title, box.source = array.name, str(array.name), array.source
-        elif group.depth is not None:
+            return box
+        box.name = "" if outputs[1:] else self.names(outputs[0])
+        if group.depth is not None:
             box.source = source = origins_of(nodes[0])[group.depth][0]._replace(span=None)
             held = "" if source.text else variables_holding(list(map(self.names.home, outputs)))
             box.title = shorten(source.text or f"{held or '…'} at {source.place}", _LONGEST_TITLE)
@@ -265,7 +266,7 @@ class Diagram:
         if count > limit:
             raise ValueError(
                 f"this drawing would have {count:,} {things}, and the limit is {limit:,}: fold it "
-                'with level="neuron", level="layer" or level="example", or by leaving level out, '
+                'with level="array", level="neuron" or level="layer", or by leaving level out, '
                 "and open one part with focus=node"
             )
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from chalkgrad.engine import Op, Value
-from chalkgrad.engine.graph.neurons import is_sum
 from chalkgrad.engine.graph.view import inputs_of, record_of
 
 from ..arrays.matrix_rules import Array
@@ -57,6 +56,7 @@ class Picture:
 
     def __post_init__(self) -> None:
         self.colours = palette(self.theme)
+        self._grids_of: dict[Box, list[dot.Table]] = {}  # wanted for the layout, and then again
 
     def mark(self, path: Sequence[Value]) -> None:
         if isinstance(path, Value):
@@ -134,9 +134,6 @@ class Picture:
             look.update(color=self.colours["faint"], fillcolor=self.colours["paper"])
         if box.is_pile:
             look.update(peripheries="2", margin="0.07,0.04")
-            terms = (tail for tail, head in self.diagram.links if head is box)
-            if is_sum(box.outputs[-1]) and not box.source and all(term.name for term in terms):
-                look["ordering"] = "in"  # which keeps a batch's examples in their order
         return look
 
     def _edges(self, tail: Box, head: Box) -> Iterable[dict[str, str]]:
@@ -178,7 +175,8 @@ class Picture:
             formula = box_formula(box.outputs[0], self.diagram, self.digits)
             yield from self._equation(name_formula(box.name), formula)
         if box.array and box.array.shape:
-            grids = list(self._grids(box, box.array))
+            grids = self._grids_of.get(box) or list(self._grids(box, box.array))
+            self._grids_of[box] = grids
             is_stacked = is_across and len(box.array.shape) > 1 and box.array.shape[-1] > 1
             yield dot.table([[grid] for grid in grids] if is_stacked else [grids], padding=2)
             lines = []

@@ -4,14 +4,16 @@ Each way of folding gives a key to the nodes that it folds, and nodes with equal
 None of these makes a cycle among the boxes, so the boxes can be stepped through like nodes.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeGuard
 
-from chalkgrad.engine import Value, total
+from chalkgrad.engine import Value, ops, total
+from chalkgrad.engine.graph.held_arrays import HeldArray
 from chalkgrad.engine.graph.names import Names
 from chalkgrad.engine.graph.neurons import Firing, is_sum
+from chalkgrad.engine.graph.traces import holder_of
 from chalkgrad.engine.graph.view import GraphView, NumberedGraph
 
 if TYPE_CHECKING:
@@ -56,7 +58,29 @@ class ShownGraph(NumberedGraph):
 
     def is_made_of_arrays(self, at_most: int) -> bool:
         """In a long loop over a few numbers, each node is an array by itself."""
-        return self.rules.array_count <= min(at_most, len(self) / 3)
+        most = min(at_most, len(self) // 3)
+        return not self._foresees_more_arrays_than(most) and self.rules.array_count <= most
+
+    def _foresees_more_arrays_than(self, most: int) -> bool:
+        """A quick count, as finding the arrays takes longer than all the rest of a drawing.
+
+        Nodes at different depths are in different arrays. Sums and products add no depth, as those
+        of W @ x are one array. And where a traced variable changes its shape from run to run, as
+        the scores of attention do, each run has arrays of its own.
+        """
+        depths: list[int] = []
+        shapes: defaultdict[str, set[tuple[int, ...]]] = defaultdict(set)
+        for node, op, sources in zip(self.nodes, self.ops, self.operands, strict=True):
+            depths.append(max(map(depths.__getitem__, sources)) if sources else 0)
+            depths[-1] += op not in (None, ops.add, ops.multiply, total)
+            array = holder_of(node)[0]
+            if op and isinstance(array, HeldArray) and array.shape not in shapes[array.name]:
+                shapes[array.name].add(array.shape)
+                if len(shapes) * max(map(len, shapes.values())) > most:
+                    return True
+            if depths[-1] > most:
+                return True
+        return False
 
     def numbers(self, nodes: Iterable[Value | float]) -> list[int]:
         """Those of these that are shown."""

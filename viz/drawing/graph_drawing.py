@@ -10,6 +10,7 @@ from chalkgrad.engine.graph.names import Names
 from chalkgrad.engine.graph.view import GraphView, changed_leaves, gradients_of, has_gradient
 from chalkgrad.engine.node import UNREACHED
 from chalkgrad.engine.ops.entrywise import entries
+from chalkgrad.engine.plumbing.long_work import collector_paused
 from chalkgrad.engine.symbol import Label
 
 from ..explanation.paths import Path
@@ -20,6 +21,7 @@ from .graphviz_output import Drawing
 from .problem_sheets import solvable
 
 
+@collector_paused()
 def draw(
     root: object,
     *,

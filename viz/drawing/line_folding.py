@@ -44,7 +44,7 @@ def by_line(graph: ShownGraph) -> Keys:
     }
     untraced = [node for node, path in calls.items() if not path and graph.ops[node] is not None]
     boxes = _lines_to_show(Counter(filter(None, calls.values())))
-    keys: Keys = {node: NamedKey(boxes[path]) for node, path in calls.items() if path}
+    keys: Keys = {node: boxes[path] for node, path in calls.items() if path}
     if len(untraced) > _FEW_NODES:
         later = graph.downstream(keys)
         keys |= {node: ("untraced", node in later) for node in untraced}
@@ -52,7 +52,7 @@ def by_line(graph: ShownGraph) -> Keys:
     return keys | leaves_by_holder(graph, keys, room)
 
 
-def _lines_to_show(sizes: Counter[Calls]) -> dict[Calls, Calls]:
+def _lines_to_show(sizes: Counter[Calls]) -> dict[Calls, NamedKey]:
     """Start from the outermost lines, and open the calls in which the program really is.
 
     Those are the large ones, to functions that one line alone calls. A function that several
@@ -85,7 +85,7 @@ def _lines_to_show(sizes: Counter[Calls]) -> dict[Calls, Calls]:
                 boxes |= opened
                 break
         else:
-            return boxes
+            return {path: NamedKey(box) for path, box in boxes.items()}
 
 
 def leaves_by_holder(graph: ShownGraph, keys: Keys, room: int) -> Keys:

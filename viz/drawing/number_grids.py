@@ -43,7 +43,7 @@ def captioned_grid(
     return dot.table([[caption], [squares], [dot.Fixed(ends, max(70, dot.width_of(final)))]])
 
 
-def _as_rows(numbers: Numbers) -> Numbers:
+def as_rows(numbers: Numbers) -> Numbers:
     """A vector is a column, and the matrices in a stack go one below another."""
     return numbers.reshape(-1, numbers.shape[-1] if numbers.ndim > 1 else 1)
 
@@ -55,13 +55,13 @@ def number_grid(
         colour = colours[sign_role(x)] if signed else ""
         return dot.in_place(number(x, digits, signed), 11, colour)
 
-    rows = [list(map(cell, row)) for row in _as_rows(numbers).tolist()]
+    rows = [list(map(cell, row)) for row in as_rows(numbers).tolist()]
     blank = dot.in_place(BLANK, 11, colours["muted"])
     widths = [max(map(dot.width_of, [blank, *column])) + 6 for column in zip(*rows, strict=True)]
     if shown is None:
         rows = [[blank] * len(widths)] * len(rows)
     elif shown is not numbers:
-        rows = [list(map(cell, row)) for row in _as_rows(shown).tolist()]
+        rows = [list(map(cell, row)) for row in as_rows(shown).tolist()]
     cells = [
         [dot.Fixed(words, width, _CELL_HEIGHT) for words, width in zip(row, widths, strict=True)]
         for row in rows
@@ -71,7 +71,7 @@ def number_grid(
 
 def _heat_map(numbers: Numbers, colours: dict[str, str]) -> dot.Table:
     """A square for each entry, or for the largest of a block. Colour is sign, and shade is size."""
-    rows = _as_rows(numbers) if numbers.ndim > 1 else numbers[np.newaxis]
+    rows = as_rows(numbers) if numbers.ndim > 1 else numbers[np.newaxis]
     for axis, length in enumerate(rows.shape):
         starts = np.linspace(0, length, min(length, _MOST_SQUARES), endpoint=False).astype(int)
         high, low = (f.reduceat(rows, starts, axis) for f in (np.maximum, np.minimum))

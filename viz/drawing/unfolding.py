@@ -1,18 +1,16 @@
 """What a box holds: a few smaller parts, each of which opens in turn, down to single nodes."""
 
-# ruff: noqa: B023  (each lambda is used at once, in the turn of the loop that made it)
-
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from chalkgrad.engine.graph.traces import origins_of
 
 from .box_titles import Titles, span
 from .line_folding import path_pieces, variables_holding
 
-MOST_PARTS = 24
+_MOST_PARTS = 24
 _FEW = 12
 
 
@@ -21,6 +19,9 @@ class NodeGroup(NamedTuple):
     title: str = ""  # unless its shape says enough
     depth: int | None = None  # if it is a line: how many calls down that is
     parts: "list[NodeGroup] | None" = None  # if they are known already
+
+
+Split = tuple[str, list[NodeGroup]]  # what the parts are called if they are counted, and the parts
 
 
 class Unfolder:
@@ -35,9 +36,9 @@ class Unfolder:
 
     def _bundled(self, parts: list[NodeGroup], noun: str, first: int) -> list[NodeGroup]:
         """Too many parts go into bundles of ten, or of a hundred."""
-        if len(parts) <= MOST_PARTS:
+        if len(parts) <= _MOST_PARTS:
             return parts
-        size = 10 ** math.ceil(math.log10(len(parts) / MOST_PARTS))
+        size = 10 ** math.ceil(math.log10(len(parts) / _MOST_PARTS))
         bundles = []
         for start in range(0, len(parts), size):
             some, place = parts[start : start + size], first + start
@@ -51,23 +52,16 @@ class Unfolder:
             bundles.append(whole if some[1:] else some[0])
         return bundles
 
-    def _ways(self, nodes: list[int]) -> Iterator[tuple[str, list[NodeGroup]]]:
+    def _ways(self, nodes: list[int]) -> Iterator[Split]:
         if any(self.graph.ops[node] for node in nodes):
             yield from self._by_trace(nodes)
             yield from self._by_neurons(nodes) if self.firing_of else ()
-        elif len(nodes) > _FEW and all(self.graph.nodes[x] in self.firing_of for x in nodes):
-            groups = _grouped(nodes, lambda node: self.firing_of[self.graph.nodes[node]])
-            if self.graph.nodes[nodes[0]].label:  # or else the user's own names say more
-                yield (
-                    "neuron",
-                    [NodeGroup(x, f"neuron {count}") for count, x in enumerate(groups, 1)],
-                )
         pieces = self._unconnected(nodes)
         yield from self._by_holder(pieces) if len(pieces) > _FEW else ()
         yield "", [NodeGroup(piece) for piece in pieces]
         yield "", [NodeGroup([node]) for node in nodes]
 
-    def _by_trace(self, nodes: list[int]) -> Iterator[tuple[str, list[NodeGroup]]]:
+    def _by_trace(self, nodes: list[int]) -> Iterator[Split]:
         """At each depth of calls in turn: by call, by line, and by each run of that line."""
         origins = self.origins
         kinds = {id(each[-1]): each for each in map(origins.__getitem__, nodes) if each}.values()
@@ -77,17 +71,14 @@ class Unfolder:
                 own = NodeGroup([node for node in nodes if len(origins[node]) <= depth])
                 yield "", sorted([*self._lines(below, depth), own], key=lambda x: x.nodes[-1])
             yield from self._by_call_site(nodes, depth - 1) if depth else ()
-            for noun, place in (("call", 2), ("", 0), ("run", 1)):
-                if noun and len({each[depth][place] for each in kinds}) > 1:
-                    groups = _grouped(nodes, lambda node: origins[node][depth][place], True)
-                    yield (
-                        noun,
-                        [NodeGroup(x, f"{noun} {count}") for count, x in enumerate(groups, 1)],
-                    )
-                elif not noun and len({each[depth][0].statement for each in kinds}) > 1:
-                    yield "", self._lines(nodes, depth)
+            if len({each[depth][2] for each in kinds}) > 1:
+                yield _counted_off("call", {node: origins[node][depth][2] for node in nodes})
+            if len({each[depth][0].statement for each in kinds}) > 1:
+                yield "", self._lines(nodes, depth)
+            if len({each[depth][1] for each in kinds}) > 1:
+                yield _counted_off("run", {node: origins[node][depth][1] for node in nodes})
 
-    def _by_call_site(self, nodes: list[int], depth: int) -> Iterator[tuple[str, list[NodeGroup]]]:
+    def _by_call_site(self, nodes: list[int], depth: int) -> Iterator[Split]:
         """In `[f(g(x)) for x in xs]`, the calls of f and those of g are counted apart."""
         sites = _grouped(nodes, lambda node: self.origins[node][depth][0])
         if all(len({self.origins[x][depth + 1][2] for x in site}) > 1 for site in sites):
@@ -100,7 +91,7 @@ class Unfolder:
         lines.sort(key=lambda line: self.origins[line[0]][depth][1])
         return [NodeGroup(line, depth=depth) for line in lines]
 
-    def _by_neurons(self, nodes: list[int]) -> Iterator[tuple[str, list[NodeGroup]]]:
+    def _by_neurons(self, nodes: list[int]) -> Iterator[Split]:
         firings = {node: self.firing_of.get(self.graph.nodes[node]) for node in nodes}
         for noun in ("example", "step", "layer"):
             places: dict[int, float] = {}
@@ -108,7 +99,7 @@ class Unfolder:
                 feeders = {places[x] for x in self.graph.operands[node] if x in places}
                 fed = feeders.pop() if len(feeders) == 1 and noun == "example" else math.inf
                 places[node] = getattr(firing, noun, None) or fed
-            groups = _grouped(nodes, places.get, True)
+            groups = _grouped(sorted(nodes, key=places.__getitem__), places.get)
             titles = [f"{noun} {places[x[0]]}" * (places[x[0]] < math.inf) for x in groups]
             yield (
                 noun * (places[groups[-1][0]] == len(groups)),
@@ -116,12 +107,12 @@ class Unfolder:
             )
         yield "", [NodeGroup(group) for group in _grouped(nodes, firings.get)]
 
-    def _by_holder(self, pieces: list[list[int]]) -> Iterator[tuple[str, list[NodeGroup]]]:
+    def _by_holder(self, pieces: list[list[int]]) -> Iterator[Split]:
         """Many pieces that end in the entries of a matrix go row by row."""
         homes = [self.graph.names.home(self.graph.nodes[piece[-1]]) for piece in pieces]
         steps = list(map(path_pieces, homes))
         for depth in range(1, max(map(len, steps))):
-            rows = _grouped(list(range(len(pieces))), lambda at: tuple(steps[at][:depth]))
+            rows = _grouped(range(len(pieces)), [tuple(x[:depth]) for x in steps].__getitem__)
             if len(rows) > 1:
                 nodes = [sorted(node for at in row for node in pieces[at]) for row in rows]
                 titles = [variables_holding([homes[at] for at in row]) for row in rows]
@@ -144,8 +135,14 @@ class Unfolder:
         return _grouped(nodes, first_of)
 
 
-def _grouped(nodes: list[int], key: Callable[[int], Any], by_key: bool = False) -> list[list[int]]:
+def _grouped(nodes: Iterable[int], key: Callable[[int], Hashable]) -> list[list[int]]:
     groups: defaultdict[Hashable, list[int]] = defaultdict(list)
     for node in nodes:
         groups[key(node)].append(node)
-    return [groups[each] for each in sorted(groups)] if by_key else list(groups.values())  # type: ignore[type-var]
+    return list(groups.values())
+
+
+def _counted_off(noun: str, numbers: Mapping[int, int]) -> Split:
+    """As run 1, run 2 and so on, in the order of the nodes' numbers."""
+    groups = _grouped(sorted(numbers, key=numbers.__getitem__), numbers.get)
+    return noun, [NodeGroup(x, f"{noun} {count}") for count, x in enumerate(groups, 1)]

@@ -4,7 +4,7 @@ import array_programs
 import numpy as np
 import pytest
 from drawn_graphs import SVG, boxes, groups, lecture_loss, lines, moons_loss
-from textbook_programs import pendulum
+from textbook_programs import pendulum, transformer
 
 from chalkgrad.engine import Value
 from chalkgrad.nn import MLP, cross_entropy
@@ -67,3 +67,9 @@ def test_an_array_that_has_been_trained_since_says_so():
     L = (W @ np.array([5, 6])).sum()
     W[0, 0].data = 9
     assert "changed since this pass" in draw(L, level="array").source
+
+
+@pytest.mark.parametrize("program", [pendulum, transformer])
+def test_arrays_are_not_sought_where_there_would_plainly_be_too_many(program):
+    diagram = Diagram.of(program())
+    assert diagram.by_lines and "rules" not in vars(diagram.shown)
