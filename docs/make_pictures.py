@@ -1,6 +1,7 @@
 """Remakes the drawings in docs/images. The screenshots need Playwright and `chromium`."""
 
 import io
+import re
 import shutil
 import tempfile
 from contextlib import contextmanager
@@ -42,6 +43,17 @@ def matrices():
         L = cross_entropy(scores, 0)
     L.backward()
     return draw(L, level="array")
+
+
+def own_engine():
+    """With the class from the manual, whose exp has = where it needs +=."""
+    manual, defined = (IMAGES.parent / "own-engine.md").read_text("utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], defined)
+    x = defined["Value"](1.0)
+    e = x.exp()
+    y = e + x
+    y.backward()
+    return draw(y)
 
 
 def traced():
@@ -114,6 +126,7 @@ def main():
     neuron().save_as(IMAGES / "neuron.svg")
     neuron(hide="results").save_as(IMAGES / "problem.svg")
     matrices().save_as(IMAGES / "matrices.svg")
+    own_engine().save_as(IMAGES / "own-engine.svg")
     traced().save_as(IMAGES / "traced.svg")
     folded().save_as(IMAGES / "folded.svg")
     draw_network(net, x, y, highlight=net.weight(1, 3)).save_as(IMAGES / "network.svg")

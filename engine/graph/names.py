@@ -1,10 +1,12 @@
 """What to call each node, and how a name is cut down for display."""
 
+import contextlib
 import itertools
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from functools import cached_property
 from types import FrameType
 
@@ -27,6 +29,8 @@ _MOST_SEARCHED = 200_000  # things in one variable, besides a few for each node
 _PATH = r"\w+(\.\w+|\[[^\]]*\])+"
 # Controls, lone surrogates, and the marks that break a line or turn the text around.
 _UNPRINTABLE = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+
+_typed: ContextVar[Mapping[str, object]] = ContextVar("typed")
 
 
 class Names:
@@ -190,6 +194,16 @@ def held_by_caller(graph: GraphView) -> Held:
     return alone, among
 
 
+@contextlib.contextmanager
+def typed_variables(variables: Mapping[str, object]) -> Iterator[None]:
+    """Count these among the caller's variables. Those of a typed formula are in no frame."""
+    token = _typed.set(variables)
+    try:
+        yield
+    finally:
+        _typed.reset(token)
+
+
 def callers_variables() -> Iterator[tuple[str, object]]:
     """The variables of the user's calls, outermost first."""
     for variables, _ in _callers_scopes():
@@ -198,6 +212,7 @@ def callers_variables() -> Iterator[tuple[str, object]]:
 
 def _callers_scopes() -> Iterator[tuple[list[tuple[str, object]], tuple[str, ...]]]:
     """The variables of the user's calls, outermost first, and which of them are parameters."""
+    yield list(_typed.get({}).items()), ()
     frames: list[FrameType] = []
     frame: FrameType | None = sys._getframe()
     while frame and len(frames) < _FRAMES_SEARCHED:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chalkgrad.engine import Value
+from chalkgrad.engine.graph.names import typed_variables
 from chalkgrad.engine.ops.entrywise import entries, entrywise
 from chalkgrad.engine.plumbing.files import write_file
 
@@ -119,9 +120,22 @@ def _differentiate(words: list[str]) -> int:
         name: Value.array(x, label=name) if is_array(x) else Value(x, label=name)
         for name, x in formula.point.items()
     }
-    level = "array" if any(map(is_array, leaves.values())) else None
     root, known = _result(formula, leaves)
     root.backward()
+    # So that an array keeps its shape, even if the result uses only some of its entries.
+    with typed_variables({name: x for name, x in (known | leaves).items() if name and is_array(x)}):
+        return _show(options, formula, root, leaves, known)
+
+
+def _show(
+    options: argparse.Namespace,
+    formula: Script,
+    root: Value,
+    leaves: dict[str, Quantity],
+    known: dict[str, Quantity],
+) -> int:
+    """Print and save what the options ask for, and return the exit status."""
+    level = "array" if any(map(is_array, leaves.values())) else None
     explanations = {name: _explain(root, plain(name), known | leaves) for name in options.explain}
     report = _checked(formula, leaves) if options.check else None
     for path in options.output:

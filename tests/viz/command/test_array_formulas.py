@@ -51,6 +51,12 @@ def test_the_steps_are_matrix_rules_and_a_matrix_can_be_explained(run, tmp_path)
     assert why["explain"] == {"W": {"total": [[-2, 2], [-2, 2]]}, "z": {"total": [-2, -2]}}
 
 
+def test_an_array_keeps_its_shape_when_only_one_entry_is_used(run):
+    out = run("z = W @ x; z[0]**2", *GIVEN)[1]
+    assert "W, of shape 2 × 2" in out and "z = W x, of shape 2\n" in out
+    assert "p = softmax(W x)" in run("p = softmax(W @ x); -log(p[1])", *GIVEN)[1]
+
+
 def test_a_result_of_one_row_and_column_is_a_number(run):
     status, out, _ = run("x.T @ x", "x=[[1],[2]]")
     assert status == 0 and "∂f/∂x" in out and out.endswith("x  +2\n     +4\n")
