@@ -80,7 +80,7 @@ def _on_gradients(
         )
         return "several passes", first, f"{cause} {gap}"
     if first is root:
-        cause = "A backward pass starts by setting the root's .grad to 1."
+        cause = "Give the node that your pass started from, whose .grad it should set to 1."
     elif not seen.rules_were_run:
         cause = "Your rules could not be run one at a time, so none is blamed: try check_engine."
     else:

@@ -39,7 +39,7 @@ TROUBLESOME = [
     (
         "backward_exits.py",
         edited(LOCAL_GRADIENTS, PASS, f"import os; os._exit(0)\n        {PASS}"),
-        "crashed",
+        "faults",
         "the check of its class ended the process",
     ),
     ("syntax.py", "class Value\n", "not loaded", "line 1 is not Python"),
@@ -52,7 +52,7 @@ TROUBLESOME = [
         "faults",
         "MemoryError",
     ),
-    ("borrowed.py", "from micrograd.engine import Value", "imported", "from micrograd"),
+    ("borrowed.py", "from micrograd.engine import Value", "ok", "Value is micrograd's"),
 ]
 ENDLESS = [
     ("spins.py", "while True: pass\n" + CLOSURES, "timed out", "line 1 ran out of time"),

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from chalkgrad.engine import ops
-
 from .engine_report import outcome, program
 from .operations import Operation
 from .trials import Bench, Case, Trial
@@ -24,11 +22,15 @@ def exponent_limit(bench: Bench) -> str | None:
 
 
 def other_limits(bench: Bench, passed: Sequence[Operation], graphs_work: bool) -> Iterator[str]:
-    for title, cases in (("Overflow", _far_out), ("A singular point", _singular)):
-        for operation in passed:
-            trials = filter(None, map(bench.right_answer, cases(operation)))
-            if trial := next((t for t in trials if _falls_short(bench.run(t), title)), None):
-                yield f"{title}: for {program(trial)}, {outcome(trial)}."
+    for operation in passed:
+        form = operation.forms[0]
+        for x in () if form.is_binary else (1000, -1000, 700):
+            if (trial := bench.right_answer(form.case((x,)))) and bench.run(trial).failed:
+                yield f"Overflow: for {program(trial)}, {outcome(trial)}."
+                break
+    for operation in passed:
+        if trial := _fails_at_zero(bench, operation):
+            yield f"A singular point: for {program(trial)}, {outcome(trial)}."
     sign = next((o.op.name for o in passed if o.name in ("__add__", "__mul__")), None)
     if sign is None or not graphs_work:
         return
@@ -50,20 +52,13 @@ def _try(bench: Bench, case: Case, then: str = "y.backward()") -> Trial:
     return bench.run(bench.right_answer(case) or Trial(case), max_depth=4 * _DEPTH, then=then)
 
 
-def _far_out(operation: Operation) -> list[Case]:
+def _fails_at_zero(bench: Bench, operation: Operation) -> Trial | None:
+    """At a kink any slope between the two sides' is a fair choice, so only NaN counts as wrong."""
     form = operation.forms[0]
-    return [] if form.is_binary else [form.case((x,)) for x in (1000, -1000, 700)]
-
-
-def _singular(operation: Operation) -> list[Case]:
-    form = operation.forms[0]
-    if operation.op is ops.power:
-        return [form.case(pair) for pair in ((0, 0), (0, 0.5)) if form.live == (0,)]
-    return [] if form.is_binary else [form.case((0,))]
-
-
-def _falls_short(trial: Trial, title: str) -> bool:
-    if title == "Overflow":
-        return trial.failed
-    # At a kink any slope between the two sides' is a fair choice.
-    return trial.value_is_wrong or bool(trial.error) or math.isnan(trial.gradients["x"])
+    cases = [] if form.is_binary else [form.case((0,))]
+    if operation.name == "__pow__":
+        cases = [form.case((0, 0)), form.case((0, 0.5))]
+    for trial in map(bench.run, filter(None, map(bench.right_answer, cases))):
+        if trial.value_is_wrong or trial.error or math.isnan(trial.gradients["x"]):
+            return trial
+    return None

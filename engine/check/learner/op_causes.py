@@ -3,14 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 
-from chalkgrad.engine.graph.foreign.foreign_class import BACKWARD_NAME, Spelling, matches
+from chalkgrad.engine.graph.foreign.foreign_class import Spelling, matches
 from chalkgrad.engine.stand_ins.ieee import ieee_call, ieee_value
 
 from ..python_operators import OPERATORS
 from .operations import Operation
 from .trials import Endless, Misbehaviour, Trial
-
-SAMPLE = 2.5  # the number in the leaf that `other_name` is shown
 
 
 def absent_method(trial: Trial) -> str:
@@ -24,28 +22,17 @@ def absent_method(trial: Trial) -> str:
     return OPERATORS[found[1]].method(reflected=found[2] in ("int", "float"))
 
 
-def other_name(leaf: object, spelling: Spelling) -> dict[str, str]:
+def missing_name(leaf: object, spelling: Spelling) -> dict[str, str]:
     """If the class lacks one of the three names, the method to blame and what to do."""
-    members = {name: getattr(leaf, name, None) for name in dir(leaf) if not name.startswith("_")}
-    numbers = {name: x for name, x in members.items() if isinstance(x, (int, float))}
-    guesses = {
-        "data": [name for name, x in numbers.items() if x == SAMPLE],
-        "grad": [name for name, x in numbers.items() if x == 0 and not isinstance(x, bool)],
-        "backward": [n for n in members if callable(members[n]) and BACKWARD_NAME.search(n)],
-    }
-    absent = {usual: name for usual, name in spelling._asdict().items() if not hasattr(leaf, name)}
-    if not absent:
-        return {}
-    theirs = {usual: [*guesses[usual], "NAME"][0] for usual in absent}
-    keywords = ", ".join(f'{usual}="{name}"' for usual, name in theirs.items())
-    options = " ".join(f"--{usual} {name}" for usual, name in theirs.items())
+    absent = [usual for usual, name in spelling._asdict().items() if not hasattr(leaf, name)]
+    keywords = ", ".join(f'{usual}="NAME"' for usual in absent)
     advice = (
         f"If you call it something else, write check_engine({type(leaf).__name__}, {keywords}), "
-        f"or add {options} to the command"
+        f"or add {' '.join(f'--{usual} NAME' for usual in absent)} to the command"
     )
-    if unset := [f"`.{name}`" for usual, name in absent.items() if usual != "backward"]:
+    if unset := [f"`.{usual}`" for usual in absent if usual != "backward"]:
         return {"__init__": f"does not set {' or '.join(unset)}. {advice}"}
-    return {"backward": f"is missing: each node needs a `.backward()`. {advice}"}
+    return {"backward": f"is missing: each node needs a `.backward()`. {advice}"} if absent else {}
 
 
 def error_cause(name: str, trial: Trial) -> str:
@@ -79,16 +66,11 @@ def error_cause(name: str, trial: Trial) -> str:
 
 
 def value_cause(operation: Operation, trials: Sequence[Trial]) -> str:
-    def always(guess: Callable[[Trial], float]) -> bool:
-        return all(matches(t.value, guess(t)) for t in trials if t.value is not None)
-
     op = operation.op
     if op.arity == 2 and not op.defaults:
         swapped = [(t, ieee_value(op, [float(x) for x in t.case.operands[::-1]])) for t in trials]
         if all(matches(t.value, y) for t, y in swapped if t.value is not None and y == y):
             return "swaps its operands"
-    if always(lambda t: -t.right_value):
-        return "gives its result the wrong sign"
     return "has the wrong forward formula" + _region(trials)
 
 
@@ -122,8 +104,6 @@ def gradient_cause(operation: Operation, trials: Sequence[Trial]) -> str:
         ratio = first.gradients[leaf] / first.right_gradients[leaf]
         if always(lambda t: ratio * t.right_gradients[leaf]):
             return f"gives {whose} {ratio:.7g} times the right gradient"
-    if always(lambda t: int(t.right_gradients[leaf])):
-        return "rounds its gradient to a whole number"
     return f"has the wrong local derivative for {whose}" + _region(trials)
 
 
@@ -145,6 +125,5 @@ def ran_again(trial: Trial, leaf_alone: Trial) -> bool:
 
 
 def _region(trials: Sequence[Trial]) -> str:
-    if all(min(t.case.operands) < 0 for t in trials if t.failed):
-        return ", at negative numbers"
-    return ""
+    is_negative = all(min(t.case.operands) < 0 for t in trials if t.failed)
+    return ", at negative numbers" if is_negative else ""

@@ -78,18 +78,9 @@ class Operation(NamedTuple):
             return False
 
 
-def method_name(name: str) -> str:
-    """The usual name of a method that may have another.
-
-    >>> [method_name(name) for name in ("ReLU", "ln", "__rsub__", "_tanh")]
-    ['relu', 'log', '__rsub__', '_tanh']
-    """
-    usual = synonym(name.lower())
-    return name if usual in OPERATORS else usual
-
-
 def required_method(op: str) -> str:
-    """
+    """The report's name for an op that a marker asks for.
+
     >>> [required_method(op) for op in ("pow", "**", "Tanh")]
     ['__pow__', '__pow__', 'tanh']
     """
@@ -111,7 +102,7 @@ def find_operations(bench: Bench) -> tuple[list[Operation], list[str], list[str]
             missing.append(operation.name)
     present = set()
     for name in filter(lambda name: _has(cls, name), dir(cls)):
-        usual = method_name(name)
+        usual = synonym(name.lower())
         if usual in (*METHODS, *_NOT_IN_OUR_TABLE):
             present.add(usual)
             if method := _method(bench, name, usual, notes):
@@ -131,10 +122,8 @@ def _operators() -> Iterator[Operation]:
         forms = [Form(syntax.template, live) for live in lives]
         yield Operation(syntax.method(), op, tuple(forms[::-1] if op is ops.power else forms))
     for name, syntax in OPERATORS.items():
-        if OPS[name].arity == 2:
-            yield Operation(
-                syntax.method(reflected=True), OPS[name], (Form(syntax.template, (1,)),)
-            )
+        if (op := OPS[name]).arity == 2:
+            yield Operation(syntax.method(reflected=True), op, (Form(syntax.template, (1,)),))
 
 
 def _method(bench: Bench, name: str, usual: str, notes: list[str]) -> Operation | None:

@@ -4,17 +4,9 @@ import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 
+from . import op_causes
 from .blame import Failure
-from .op_causes import (
-    SAMPLE,
-    absent_method,
-    error_cause,
-    gradient_cause,
-    looks_assigned,
-    other_name,
-    ran_again,
-    value_cause,
-)
+from .op_causes import error_cause
 from .operations import Operation
 from .trials import Bench, Case, Trial
 from .whole_graphs import BAD_ORDER, graph_failures
@@ -64,8 +56,8 @@ class TrialSequence:
         bench = self.bench
         misnamed = {}
         with bench.watching(Trial(self._leaf.case)):
-            leaf = bench.cls(SAMPLE)
-            misnamed = other_name(leaf, bench.spelling)
+            leaf = bench.cls(1.0)
+            misnamed = op_causes.missing_name(leaf, bench.spelling)
             getattr(leaf, bench.spelling.backward)()
             bench.gradients_are_nodes = isinstance(getattr(leaf, bench.spelling.grad), bench.cls)
         bench.run(self._leaf)
@@ -90,11 +82,11 @@ class TrialSequence:
             trials = self.bench.trials(cases)
             self.uses[name] = self._built_on(name, trials)
             if bad := next((t for t in trials if t.value_is_wrong), None):
-                cause = value_cause(operation, trials) if bad.value is not None else ""
+                cause = op_causes.value_cause(operation, trials) if bad.value is not None else ""
                 self.failures[name] = Failure(bad, cause or error_cause(name, bad))
             elif bad := next((t for t in trials if t.failed), None):
-                cause = error_cause(name, bad) if bad.error else gradient_cause(operation, trials)
-                wrong_gradients[name] = Failure(bad, cause)
+                cause = "" if bad.error else op_causes.gradient_cause(operation, trials)
+                wrong_gradients[name] = Failure(bad, cause or error_cause(name, bad))
             # An op that only fails to wrap plain numbers can still carry other ops' tests.
             if any(t.failed and not (t.value is None and len(t.case.point) == 1) for t in trials):
                 self._unreliable.add(name)
@@ -102,7 +94,7 @@ class TrialSequence:
             if "+=: 'NoneType'" in str(trial.error):
                 self.failures["__init__"] = Failure(trial, "should start `.grad` at 0, not None")
                 return
-            if not self.uses[name] and ran_again(trial, self._leaf):
+            if not self.uses[name] and op_causes.ran_again(trial, self._leaf):
                 self.failures["backward"] = Failure(trial, BAD_ORDER)
                 return
         if self._leaf.error:
@@ -188,13 +180,11 @@ class TrialSequence:
                 yield _case(join.format(left, right), more | point)
 
         cause = "assigns its gradient where it should add: write `+=`, not `=`"
+        vaguer = "mishandles an input that is used twice: each use should add its share, once"
         found = self._first_failures(reused, cause)
-        for name, failure in found.items():
-            if not (failure.trial.error or looks_assigned(failure.trial)):
-                other = (
-                    "mishandles an input that is used twice: each use should add its share, once"
-                )
-                found[name] = failure._replace(cause=other)
+        for name, (trial, *_) in found.items():
+            if not (trial.error or op_causes.looks_assigned(trial)):
+                found[name] = Failure(trial, vaguer)
         self._record(found, cause.replace("its gradient", "each gradient"))
         if "backward" not in self.failures:
             cause = "mixes up two of its uses: keep what the rule needs with the result"
@@ -241,12 +231,11 @@ class TrialSequence:
     def _built_on(self, name: str, trials: list[Trial]) -> set[str]:
         """The other ops that ran while this one did."""
         ran = set().union(*(t.forward_code for t in trials))
-        methods = {
-            other: inspect.unwrap(getattr(self.bench.cls, other, len)) for other in self.uses
-        }
+        cls = self.bench.cls
+        methods = {other: inspect.unwrap(getattr(cls, other, len)) for other in self.uses}
         code = {other: getattr(method, "__code__", None) for other, method in methods.items()}
         called = {piece.co_name for piece in ran}
-        called |= {m for m in map(absent_method, trials) if not hasattr(self.bench.cls, m)}
+        called |= {m for m in map(op_causes.absent_method, trials) if not hasattr(cls, m)}
         called |= {other for other in code if code[other] in ran - {code[name]}}
         return (called & self.uses.keys()) - {name}
 

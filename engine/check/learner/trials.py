@@ -11,7 +11,7 @@ import sysconfig
 import traceback
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -103,11 +103,10 @@ class _RightValue(Arithmetic):
         self.methods = methods
 
     def _apply(self, op: Op, operands: Sequence[Any]) -> "_RightValue":
-        return _RightValue(
-            op(*(x.node if isinstance(x, _RightValue) else x for x in operands)), self.methods
-        )
+        nodes = [x.node if isinstance(x, _RightValue) else x for x in operands]
+        return _RightValue(op(*nodes), self.methods)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> Callable[..., "_RightValue"]:
         return lambda *rest: self._apply(self.methods[name], (self, *rest))
 
 
@@ -147,14 +146,13 @@ class Bench:
                 exec(_compiled(trial.case.source), {}, names)
             finally:
                 trial.forward_code = called.copy()
-            if not hasattr(names["y"], self.spelling.backward) and not isinstance(
-                names["y"], self.cls
-            ):
-                raise Misbehaviour(f"the result is {self._kind(names['y'])}, with no graph")
+            y = names["y"]
+            if not (isinstance(y, self.cls) or hasattr(y, self.spelling.backward)):
+                raise Misbehaviour(f"the result is {self._kind(y)}, with no graph")
             for name, leaf in leaves.items():
                 if not matches(self._data(leaf), held[name]):
                     raise Misbehaviour(f"it changes {name}.data, where it should make a new node")
-            trial.value = self._data(names["y"])
+            trial.value = self._data(y)
             called.clear()
             exec(passes, {}, names)
             trial.backward_code = called.copy()

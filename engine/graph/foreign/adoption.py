@@ -19,7 +19,7 @@ from ..view import GraphView, op_of
 from .comparison import Comparison
 from .foreign_class import ForeignClass, Spelling, is_foreign
 from .foreign_nodes import ForeignGraph, ForeignNode
-from .op_matching import Call, match_op
+from .op_matching import match_op
 from .own_rules import OwnRules, Shares
 
 
@@ -88,20 +88,12 @@ class Adoption:
             own = self._rules.slopes(node)
             if own and not call.agrees_with(own, node.number):
                 return self._with_own_slopes(node, call.op.name, own)
-        inputs = [
-            self._twins[id(x.original)] if isinstance(x, ForeignNode) else None
-            for x in self._with_plain_exponent(call).operands
-        ]
+        nodes = [x if isinstance(x, ForeignNode) else None for x in call.operands]
+        if call.op is power and all(nodes) and (exponent := nodes[1]) and exponent is not nodes[0]:
+            # An engine may wrap the 2 of `x**2` in a node, and give that no gradient.
+            nodes[1] = exponent if exponent.inputs or exponent.gradient else None
+        inputs = [self._twins[id(x.original)] if x else None for x in nodes]
         return node_from(call.op, node.number, inputs, call.numbers)
-
-    @staticmethod
-    def _with_plain_exponent(call: Call) -> Call:
-        """An engine may wrap the 2 of `x**2` in a node, and give that no gradient."""
-        base, exponent = call.operands[0], call.operands[-1]
-        is_leaf = isinstance(exponent, ForeignNode) and not (exponent.inputs or exponent.gradient)
-        if call.op is power and is_leaf and isinstance(base, ForeignNode) and base is not exponent:
-            return Call(power, (base, call.numbers[1]))
-        return call
 
     def _with_own_slopes(self, node: ForeignNode, name: str, slopes: Shares) -> Value:
         twin = Value(node.number, [self._twins[id(x.original)] for x in slopes], slopes.values())

@@ -3,7 +3,6 @@
 import math
 import re
 import sys
-from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from types import FunctionType
 from typing import NamedTuple
@@ -23,7 +22,6 @@ _SYNONYMS = {
     **{"max": "maximum", "min": "minimum", "sum": "total"},
 }
 SEVERAL_DEFINITIONS = {"gelu": 0.01, "leaky_relu": 0.3}  # which differ by this much at x = -1
-BACKWARD_NAME = re.compile("back|prop|^grad")
 
 
 def matches(got: float, right: float) -> bool:
@@ -70,45 +68,40 @@ class ForeignClass:
 
     def __init__(self, cls: type, spelling: Spelling) -> None:
         self.cls, self.spelling = cls, spelling
-        members = {name: x for base in cls.__mro__[::-1] for name, x in vars(base).items()}
-        self._members = members
-        self._methods = {name: x for name, x in members.items() if isinstance(x, FunctionType)}
-        self._globals = next((method.__globals__ for method in self._methods.values()), {})
+        self._members = {name: x for base in cls.__mro__[::-1] for name, x in vars(base).items()}
+        methods = {name: x for name, x in self._members.items() if isinstance(x, FunctionType)}
+        self._globals = next((method.__globals__ for method in methods.values()), {})
+        self._functions = [*methods.items()] + [
+            (name, x)
+            for name, x in self._globals.items()
+            if type(x) is FunctionType and x.__globals__ is self._globals
+        ]
 
     @cached_property
     def ops(self) -> dict[str, FunctionType]:
         """Those of our ops that it makes as one node. `return self + (-other)` names nothing."""
-        ops: dict[str, FunctionType] = {}
-        for name, function in self._functions():
-            if usual_name(name) in OPS and function.__code__.co_names:
-                ops.setdefault(usual_name(name), function)
-        return ops
+        named = [(usual_name(name), function) for name, function in reversed(self._functions)]
+        return {op: function for op, function in named if op in OPS and function.__code__.co_names}
 
     @cached_property
     def has_unknown_ops(self) -> bool:
         """Whether some function that is not named for one of our ops makes nodes from `.data`."""
         return any(
             {self.spelling.data, self.cls.__name__} <= set(function.__code__.co_names)
-            for name, function in self._functions()
+            for name, function in self._functions
             if usual_name(name) not in OPS and not name.startswith("_")
         )
 
     @cached_property
     def backward(self) -> FunctionType | None:
         """Its backward pass, unless that keeps a list or a set that copies of nodes would join."""
-        found = [(name, f) for name, f in self._functions() if BACKWARD_NAME.search(name)]
+        found = [(name, f) for name, f in self._functions if re.search("back|prop|^grad", name)]
         found.sort(key=lambda pair: (pair[0] != self.spelling.backward, pair[0].startswith("_")))
         if not found:
             return None
         function, scope = found[0][1], self._globals | self._members
         kept = [*(function.__defaults__ or ()), *map(scope.get, function.__code__.co_names)]
         return None if any(isinstance(thing, (list, set)) for thing in kept) else function
-
-    def _functions(self) -> Iterator[tuple[str, FunctionType]]:
-        yield from self._methods.items()
-        for name, thing in list(self._globals.items()):
-            if type(thing) is FunctionType and thing.__globals__ is self._globals:
-                yield name, thing
 
 
 def is_foreign(thing: object) -> bool:

@@ -6,35 +6,32 @@ nodes an attribute holds, as micrograd's `_prev` and microgpt's `_children` do.
 
 import contextlib
 import enum
-import functools
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
 from numbers import Real
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from .foreign_class import Spelling
 
 _LABELS = ("label", "name")
+_OPAQUE = (float, int, str, enum.Enum, FunctionType, MethodType, ModuleType, type)
 _DEEPEST = 3  # as in node.context.edges[0][0]
 
 
-@dataclass(eq=False)
 class ForeignNode:
     """What one of their nodes held when it was read."""
 
-    original: Any
-    number: float
-    gradient: float | None  # None if it takes none, as a constant may not
-    label: str = ""
-    inputs: list["ForeignNode"] = field(default_factory=list)
-    unlisted: list["ForeignNode"] = field(default_factory=list)  # inputs that only its rule holds
-    hides_repeats: bool = False  # as a set does, which holds the x of x + x once
-    tags: list[str] = field(default_factory=list)  # what it calls its op
-    constants: list[float] = field(default_factory=list)  # any of them may be an operand
-
-    def __post_init__(self) -> None:
+    def __init__(self, original: Any, number: float, gradient: float | None) -> None:
+        self.original, self.number = original, number
+        self.gradient = gradient  # None if it takes none, as a constant may not
+        self.label = ""
+        self.inputs: list[ForeignNode] = []
+        self.unlisted: list[ForeignNode] = []  # inputs that only its rule holds
+        self.hides_repeats = False  # as a set does, which holds the x of x + x once
+        self.tags: list[str] = []  # what it calls its op
+        self.constants: list[float] = []  # any of them may be an operand
         self.closure: FunctionType | None = None  # its rule, if kept as micrograd's `_backward` is
 
 
@@ -73,20 +70,31 @@ class ForeignGraph:
         self.not_inputs = {
             name
             for name, held in attributes(root).items()
-            if (not callable(held) and any(node is root for node in self._nodes_in(held)))
+            if any(node is root for node in self._nodes_in(held))
             or (isinstance(held, (list, set)) and not held)
         }
-        self.nodes = self._walk(root)
+        # By `id`, as their class may compare nodes by value, or not hash them at all.
+        self._by_id: dict[int, ForeignNode] = {}
+        self._unread: list[ForeignNode] = []
+        self._node_for(root)
+        while self._unread:
+            self._read(self._unread.pop())
+        try:
+            inputs = {node: node.inputs for node in self._by_id.values()}
+            self.nodes = list(TopologicalSorter(inputs).static_order())
+        except CycleError:
+            raise ValueError(
+                "a node is among its own inputs: each op must make a new node, "
+                "and leave its operands as they are"
+            ) from None
         if all(node.unlisted == node.inputs for node in self.nodes):  # its class keeps no lists
             for node in self.nodes:
                 node.unlisted = []
 
     def is_node(self, thing: object) -> bool:
         """Its class may be a subclass, or an earlier version from a cell that was run again."""
-        if type(thing) is self._class:
-            return True
         has_both = hasattr(thing, self.spelling.grad) and hasattr(thing, self.spelling.data)
-        return has_both and not isinstance(thing, type)
+        return type(thing) is self._class or (has_both and not isinstance(thing, type))
 
     def gradient_in(self, node: object) -> float | None:
         gradient = getattr(node, self.spelling.grad, None)
@@ -98,8 +106,6 @@ class ForeignGraph:
 
     def _number_in(self, node: object, name: str) -> float:
         held = getattr(node, name)
-        if isinstance(held, float):
-            return float(held)
         with contextlib.suppress(TypeError, ValueError, OverflowError):
             if not (isinstance(held, str) or self.is_node(held)):
                 return float(held.item() if hasattr(held, "item") else held)
@@ -107,97 +113,75 @@ class ForeignGraph:
             f"each node's .{name} must be one real number, and here is a {type(held).__name__}"
         )
 
-    def _walk(self, root: object) -> list[ForeignNode]:
-        """Nodes go by `id`, as their class may compare them by value, or not hash them at all."""
-        opened: dict[int, tuple[ForeignNode, list[object], list[object]]] = {}
-        done: dict[int, ForeignNode] = {}
-        waiting = [(root, False)]
-        while waiting:
-            original, inputs_are_done = waiting.pop()
-            if inputs_are_done:
-                node, inputs, unlisted = opened[id(original)]
-                if not all(id(x) in done for x in inputs):
-                    raise ValueError(
-                        "a node is among its own inputs: each op must make a new node, "
-                        "and leave its operands as they are"
-                    )
-                node.inputs = [done[id(x)] for x in inputs]
-                node.unlisted = [done[id(x)] for x in unlisted]
-                done[id(original)] = node
-            elif id(original) not in opened:
-                _, inputs, _ = opened[id(original)] = self._read(original)
-                waiting += [(original, True), *((x, False) for x in reversed(inputs))]
-        return list(done.values())
+    def _node_for(self, original: object) -> ForeignNode:
+        if id(original) not in self._by_id:
+            number = self._number_in(original, self.spelling.data)
+            self._by_id[id(original)] = ForeignNode(original, number, self.gradient_in(original))
+            self._unread.append(self._by_id[id(original)])
+        return self._by_id[id(original)]
 
-    def _read(self, original: object) -> tuple[ForeignNode, list[object], list[object]]:
-        """The node, its inputs, and those of them that it fails to list."""
-        number = self._number_in(original, self.spelling.data)
-        node = ForeignNode(original, number, self.gradient_in(original))
-        held = attributes(original)
+    def _read(self, node: ForeignNode) -> None:
+        """Fill in its label, its hints and its inputs."""
+        held = attributes(node.original)
         for name in (*self.spelling[:2], *self.not_inputs):
             held.pop(name, None)
         labels = [held.pop(name, None) for name in _LABELS]
         node.label = next((label for label in labels if isinstance(label, str)), "")
         for thing in held.values():
-            self._note_hints(node, thing)
-            if isinstance(thing, FunctionType) and _is_rule_of(original, thing):
+            for part in self._parts_of(thing):
+                if not self.is_node(part):
+                    _note_hint(node, part)
+            if isinstance(thing, FunctionType) and _is_rule_of(node.original, thing):
                 node.closure = thing
 
-        in_attributes = [thing for thing in held.values() if self.is_node(thing)]
-        groups = [in_attributes, *(self._nodes_in(x) for x in held.values() if not callable(x))]
-        listed = max(groups, key=len)
+        in_attributes = list(filter(self.is_node, held.values()))  # as in .left and .right
+        longest = max([in_attributes, *map(self._nodes_in, held.values())], key=len)
+        listed = list(map(self._node_for, longest))
         # A closure knows more than a set does: the order of the operands, and that x + x has two.
         variables = captured(node.closure) if node.closure else {}
-        in_order = sorted(variables, key=lambda name: name != "self")
-        used = [x for x in map(variables.get, in_order) if self.is_node(x) and x is not original]
-        listed_ids = set(map(id, listed))
-        if len(listed) <= len(used) <= 2 and listed_ids <= set(map(id, used)):
-            return node, used, [x for x in used if id(x) not in listed_ids]
-        node.hides_repeats = any(isinstance(x, (set, frozenset, dict)) for x in held.values())
-        return node, listed, []
-
-    def _note_hints(self, node: ForeignNode, thing: object, depth: int = _DEEPEST) -> None:
-        if isinstance(thing, (str, enum.Enum)):
-            tag = thing.name if isinstance(thing, enum.Enum) else thing
-            node.tags += [tag] if tag else []
-            node.constants += map(float, re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", tag))
-        elif isinstance(thing, Real) and not isinstance(thing, bool):
-            node.constants.append(float(thing))
-        elif isinstance(thing, type):
-            node.tags.append(thing.__name__)
-        elif not depth or self.is_node(thing):
-            return
-        elif isinstance(thing, FunctionType):
-            if _is_rule_of(node.original, thing):
-                node.tags += re.findall(r"(\w+)\.<locals>", thing.__qualname__)[-1:]
-                held = [*captured(thing).values(), *(thing.__defaults__ or ())]
-                node.constants += [float(x) for x in held if isinstance(x, Real)]
-            elif "<" not in thing.__qualname__:
-                node.tags.append(thing.__name__)
+        in_order = map(variables.get, sorted(variables, key=lambda name: name != "self"))
+        used = [x for x in in_order if self.is_node(x) and x is not node.original]
+        if len(listed) <= len(used) <= 2 and {*map(id, longest)} <= {*map(id, used)}:
+            node.inputs = list(map(self._node_for, used))
+            node.unlisted = [x for x in node.inputs if x not in listed]
         else:
-            node.tags += [type(thing).__name__] if hasattr(thing, "__dict__") else []
-            for part in _parts_of(thing):
-                self._note_hints(node, part, depth - 1)
+            node.hides_repeats = any(isinstance(x, (set, frozenset, dict)) for x in held.values())
+            # A set has no order, and the same graph should give the same picture.
+            node.inputs = sorted(listed, key=lambda x: x.number) if node.hides_repeats else listed
 
-    def _nodes_in(self, thing: object, depth: int = _DEEPEST) -> list[object]:
-        if self.is_node(thing):
-            return [thing]
-        parts = _parts_of(thing) if depth else ()
-        nodes = [node for part in parts for node in self._nodes_in(part, depth - 1)]
-        if isinstance(thing, (set, frozenset)):  # so that the same graph gives the same picture
-            nodes.sort(key=lambda node: self._number_in(node, self.spelling.data))
-        return nodes
+    def _nodes_in(self, thing: object) -> list[object]:
+        return list(filter(self.is_node, self._parts_of(thing)))
+
+    def _parts_of(self, thing: object, depth: int = _DEEPEST) -> Iterator[object]:
+        """The thing, and what it holds. A node is not looked into."""
+        yield thing
+        if not depth or isinstance(thing, _OPAQUE) or self.is_node(thing):
+            return
+        parts: Iterable[object] = attributes(thing).values()
+        if isinstance(thing, (tuple, list, set, frozenset)):
+            parts = thing
+        elif isinstance(thing, dict):
+            parts = [*(key for key in thing if not isinstance(key, str)), *thing.values()]
+        for part in parts:
+            yield from self._parts_of(part, depth - 1)
 
 
-def _parts_of(thing: object) -> Iterable[object]:
-    if isinstance(thing, (tuple, list, set, frozenset)):
-        return thing
-    if isinstance(thing, dict):
-        return [*(key for key in thing if not isinstance(key, str)), *thing.values()]
-    if isinstance(thing, functools.partial):
-        return [thing.func, *thing.args]
-    is_opaque = isinstance(thing, (float, int, str, FunctionType, ModuleType, type))
-    return () if is_opaque else attributes(thing).values()
+def _note_hint(node: ForeignNode, thing: object) -> None:
+    """Names may say what the op is, and numbers may be its operands."""
+    if isinstance(thing, (str, enum.Enum)):
+        tag = thing.name if isinstance(thing, enum.Enum) else thing
+        node.tags += [tag] if tag else []
+        node.constants += map(float, re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", tag))
+    elif isinstance(thing, Real) and not isinstance(thing, bool):
+        node.constants.append(float(thing))
+    elif isinstance(thing, FunctionType) and _is_rule_of(node.original, thing):
+        node.tags += re.findall(r"(\w+)\.<locals>", thing.__qualname__)[-1:]  # where it was made
+        held = [*captured(thing).values(), *(thing.__defaults__ or ())]
+        node.constants += [float(x) for x in held if isinstance(x, Real)]
+    elif isinstance(thing, (type, FunctionType)):
+        node.tags += [thing.__name__] if thing.__name__.isidentifier() else []
+    elif hasattr(thing, "__dict__"):
+        node.tags.append(type(thing).__name__)
 
 
 def _is_rule_of(node: object, function: FunctionType) -> bool:

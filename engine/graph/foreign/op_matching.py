@@ -62,12 +62,8 @@ def match_op(node: ForeignNode, cls: ForeignClass, rules: OwnRules) -> Call | No
     if not fitting:
         _refuse_if_certain(node, calls if named else _by_slopes(node, rules))
         return None
-    if not named and len(node.inputs) == 1 and _could_be_chance(node):
-        has_odd_name = any(not tag.startswith("_") for tag in node.tags)
-        x = node.inputs[0].number  # relu hands on the very same float, where x**1 makes another
-        is_any_power = "**" in cls.ops and y is not x and (y == x or y == -x == 1)
-        if has_odd_name or is_any_power or cls.has_unknown_ops or not rules.wraps_numbers:
-            return None
+    if not named and len(node.inputs) == 1 and _could_be_another_op(node, cls, rules):
+        return None
     if fitting[0].op.name == "**" and len(node.inputs) == 1:  # x**2 at 4 is not 2**x
         fitting = [call for call in fitting if call.operands[0] in node.inputs] or fitting
     if len(fitting) > 1 and (own := rules.slopes(node)):
@@ -113,10 +109,15 @@ def _solved(node: ForeignNode, ops: Iterable[Op], is_named: bool) -> Iterator[Ca
                 yield Call(op, (source, y / source.number))
 
 
-def _could_be_chance(node: ForeignNode) -> bool:
+def _could_be_another_op(node: ForeignNode, cls: ForeignClass, rules: OwnRules) -> bool:
     """Many ops give a round number or their own input, as relu, elu and x * 1 all do from 2."""
-    y = node.number
-    return float(f"{y:.6g}") == y or matches(abs(y), abs(node.inputs[0].number))
+    x, y = node.inputs[0].number, node.number
+    if float(f"{y:.6g}") != y and not matches(abs(y), abs(x)):
+        return False
+    has_odd_name = any(not tag.startswith("_") for tag in node.tags)
+    # relu hands on the very same float, where x**1 makes another.
+    is_any_power = "**" in cls.ops and y is not x and (y == x or y == -x == 1)
+    return has_odd_name or is_any_power or cls.has_unknown_ops or not rules.wraps_numbers
 
 
 def _by_slopes(node: ForeignNode, rules: OwnRules) -> list[Call]:

@@ -49,9 +49,9 @@ class OwnRules:
 
     def slopes_by(self, op: str, operands: Sequence[ForeignNode | float]) -> Shares | None:
         """The slopes that their own function for an op gives, if it makes a single node."""
-        leaves = {x: self._new_leaf(x) for x in operands if isinstance(x, ForeignNode)}
-        arguments = [leaves[x] if isinstance(x, ForeignNode) else x for x in operands]
         with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
+            leaves = {x: self._new_leaf(x) for x in operands if isinstance(x, ForeignNode)}
+            arguments = [leaves[x] if isinstance(x, ForeignNode) else x for x in operands]
             node = ForeignGraph(self._cls.ops[op](*arguments), self._graph.spelling).nodes[-1]
             slopes = {id(x.original): slope for x, slope in (self.slopes(node) or {}).items()}
             return {x: slopes[id(leaf)] for x, leaf in leaves.items()}
@@ -100,11 +100,7 @@ class OwnRules:
         leaf = copy.copy((self._leaf if node.inputs else node).original)
         for name in self._graph.not_inputs & attributes(leaf).keys():
             setattr(leaf, name, copy.copy(getattr(leaf, name)))
-        number = getattr(node.original, self._data)
-        try:
-            setattr(leaf, self._data, number)
-        except AttributeError:  # it is read-only
-            leaf = type(leaf)(number)
+        setattr(leaf, self._data, getattr(node.original, self._data))
         setattr(leaf, self._grad, 0.0)
         return leaf
 

@@ -50,9 +50,11 @@ def test_whatever_one_file_does_the_others_are_marked(check, tmp_path):
     assert [name for name, _, _, words in TROUBLESOME if words not in rows[name]["feedback"]] == []
     assert (rows["trains_for_ever.py"]["faults"], rows["empty.py"]["faults"]) == ("1", "")
     assert (status, "essay.pdf" in err) == (2, True)
-    assert out.endswith("15 files: 4 ok, 3 faults, 1 imported, 6 not loaded, 1 crashed\n")
+    assert out.endswith("15 files: 5 ok, 4 faults, 6 not loaded\n")
     [borrowed] = [line for line in out.splitlines() if "borrowed.py" in line]
-    assert borrowed.split()[1] == "imported" and borrowed.endswith("from micrograd.engine")
+    assert "Value is micrograd's" in borrowed
+    assert rows["borrowed.py"]["feedback"].startswith("Note: Value is micrograd's")
+    assert rows["backward_exits.py"]["faults"] == "1"
 
 
 def test_endless_files_are_stopped(check, tmp_path):
@@ -126,9 +128,9 @@ def test_the_last_class_of_a_notebook_is_marked_with_what_is_added_later(check, 
 def test_a_class_from_chalkgrad_is_said_to_be(check, tmp_path):
     source = "from chalkgrad.engine import Value as Ours\nclass Value(Ours): pass"
     _, _, err = check(hand_in(tmp_path, "engine.py", source), "--grad", "other")
-    assert "inherits from a class of chalkgrad" in err
+    assert "inherits from chalkgrad's" in err
     status, _, err = check(hand_in(tmp_path, "engine.py", "from chalkgrad.engine import Value"))
-    assert (status, "not its own: it is imported from chalkgrad" in err) == (1, True)
+    assert (status, "Value is chalkgrad's" in err) == (0, True)
 
 
 SOURCE = f"# Zoë’s engine\n{CLOSURES}\nodd = (7\n% 2)\n"

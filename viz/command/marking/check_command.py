@@ -53,8 +53,8 @@ def _read_options(words: list[str]) -> argparse.Namespace:
     parser = Parser(
         prog="chalkgrad check",
         description="Test micrograd-like classes. This runs the files, and is no sandbox.",
-        epilog="exit status, the highest of any file: 0 for ok; 1 for faults, a missing op that "
-        "is required, or an imported class; 2 if it was not loaded, crashed or timed out",
+        epilog="exit status, the highest of any file: 0 for ok, 1 for faults or a missing op that "
+        "is required, 2 if the class could not be loaded or time ran out",
     )
     add = parser.add_argument
     paths = "a .py, an .ipynb or a folder of them; CLASS is Value if left out"

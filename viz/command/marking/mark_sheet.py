@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from chalkgrad.engine.check.learner.engine_report import Fault
 from chalkgrad.engine.check.learner.operations import required_method
 from chalkgrad.engine.graph.names import counted, shorten
 
@@ -17,9 +18,7 @@ EXIT_STATUS = {
     "ok": 0,
     "incomplete": FOUND_WRONG,
     "faults": FOUND_WRONG,
-    "imported": FOUND_WRONG,
     "not loaded": MISTAKE,
-    "crashed": MISTAKE,
     "timed out": MISTAKE,
 }
 _COLUMNS = ("file", "status", "faults", "missing", "feedback")
@@ -33,14 +32,12 @@ class Mark:
         self.faults: list[dict[str, Any]] = state.report["faults"] if state.report else []
         absent = state.report["missing"] if state.report else []
         self.missing = [op for op in required if required_method(op) in absent]
-        if state.is_imported:
-            self.status = "imported"
-        elif state.report:
+        if state.stage == "checking" and not (state.report or state.timed_out):
+            self.faults = [Fault("crash", "", self.notes[-1])._asdict()]
+        if state.report or self.faults:
             self.status = "faults" if self.faults else "incomplete" if self.missing else "ok"
-        elif state.timed_out:
-            self.status = "timed out"
         else:
-            self.status = "not loaded" if state.stage == "no class yet" else "crashed"
+            self.status = "timed out" if state.timed_out else "not loaded"
         lines = state.report_text.splitlines()
         lines += ["", f"Required, and missing: {', '.join(self.missing)}"] if self.missing else []
         self.report_text = "\n".join(shorten(line, _LONGEST_LINE) for line in lines)
@@ -51,12 +48,12 @@ class Mark:
         return f"{notes}\n\n{self.report_text}".strip()
 
     def row(self) -> list[str]:
-        count = str(len(self.faults)) if self._report else ""
+        count = str(len(self.faults)) if self._report or self.faults else ""
         return [self.file, self.status, count, ", ".join(self.missing), self.feedback]
 
     def as_dict(self) -> dict[str, Any]:
         """`check_engine`'s report, and the row. With required ops, `missing` keeps to those."""
-        empty: dict[str, Any] = {"faults": [], "passed": [], "missing": [], "limits": []}
+        empty: dict[str, Any] = {"faults": self.faults, "passed": [], "missing": [], "limits": []}
         report = (self._report or empty) | ({"missing": self.missing} if self._required else {})
         verdict = {"ok": self.status == "ok", "notes": self.notes, "feedback": self.feedback}
         return {"file": self.file, "status": self.status, **report, **verdict}

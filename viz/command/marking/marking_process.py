@@ -17,7 +17,6 @@ from chalkgrad.engine.check.learner.engine_report import in_one_line
 from .submission import new_module, read_statements
 
 FINISHED, OUT_OF_MEMORY = 100, 101  # exit statuses that a file is unlikely to give by itself
-_LIBRARIES = ("chalkgrad", "micrograd")
 _MOST_FAILURES = 3  # to report: the later ones tend to follow from the first
 
 
@@ -41,7 +40,6 @@ class State:
     notes: list[str] = field(default_factory=list)
     report: dict[str, Any] | None = None  # check_engine's, if there was a class
     report_text: str = ""
-    is_imported: bool = False  # from one of the libraries, and so nobody's homework
     timed_out: bool = False
 
     def log(self, file: TextIO) -> None:
@@ -57,8 +55,10 @@ def mark(job: Job, log: TextIO) -> None:
         report = check_engine(cls, **job.spelling)
         state.report, state.report_text = report.as_dict(), str(report)
     except BaseException as error:
-        cause = getattr(error, "strerror", None) or str(error) or in_one_line(error)
-        state.notes.insert(0, f"the check stopped: {cause}" if state.stage == "checking" else cause)
+        if state.stage == "checking":
+            state.notes.append(f"the check of its class stopped with {in_one_line(error)}")
+        else:
+            state.notes.insert(0, getattr(error, "strerror", None) or str(error))
     state.log(log)
 
 
@@ -92,12 +92,14 @@ def _load(job: Job, state: State, log: TextIO) -> type:
         advice = classes and f"name one of {', '.join(classes)}, as in {job.file}:{classes[0]}"
         raise ValueError(f"it has no class {name}: {advice or 'it defines none'}")
     defined[name] = cls
-    borrowed = [base for base in cls.__mro__ if base.__module__.partition(".")[0] in _LIBRARIES]
-    state.is_imported = cls in borrowed
+    for base in cls.__mro__:
+        library = base.__module__.partition(".")[0]
+        if library in ("chalkgrad", "micrograd"):
+            relation = "is" if base is cls else "inherits from"
+            state.notes.insert(0, f"{name} {relation} {library}'s class, which the file imports")
+            return cls
     if cls.__module__ != defined["__name__"]:
-        state.notes.insert(0, f"{name} is not its own: it is imported from {cls.__module__}")
-    elif borrowed:
-        state.notes.insert(0, f"{name} inherits from a class of {borrowed[0].__module__}")
+        state.notes.insert(0, f"{name} is imported from {cls.__module__}")
     return cls
 
 

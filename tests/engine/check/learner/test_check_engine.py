@@ -226,8 +226,8 @@ def test_another_name_is_asked_for_and_then_taken(usual):
     name = RENAMED[usual]
     cls = renamed(CLOSURES, {usual: name})
     (fault,) = check_engine(cls).faults
-    assert f"`.{usual}" in fault.message and f"--{usual} {name}" in fault.message
-    assert f'check_engine(Value, {usual}="{name}")' in fault.message
+    assert f"`.{usual}" in fault.message and f"--{usual} NAME" in fault.message
+    assert f'check_engine(Value, {usual}="NAME")' in fault.message
     assert check_engine(cls, **{usual: name}).passed == check_engine(engine(CLOSURES)).passed
 
 
