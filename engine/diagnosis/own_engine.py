@@ -75,8 +75,8 @@ def _on_gradients(
         return "wrong rule", rule.node, f"{describe(rule.node, name)} {mistake}. {gap}"
     if seen.passes > 1:
         cause = (
-            "This graph has had several backward passes, or one that repeats each rule, and the "
-            "gradients have added up. Build it again from zeroed gradients, and run one pass."
+            "This graph has had several backward passes, or one that repeats each rule or began "
+            "at a later node. Build it again from zeroed gradients, and run one pass from here."
         )
         return "several passes", first, f"{cause} {gap}"
     if first is root:

@@ -34,6 +34,20 @@ BREADTH_FIRST = """
             queue += [child for child in v._prev if child not in seen]
             seen |= v._prev
 """
+# Moves a node that it meets again to the end, but not that node's inputs: right on small graphs.
+MOVED_TO_THE_END = """
+        self.grad, order = 1.0, []
+        def visit(v):
+            if v in order:
+                order.append(order.pop(order.index(v)))
+            else:
+                order.append(v)
+                for child in v._prev:
+                    visit(child)
+        visit(self)
+        for v in order:
+            v._backward()
+"""
 ADD_RULE = "            other.grad += 1.0 * out.grad\n"
 MUL_RULE = "other.grad += self.data * out.grad"
 WRAP = "other = other if isinstance(other, Value) else Value(other)"
@@ -169,6 +183,7 @@ IN_CLOSURES = [
     ("backward", "topologically", POST_ORDER, "build(child)", "visited.add(v)",
      "visited.add(v); topo.insert(0, v)"),
     ("backward", "topologically", SORT, BREADTH_FIRST),
+    ("backward", "topologically", SORT, MOVED_TO_THE_END),
     ("backward", "never ends", "for node in reversed(topo):", "while node := topo[-1]:"),
     ("backward", "earlier graph", "def backward(self):", "def backward(self, topo=[]):",
      "topo, visited = [], set()", "visited = set()"),

@@ -92,15 +92,16 @@ def _load(job: Job, state: State, log: TextIO) -> type:
         advice = classes and f"name one of {', '.join(classes)}, as in {job.file}:{classes[0]}"
         raise ValueError(f"it has no class {name}: {advice or 'it defines none'}")
     defined[name] = cls
-    for base in cls.__mro__:
-        library = base.__module__.partition(".")[0]
-        if library in ("chalkgrad", "micrograd"):
-            relation = "is" if base is cls else "inherits from"
-            state.notes.insert(0, f"{name} {relation} {library}'s class, which the file imports")
-            return cls
-    if cls.__module__ != defined["__name__"]:
-        state.notes.insert(0, f"{name} is imported from {cls.__module__}")
+    state.notes[:0] = _if_imported(cls, name, defined["__name__"])
     return cls
+
+
+def _if_imported(cls: type, name: str, module: str) -> list[str]:
+    for base in cls.__mro__:
+        if (library := base.__module__.partition(".")[0]) in ("chalkgrad", "micrograd"):
+            relation = "is" if base is cls else "inherits from"
+            return [f"{name} {relation} {library}'s class, which the file imports"]
+    return [] if cls.__module__ == module else [f"{name} is imported from {cls.__module__}"]
 
 
 def _set_limits(job: Job) -> None:

@@ -6,7 +6,7 @@ import micrograd.engine
 import micrograd.nn
 import pytest
 from engine_styles import STYLES
-from learner_bugs import BREADTH_FIRST, SORT
+from learner_bugs import BREADTH_FIRST, SORT, method
 from learner_engines import CLOSURES, LOCAL_GRADIENTS, engine
 from own_graphs import OwnGraph, first_spoilt_by
 
@@ -125,6 +125,21 @@ def test_gradients_that_were_not_zeroed_blame_no_rule(style):
     [finding] = diagnose(loss)
     assert (finding.kind, finding.node) == ("wrong gradient", w)
     assert "is 1, and should be 0.5" in finding.message and "not zeroed" in finding.message
+
+
+@pytest.mark.parametrize(("scale", "words"), [(0.5, "pass started from"), (3, "at a later node")])
+def test_a_node_that_is_not_the_root_of_the_pass_blames_no_rule(scale, words):
+    inner = engine(CLOSURES)(2.0).exp()
+    (inner * scale).backward()
+    [finding] = diagnose(inner)
+    assert finding.kind != "wrong rule" and words in finding.message
+
+
+def test_a_leak_that_the_node_does_not_keep_is_read_from_its_numbers():
+    rule = "self.grad += (1 if self.data > 0 else 0.01) * out.grad"
+    y = engine(CLOSURES, "", method("leaky_relu", "0.1 * self.data", rule))(-2.0).leaky_relu()
+    y.backward()
+    assert ops_in(y) == ["leaky_relu"] and "0.01 where 0.1 is right" in diagnose(y)[0].message
 
 
 def test_a_pass_in_the_wrong_order_blames_no_rule():
