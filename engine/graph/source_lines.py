@@ -5,6 +5,7 @@ import itertools
 import linecache
 import os
 import re
+from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -38,7 +39,8 @@ class Source(NamedTuple):
         return f"{self.place}: {self.text}" if self.text else self.place
 
 
-class Site(NamedTuple):
+@dataclass(slots=True)  # read for each traced node, and slots are quicker than a tuple's fields
+class Site:
     """An instruction that makes nodes, or calls something that does."""
 
     source: Source

@@ -12,7 +12,6 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from types import CodeType, FrameType
-from typing import Any
 
 from .. import value
 from ..ops import errors
@@ -30,6 +29,7 @@ from .source_lines import Site, Source, site_at
 # It is plain data, so it keeps no frame alive, and is pickled and copied with its node.
 Origin = tuple[Source, int, int, tuple["Origin", ...], tuple[HeldArray, ...]]
 # What held a node: a variable's name or an array, the node's index there, and since when.
+# A node that a variable held alone keeps only the name, which is quicker.
 Holder = tuple[str | HeldArray, int, int]
 
 _GENERATOR = 0x20 | 0x80 | 0x200  # the flags of code that can be suspended
@@ -107,7 +107,8 @@ def traced_name(node: Value) -> str:
 
 
 def holder_of(node: Value) -> Holder:
-    return getattr(node, "_held_by", _NOT_HELD)
+    holder: Holder | str = getattr(node, "_held_by", _NOT_HELD)
+    return (holder, 0, made_at(node)) if isinstance(holder, str) else holder
 
 
 def named_at(node: Value) -> int:
@@ -193,10 +194,8 @@ class _Call:
         )
 
     def reach(self, site: Site, now: int) -> bool:
-        """Whether a statement has begun since the last node. If so, the one before is finished."""
+        """Finish the last statement, unless this is the same one in the same turn of its loop."""
         first = self.first
-        if (first.statement == site.statement) if first is not site else not site.counters:
-            return False
         variables = self.frame.f_globals if self.code.is_top else self.frame.f_locals
         counters: tuple[object, ...] = site.counters and tuple(map(variables.get, site.counters))
         if first is site and all(map(operator.is_, counters, self.counters)):
@@ -234,7 +233,7 @@ def _name(thing: object, name: str, since: int, now: int) -> None:
     if issubclass(type(thing), Value):
         made = getattr(thing, "_made_at", -1)
         if made >= since or (made >= 0 and not hasattr(thing, "_held_by")):
-            thing.__dict__["_held_by"] = name, 0, made
+            thing.__dict__["_held_by"] = name
     elif type(thing) not in PLAIN:
         for array, nodes in _held(name, thing, now - since):
             for index, node in nodes:
@@ -268,12 +267,12 @@ class _Tracer:
         # Most nodes come from an instruction that has made one already in this run of its line.
         self.again: dict[tuple[FrameType, int], Origin] = {}
 
-    def origin(self, frame: Any, now: int) -> Origin | None:
+    def origin(self, frame: FrameType | None, now: int) -> Origin | None:
         """Of a node made now. The stack is read only as far as a call that is known already."""
         if watched.get():
             return None  # `fit` or `jit` is watching for side effects, and naming would be one
         fresh: list[tuple[FrameType, _Code, Site]] = []
-        nearest: Any = None
+        nearest: tuple[FrameType, int] | None = None
         while frame is not None:
             code = (_codes.get(id(frame.f_code)) or _meet(frame))[1]
             if code is not None:
@@ -287,7 +286,9 @@ class _Tracer:
                 if call is not None and not (code.can_pause and self._has_moved(call)):
                     if call is not self.latest:
                         self._return_to(call, now)
-                    if call.reach(site, now):
+                    first = call.first
+                    is_new = site.counters if site is first else site.statement != first.statement
+                    if is_new and call.reach(site, now):
                         has_data = site.statement not in self.data.without
                         call.data = self.data.read_by(site, frame) if has_data else ()
                         self.again.clear()

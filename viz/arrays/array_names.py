@@ -22,8 +22,8 @@ _RESERVED = {"np", "softmax", "log_softmax", "logsumexp", *NAMED, *keyword.kwlis
 class Letters:
     """Names for the arrays that have none. The root, the leaves and the data get theirs at once."""
 
-    def __init__(self, arrays: Sequence[Array], root: Array) -> None:
-        self._taken = {str(getattr(array.name, "name", array.name)) for array in arrays}
+    def __init__(self, arrays: Sequence[Array], root: Array, taken: set[str]) -> None:
+        self._taken = taken | {str(getattr(array.name, "name", array.name)) for array in arrays}
         self._spares = (
             Symbol("v", n) for n in itertools.count(1) if not {f"v{n}", f"v_{n}"} & self._taken
         )

@@ -1,7 +1,7 @@
 """Each array and its gradient as an expression: by name, or written out if it has none."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,7 @@ from .array_rules import Reading
 from .array_types import UNIT, Array, Floats, Ints, Operand, Table
 from .contraction import Contraction, Indexed
 from .expressions import Expression
+from .index_tables import Layout
 from .selections import Selection, selection_of
 from .terms import PRODUCTS
 
@@ -26,19 +27,20 @@ _LONGEST_INLINE = 24  # characters, past which a result gets a letter and is not
 
 
 class ArrayNotation:
-    """
+    """Names the arrays, and writes each one's formula.
+
     readings     of each array's tables
     forward      the formula of each array that is no leaf
     unnamed      the results that no variable held
     written_out  those of them that go by their formula, such as W x, and not by a letter
     same_as      for one that is only added to something, that sum: its gradient is the same
     deltas       the sums of a layer, whose gradient is called δ
+    hidden       the unnamed results whose gradients need no line of their own
     """
 
-    def __init__(
-        self, arrays: list[Array], root: Array, index_name: Callable[[Ints, Array], str]
-    ) -> None:
-        self.arrays, self.root, self._index_name = arrays, root, index_name
+    def __init__(self, layout: Layout) -> None:
+        self._layout, self.root = layout, layout.root
+        self.arrays = arrays = layout.arrays
         self.readings: dict[Array, list[Reading]] = {}
         self.forward: dict[Array, Expression] = {}
         self.identifiers: dict[Array, str] = {}
@@ -46,7 +48,7 @@ class ArrayNotation:
         self._identifiers = Identifiers()
         self._values: dict[Array, Expression] = {}
         self._lookups: dict[tuple[tuple[int, ...], bytes], Expression] = {}
-        letters = Letters(arrays, root)
+        letters = Letters(arrays, self.root, layout.data.names_read)
         self.unnamed = {array for array in arrays if not array.name}
         self.same_as = self._only_added()
         sums = self._sums_of_layers()
@@ -63,16 +65,17 @@ class ArrayNotation:
                 array.name = letters.give(array)
                 self._define(array)
         self.deltas = sums - self.written_out - self.same_as.keys()
+        self.hidden = self.unnamed - self.deltas
 
     def _only_added(self) -> dict[Array, Array]:
         arrays = self.arrays
-        uses = Counter(x.array for array in arrays for t in array.tables for x in _operands(t))
+        uses = Counter(x.array for array in arrays for t in array.tables for x in t.reads)
         uses.update(x for array in arrays if not array.tables for x in array.inputs)
         return {
             x.array: array
             for array in arrays
             for table in array.tables
-            for x in _operands(table)
+            for x in table.reads
             if table.op is ops.add and x.array in self.unnamed and uses[x.array] == 1
             if x.array.shape == array.shape and table.nodes.size == x.at.size == array.entries.size
             if np.array_equal(x.at.ravel(), np.arange(x.array.entries.size))
@@ -89,7 +92,7 @@ class ArrayNotation:
         for array in self.arrays:
             for table in array.tables:
                 is_product = table.op in PRODUCTS and table.nodes.size > array.entries.size
-                parts = [x.array for x in _operands(table) if x.array in self.unnamed]
+                parts = [x.array for x in table.reads if x.array in self.unnamed]
                 has_one = table.op is ops.add and not sums.isdisjoint(parts)
                 if table.op is WEIGHTED_SUM or ((is_product or has_one) and array.shape):
                     sums.add(array)
@@ -145,7 +148,7 @@ class ArrayNotation:
         if at.ndim == 1 and np.array_equal(at, np.arange(at.size)):
             return Expression(f"np.arange({at.size})", ts.words(f"0…{at.size - 1}"), at)
         if (key := (at.shape, at.tobytes())) not in self._lookups:
-            name = self._identifiers.new(self._index_name(at, reader) or "idx")
+            name = self._identifiers.new(self._layout.name_of_indices(at, reader) or "idx")
             self._lookups[key] = ex.variable(name, name_formula(name), at)
         return self._lookups[key]
 
@@ -177,7 +180,3 @@ def added(parts: Sequence[Expression]) -> Expression:
     formula = sum_of(elided([x.formula for x in parts], widest=5))
     code = " + ".join(x.within(ex.SUM) for x in parts)
     return ex.made(code, formula, sum(1.0 * x.value for x in parts), parts, ex.SUM)
-
-
-def _operands(table: Table) -> list[Operand]:
-    return [x for x in table.operands if isinstance(x, Operand)]

@@ -25,6 +25,7 @@ from .selections import Selection
 from .terms import PRODUCTS, SOFTMAXES, SUMMED
 
 BackwardRule = Callable[[Expression], Contraction]  # from the result's gradient to an input's share
+_BY_ROW = (*SOFTMAXES, CROSS_ENTROPY)  # these take a matrix row by row, unless told otherwise
 
 
 class Reading:
@@ -68,9 +69,8 @@ class Reading:
         axes = tuple(self._full.index(letter) for letter in along)
         if op is HALF_SQUARED_ERROR:
             return 0.5 * ex.summed((xs[0] - xs[1]) ** 2, axes)  # type: ignore[no-any-return]
-        if len(self._full) > len(axes) > 0 and (
-            axes != (len(self._full) - 1,) or op not in _BY_ROW
-        ):
+        is_as_usual = op in _BY_ROW and axes == (len(self._full) - 1,)
+        if len(self._full) > len(axes) > 0 and not is_as_usual:
             where = f"axis={axes[0] if len(axes) == 1 else axes}"
             xs = [*xs, Expression(where, ts.words(where), np.zeros(()))]
         name = op.notation if op is SOFTMAX_SHARE else op.name
@@ -112,10 +112,7 @@ class Reading:
         """One for each term, as `backward()` has them."""
         nodes, operand = self.table.nodes, self.table.operands[slot]
         assert isinstance(operand, Operand)
-        inputs = Indexed(
-            ex.variable("", ts.DOTS, operand.array.entries.flat[operand.at]), operand.letters
-        )
-        grid = aligned(inputs, "".join(self._sizes), self._sizes).expression.value
+        inputs = operand.array.entries.flat[self.table.spread(operand)]
         is_on_list = bool(self._summed) or getattr(self.table.op, "arity", 0) is None
         slopes: dict[int, dict[int | None, float | None]] = {}
         for node in set(nodes.ravel().tolist()):
@@ -123,7 +120,7 @@ class Reading:
             width = len(found) // len(self._operands)
             part = slice(slot * width, (slot + 1) * width) if is_on_list else slice(slot, slot + 1)
             slopes[node] = dict(zip(sources[part], found[part], strict=True))
-        pairs = zip(nodes.ravel().tolist(), np.broadcast_to(grid, nodes.shape).flat, strict=True)
+        pairs = zip(nodes.ravel().tolist(), np.ravel(inputs).tolist(), strict=True)
         numbers = [slopes[node][source] or 0.0 for node, source in pairs]
         return np.reshape(numbers, shape_of(self._full, self._sizes))
 
@@ -170,16 +167,9 @@ class Reading:
         ]
         [slope] = op.partials_at(y, arguments, [slot], textbook=True)
         closed = op.closed_at(y, arguments)[slot]
-        return (
-            closed._choose(0.0, slope)
-            if isinstance(closed, Expression)
-            else 0.0
-            if closed
-            else slope
-        )
-
-
-_BY_ROW = (*SOFTMAXES, CROSS_ENTROPY)
+        if isinstance(closed, Expression):
+            return closed._choose(0.0, slope)
+        return 0.0 if closed else slope
 
 
 def _softmax(scores: Floats) -> Floats:

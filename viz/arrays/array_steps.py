@@ -21,8 +21,9 @@ from .contraction import Contraction, Indexed, contracted
 from .expressions import Expression
 from .selections import Selection
 
-ADDS = ts.sign("+=", r"\mathrel{+}=")
+_ADDS = ts.sign("+=", r"\mathrel{+}=")
 _LONGEST_CHAINED = 50  # characters of code
+_NO_RULE = "no matrix rule fits, as after padding or np.maximum(0, z), for which write relu(z)"
 _LARGEST_JACOBIAN = 400  # entries, past which only those that are not 0 are kept
 
 
@@ -90,10 +91,12 @@ class Step:
         return (self.contraction.result.expression if by_index else self.expression).formula
 
     @property
+    def relation(self) -> Formula:
+        return ts.EQUALS if self.is_only and self.is_whole else _ADDS
+
+    @property
     def equation(self) -> Formula:
-        return ts.joined(
-            [self.left, self.right], ts.EQUALS if self.is_only and self.is_whole else ADDS
-        )
+        return ts.joined([self.left, self.right], self.relation)
 
     @property
     def line(self) -> str:
@@ -151,20 +154,14 @@ class Step:
 
     @cached_property
     def total(self) -> Floats:
-        """The source's gradient so far."""
-        waiting = [self]
-        while (step := waiting[-1].before) and "total" not in vars(step):
-            waiting.append(step)
-        total = step.total if step else np.zeros(())
-        for each in reversed(waiting):
-            total = vars(each)["total"] = np.asarray(total + each.share)
-        return total
+        """The source's gradient so far. Ask in the order of the steps, or this recurses."""
+        return np.asarray(self.before.total + self.share) if self.before else self.share
 
     @property
     def note(self) -> str:
         """What is summed over, for a batch, a broadcast, a lookup or a shared weight."""
         source, result = shorten(self.source.name), shorten(self.result.name)
-        notes = []
+        notes = [] if self.result.tables else [_NO_RULE]
         letters = self.result.letters
         axes = [axis for axis, x in enumerate(letters) if x in self.summed]
         is_shared = self.sign or (self.source.is_leaf and self.is_whole and len(letters) > 1)

@@ -74,6 +74,16 @@ class Table(NamedTuple):
     nodes: Ints  # for each term, the entry that it goes into
     along: str = ""  # the letter that a softmax runs along
 
+    @property
+    def reads(self) -> list[Operand]:
+        """The operands that are arrays, and not one constant."""
+        return [x for x in self.operands if isinstance(x, Operand)]
+
+    def spread(self, operand: Operand) -> Ints:
+        """For each term, the flat index of the entry that it reads."""
+        shape = [size if letter in operand.letters else 1 for letter, size in self.sizes.items()]
+        return np.broadcast_to(operand.at.reshape(shape), self.nodes.shape)
+
 
 def varying_axes(grid: NDArray[np.generic]) -> list[int]:
     return [axis for axis in range(grid.ndim) if (grid != grid.take([0], axis)).any()]

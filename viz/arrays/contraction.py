@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..maths import typesetting as ts
-from ..maths.typesetting import Formula, held, name_formula, row
+from ..maths.typesetting import Formula, held, name_formula
 from . import expressions as ex
 from .array_types import UNIT
 from .expressions import Expression
@@ -43,7 +43,7 @@ class Contraction(NamedTuple):
 
 
 def subscripted(base: Formula, subscripts: list[Formula]) -> Formula:
-    return row(held(base, ts.ATOM), ts.bracketed(ts.joined(subscripts, ts.COMMA), "[]"))
+    return ts.row(held(base, ts.ATOM), ts.bracketed(ts.joined(subscripts, ts.COMMA), "[]"))
 
 
 def contracted(
@@ -99,8 +99,12 @@ def _turned(x: Indexed) -> Indexed:
 
 
 def _as_row(vector: Indexed) -> Indexed:
-    turned = ex.transposed(vector.expression)
-    return Indexed(replace(turned, value=turned.value[None]), UNIT + vector.letters)
+    return _flat(_turned(vector))
+
+
+def _flat(vector: Indexed) -> Indexed:
+    row = replace(vector.expression, value=vector.expression.value[None])
+    return Indexed(row, UNIT + vector.letters, vector.entry)
 
 
 def _entrywise(factors: list[Indexed], out: str, sizes: Sizes) -> Contraction | None:
@@ -118,10 +122,13 @@ def _entrywise(factors: list[Indexed], out: str, sizes: Sizes) -> Contraction | 
     if kept == out:
         result = Indexed(ex.summed(product, axes, keep=True), out)
     else:
-        axes = axes if UNIT in out else tuple(axis for axis, x in enumerate(stays) if not x)
+        if axes and UNIT not in out:  # axes of length 1 go too, which saves a reshape
+            axes = tuple(axis for axis, x in enumerate(stays) if not x)
         left = "".join(letter for axis, letter in enumerate(full) if axis not in axes)
         result = arranged(Indexed(ex.summed(product, axes), left), out, sizes)
     shown = [x for x in factors if x.expression.code != "1"] or factors[:1]
+    if any(len(x.letters) == 2 for x in shown):  # a vector then meets each row, so it lies flat
+        shown = [_flat(x) if len(x.letters) == 1 else x for x in shown]
     return Contraction(result, shown, "⊙" if all(x.letters for x in shown) else "·")
 
 

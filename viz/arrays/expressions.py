@@ -28,7 +28,7 @@ ENTRYWISE = ts.sign("⊙", r"\odot ")
 BESIDE = Formula(" ", " ", '<mspace width="0.2em"></mspace>', r"\,")
 _ONES = Formula("𝟏", "𝟏", "<mn>𝟏</mn>", r"\mathbf{1}")
 _TRANSPOSE = Formula("T", "T", '<mi mathvariant="normal">T</mi>', r"\top ")
-_INFIX: dict[Op, tuple[Callable[..., Any], int]] = {
+_INFIX: dict[Op, tuple[Callable[..., ArrayLike], int]] = {
     ops.add: (operator.add, SUM),
     ops.subtract: (operator.sub, SUM),
     ops.divide: (np.divide, PRODUCT),
@@ -44,7 +44,7 @@ _COMPARISONS = {
 }
 
 
-def _comparison(sign: str) -> Any:
+def _comparison(sign: str) -> Any:  # as `object` has == give a bool
     return lambda a, b: _compared(a, sign, as_expression(b))
 
 
@@ -57,7 +57,7 @@ class Expression(Arithmetic):
     binding: int = ATOM
     shorthand: Mapping[str, "Expression"] = field(default_factory=dict)  # for some code, in use
     # What it was made from, where that lets the next step be said more simply.
-    scaled: "tuple[float, Expression | None] | None" = None  # a number times this, or times ones
+    scaled: "tuple[float, Expression | None] | None" = None  # a number times this or 1, broadcast
     inverse: "Expression | None" = None  # 1 divided by this
     compared: "tuple[Expression, str, Expression] | None" = None
 
@@ -69,11 +69,13 @@ class Expression(Arithmetic):
         """The code, in brackets unless it holds together this tightly."""
         return self.code if self.binding >= binding else f"({self.code})"
 
-    def _apply(self, op: Op, operands: Sequence[Any]) -> "Expression":
+    def _apply(self, op: Op, operands: Sequence["Expression | float"]) -> "Expression":
         result = applied(op, operands)
         return result.shorthand.get(result.code, result)
 
-    def _choose(self, if_true: Any, if_false: Any) -> "Expression":
+    def _choose(
+        self, if_true: "Expression | float", if_false: "Expression | float"
+    ) -> "Expression":
         pieces = as_expression(if_true), as_expression(if_false)
         codes = pieces[0].code, pieces[1].code
         if codes == ("0", "1") and self.compared:
@@ -83,17 +85,11 @@ class Expression(Arithmetic):
             return self
         return called("np.where", "where", np.where, self, *pieces)
 
-    def _joined(self, other: Any, sign: str, word: str, combine: Callable[..., Any]) -> Any:
-        other = as_expression(other)
-        code = f"{self.within(ATOM)} {sign} {other.within(ATOM)}"
-        formula = ts.bracketed(row(self.formula, ts.words(f" {word} "), other.formula), "[]")
-        return made(code, formula, combine(self.value, other.value), [self, other], COMPARISON)
+    def __and__(self, other: "Expression | bool") -> "Expression":
+        return self if other is True else _joined(self, "&", as_expression(other))
 
-    def __and__(self, other: Any) -> Any:
-        return self if other is True else self._joined(other, "&", "and", np.logical_and)
-
-    def __or__(self, other: Any) -> Any:
-        return self if other is False else self._joined(other, "|", "or", np.logical_or)
+    def __or__(self, other: "Expression | bool") -> "Expression":
+        return self if other is False else _joined(self, "|", as_expression(other))
 
     __rand__, __ror__ = __and__, __or__
     __lt__, __le__, __gt__, __ge__, __eq__, __ne__ = map(_comparison, _COMPARISONS)
@@ -159,7 +155,12 @@ def applied(op: Op, operands: Sequence[Expression | float]) -> Expression:
         left = xs[0].within(ATOM if op is ops.power else binding)
         code = f"{left} {op.name} {xs[1].within(min(binding + 1, POWER))}"
         result = made(code, formula, combine(*values), xs, binding)
-        return replace(result, inverse=xs[1]) if op is ops.divide and left == "1" else result
+        if op is ops.divide and left == "1":
+            return replace(result, inverse=xs[1])
+        if op is ops.divide and xs[0].scaled:
+            number, top = xs[0].scaled
+            return replace(result, scaled=(number, applied(op, [1 if top is None else top, xs[1]])))
+        return result
     name, arguments = NUMPY_NAMES.get(op.name, op.name), ", ".join(x.code for x in xs)
     if op.primitive and hasattr(np, name):
         return made(f"np.{name}({arguments})", formula, getattr(np, name)(*values), xs)
@@ -174,15 +175,15 @@ def multiplied(a: Expression, b: Expression) -> Expression:
     """Entry by entry, with the constants multiplied out: ½·2·e is e."""
     value = np.asarray(a.value * b.value)
     (first, left), (second, right) = (x.scaled or (1.0, x) for x in (a, b))
-    number, rest = first * second, right if left is None else left
+    number, core = first * second, right if left is None else left
     if left is not None and right is not None:
-        rest = _entrywise_product(left, right)
-    if rest is None:
+        core = _entrywise_product(left, right)
+    if core is None:
         return constant(number, value.shape)
-    if rest.value.shape != value.shape:
-        rest = _entrywise_product(rest, constant(1, value.shape))
+    is_broadcast = core.value.shape != value.shape
+    rest = _entrywise_product(core, constant(1, value.shape)) if is_broadcast else core
     if number == 1 and rest.value.dtype != bool:
-        return replace(rest, value=value)
+        return replace(rest, value=value, scaled=(1.0, core) if is_broadcast else None)
     if number == -1 and rest.value.dtype != bool:
         code, formula = f"-{rest.within(PRODUCT)}", typeset(Applied(ops.negative, (rest.formula,)))
     elif rest.inverse is not None:
@@ -191,7 +192,7 @@ def multiplied(a: Expression, b: Expression) -> Expression:
         scale = constant(number)
         code = f"{scale.code} * {rest.within(PRODUCT)}"
         formula = rest.formula if number == 1 else _times(scale.formula, rest.formula)
-    return replace(made(code, formula, value, [rest], PRODUCT), scaled=(number, rest))
+    return replace(made(code, formula, value, [rest], PRODUCT), scaled=(number, core))
 
 
 def _entrywise_product(a: Expression, b: Expression) -> Expression:
@@ -214,7 +215,14 @@ def _compared(a: Expression, sign: str, b: Expression) -> Expression:
     return replace(result, compared=(a, sign, b))
 
 
-def called(code: str, name: str, function: Callable[..., Any], *xs: Expression) -> Expression:
+def _joined(a: Expression, sign: str, b: Expression) -> Expression:
+    combine, word = (np.logical_and, " and ") if sign == "&" else (np.logical_or, " or ")
+    formula = ts.joined([held(x.formula, ts.SUM) for x in (a, b)], ts.words(word))
+    code = f"{a.within(ATOM)} {sign} {b.within(ATOM)}"
+    return made(code, formula, combine(a.value, b.value), [a, b], COMPARISON)
+
+
+def called(code: str, name: str, function: Callable[..., ArrayLike], *xs: Expression) -> Expression:
     formula = ts.call(name_formula(name), [x.formula for x in xs])
     value = function(*(x.value for x in xs))
     return made(f"{code}({', '.join(x.code for x in xs)})", formula, value, xs)
@@ -244,6 +252,8 @@ def transposed(a: Expression) -> Expression:
 
 def suffixed(a: Expression, suffix: str, value: ArrayLike) -> Expression:
     """A subscript or a method, such as `[1:]` or `.reshape(2, 3)`, which is typeset as typed."""
+    if a.scaled and a.is_constant:
+        return constant(a.scaled[0], np.shape(value))
     formula = row(held(a.formula, ts.ATOM), ts.words(suffix))
     return made(a.within(ATOM) + suffix, formula, value, [a])
 

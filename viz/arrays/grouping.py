@@ -34,9 +34,9 @@ class Grouping:
         self.names = [places.name(node) for node in graph.nodes]
         self.names[self.root] = given.nodes[-1].label or self.names[self.root]
         self._ends = {node for node in range(len(given)) if not given.users[node]}
-        self.twins = [kept.get(node, node) for node in graph.nodes]  # whose origin each one has
-        self.made_at = list(map(made_at, self.twins))
-        self._sites, self._runs = _sites_and_runs(self.twins)
+        self.originals = [kept.get(node, node) for node in graph.nodes]  # for their origins
+        self.made_at = list(map(made_at, self.originals))
+        self._sites, self._runs = _sites_and_runs(self.originals)
         self.terms = Terms(graph, self._sites, self._stands_alone)
         for node in self.terms.rows:
             self.names[node] = self.names[node] if self.places[node] else ""

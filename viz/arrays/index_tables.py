@@ -38,8 +38,8 @@ class Layout:
     """`arrays` has each array after its inputs, and `array_of` has one for each node's number."""
 
     def __init__(self, grouping: Grouping, data: PlainData) -> None:
-        self._grouping, self._graph, self.data = grouping, grouping.graph, data
-        graph = self._graph
+        self._grouping, self.data = grouping, data
+        self._graph = graph = grouping.graph
         self._numbers = np.array([graph.record(node).result for node in range(len(graph))])
         for leaf, as_read in changed_leaves(graph.nodes).items():
             self._numbers[graph.number[leaf]] = as_read
@@ -50,6 +50,12 @@ class Layout:
             self._lay_out(sorted(group, key=grouping.made_at.__getitem__))
         self._place_loose(range(grouping.root + 1))
         self.arrays = sorted(self._arrays, key=lambda array: array.made_at)
+        self.root = self.array_of[grouping.root]
+
+    def name_of_indices(self, indices: Ints, reader: Array) -> str:
+        """The variable that holds just these, as `ids` does in `E[ids]`, or else ""."""
+        found = self.data.find(indices.astype(float), self._graph.nodes[reader.entries.flat[0]])
+        return str(found[0].name) if found and np.array_equal(found[0].values, indices) else ""
 
     def _lay_out(self, nodes: list[int]) -> None:
         terms, owners, placed = self._grouping.terms, self._grouping.owners, self.array_of.get
@@ -71,7 +77,7 @@ class Layout:
         tables = [x for kind, rows in kinds.items() for x in self._tables(array, kind[0], rows)]
         if all(tables) and (len(tables) == 1 or all(kind[0] in SUMMED for kind in kinds)):
             array.tables = [table for table in tables if table]
-            read = [x.array for t in array.tables for x in t.operands if isinstance(x, Operand)]
+            read = [x.array for table in array.tables for x in table.reads]
             if not is_held and self._grouping.root not in nodes:
                 _keep_unit_axes(array)
         else:
@@ -86,7 +92,7 @@ class Layout:
     def _new(self, entries: Ints) -> Array:
         first, grouping = int(entries.flat[0]), self._grouping
         array = Array(np.asarray(self._numbers[entries]), entries, grouping.names[first])
-        array.source, array.made_at = source_of(grouping.twins[first]), grouping.made_at[first]
+        array.source, array.made_at = source_of(grouping.originals[first]), grouping.made_at[first]
         self.index[entries.ravel()] = np.arange(entries.size)
         self.array_of.update(dict.fromkeys(entries.ravel().tolist(), array))
         return array
@@ -203,10 +209,8 @@ class Layout:
         distinct = list(dict.fromkeys(nodes.ravel().tolist()))
         if self._are_all_in(None, distinct):
             new = self._new(nodes if len(distinct) == nodes.size else np.array(distinct))
-            new.role, self._arrays[new] = (
-                role.upper() if role == "x" and nodes.ndim > 1 else role,
-                None,
-            )
+            new.role = role.upper() if role == "x" and nodes.ndim > 1 else role
+            self._arrays[new] = None
         array = self.array_of.get(distinct[0])
         if array is None or not self._are_all_in(array, distinct):
             return None
@@ -264,9 +268,12 @@ def _keep_unit_axes(array: Array) -> None:
         elif len(table.sizes) == len(array.shape) and table.op not in LOSSES:
             alike = [x for x in shapes if tuple(size for size in x if size > 1) == array.shape]
             shape = max([shape, *alike], key=len)
-        elif table.op is ops.multiply and shapes[0][-1:] == shapes[1][:1]:
+        elif table.op is ops.multiply and (array.shape or shapes[0][-1:] == shapes[1][:1]):
+            # A row or a column that is summed away leaves its other axis, as x does in xᵀ W.
+            own = set(LETTERS[: len(array.shape)])
             left, right = (
-                len(x) == 2 and x[end] == 1 for x, end in zip(shapes, (0, 1), strict=True)
+                isinstance(x, Operand) and len(y) == 2 and 1 in y and own.isdisjoint(x.letters)
+                for x, y in zip(table.operands, shapes, strict=True)
             )
             shape = (1,) * left + array.shape + (1,) * right
     array.values, array.entries = array.values.reshape(shape), array.entries.reshape(shape)

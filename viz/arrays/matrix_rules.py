@@ -21,8 +21,7 @@ from .array_steps import Step as Step
 from .array_steps import by_jacobian, chained
 from .array_types import Array as Array
 from .array_types import Floats, Ints, Operand
-from .contraction import Indexed, aligned
-from .expressions import Expression, variable
+from .expressions import Expression
 from .grouping import Grouping
 from .index_tables import Layout
 from .plain_data import PlainData
@@ -58,13 +57,8 @@ class MatrixRules:
     """
 
     @collector_paused()
-    def __init__(
-        self,
-        graph: GraphView,
-        variables: Mapping[str, object] | Iterable[tuple[str, object]] | None = None,
-    ) -> None:
-        pairs = variables.items() if isinstance(variables, Mapping) else variables
-        pairs = callers_variables() if pairs is None else pairs
+    def __init__(self, graph: GraphView, variables: Sequence[tuple[str, object]] = ()) -> None:
+        pairs = variables or callers_variables()
         named = [(as_typed(name), thing) for name, thing in pairs if as_typed(name)]
         most = _MOST_SEARCHED + 4 * sum(map(len, graph.operands))
         adoption = adoption_of(graph.nodes[-1])
@@ -80,20 +74,12 @@ class MatrixRules:
 
     @cached_property
     def _layout(self) -> Layout:
-        with collector_paused():
-            return Layout(self._grouping, PlainData(self._plain))
+        return Layout(self._grouping, PlainData(self._plain))
 
     @cached_property
     def notation(self) -> ArrayNotation:
-        layout = self._layout
         with collector_paused(), np.errstate(all="ignore"):
-            return ArrayNotation(
-                layout.arrays,
-                layout.array_of[self._grouping.root],
-                lambda at, reader: layout.data.name_of(
-                    at, self.graph.nodes[reader.entries.flat[0]]
-                ),
-            )
+            return ArrayNotation(self._layout)
 
     @property
     def arrays(self) -> list[Array]:
@@ -116,12 +102,8 @@ class MatrixRules:
     def reads(self, array: Array) -> Iterator[tuple[Array, Ints, Ints]]:
         """For each operand: its array, and for each term the flat index here and the one there."""
         for table in array.tables:
-            for x in table.operands:
-                if isinstance(x, Operand):
-                    at = Indexed(variable("", x.array.formula, x.at), x.letters)
-                    there = aligned(at, "".join(table.sizes), table.sizes).expression.value
-                    here = self._layout.index[table.nodes]
-                    yield x.array, here.ravel(), np.broadcast_to(there, here.shape).ravel()
+            here = np.ravel(self._layout.index[table.nodes])
+            yield from ((x.array, here, table.spread(x).ravel()) for x in table.reads)
 
     @cached_property
     def _totals(self) -> list[float | None]:
@@ -149,34 +131,37 @@ class MatrixRules:
         steps: list[Step] = []
         latest: dict[Array, Step] = {}
         for result, source, rule, selection, is_fallback in uses:
-            own = notation.own_gradient(source, gradients[source].value)
             latest[source] = Step(
-                *(result, source, rule, selection, gradients[result], own),
-                *(notation.root.formula, latest.get(source), counts[source], is_fallback),
+                result,
+                source,
+                rule,
+                selection,
+                upstream=gradients[result],
+                gradient=notation.own_gradient(source, gradients[source].value),
+                root=notation.root.formula,
+                before=latest.get(source),
+                uses=counts[source],
+                is_fallback=is_fallback,
             )
             steps.append(latest[source])
         return steps
 
     def _rules(self, array: Array) -> list[tuple[Array, BackwardRule, Selection, bool]]:
         notation = self.notation
+        value, name = notation.value(array), notation.new_variable
         found = [
-            (
-                x.array,
-                reading.backward(slot, notation.value(array), self.graph, notation.new_variable),
-                selection,
-            )
+            (x.array, reading.backward(slot, value, self.graph, name), selection)
             for reading in notation.readings[array]
-            for slot, (x, selection) in enumerate(
-                zip(reading.table.operands, reading.selections, strict=True)
-            )
-            if isinstance(x, Operand) and selection and not x.array.is_data
+            for slot, x in enumerate(reading.table.operands)
+            if isinstance(x, Operand) and not x.array.is_data
+            if (selection := reading.selections[slot])
         ]
         tidy = [(source, rule, selection, False) for source, rule, selection in found if rule]
         has_gate = any(getattr(table.op, "closed", None) for table in array.tables)
         is_safe = not has_gate or np.isfinite(self.gradient(array)).all()  # inf · 0 would be NaN
         if array.tables and len(tidy) == len(found) and is_safe:
             return tidy
-        rules = by_jacobian(array, self.graph, self._totals, notation.new_variable)
+        rules = by_jacobian(array, self.graph, self._totals, name)
         return [
             (x, rule, Selection("j", np.arange(x.values.size)), True) for x, rule in rules.items()
         ]
@@ -188,28 +173,25 @@ class MatrixRules:
         return self.code_for(self.steps)
 
     def code_for(self, steps: Sequence[Step]) -> str:
-        return "\n".join(
-            map(self._line, chained(steps, self.notation.unnamed - self.notation.deltas))
-        )
+        return "\n".join(map(self._line, chained(steps, self.notation.hidden)))
+
+    def by_source(self, steps: Iterable[Step]) -> dict[Array, list[Step]]:
+        """In the order in which the gradients become complete, which is from the root down."""
+        found: dict[Array, list[Step]] = {array: [] for array in reversed(self.arrays)}
+        for step in steps:
+            found[step.source].append(step)
+        return {array: steps for array, steps in found.items() if steps}
 
     @cached_property
     def _into(self) -> dict[Array, list[Step]]:
-        """In the order in which the gradients become complete, which is from the root down."""
-        found: dict[Array, list[Step]] = {array: [] for array in reversed(self.arrays)}
-        for step in chained(self.steps, self.notation.unnamed - self.notation.deltas):
-            found[step.source].append(step)
-        return {array: steps for array, steps in found.items() if steps}
+        return self.by_source(chained(self.steps, self.notation.hidden))
 
     def _line(self, step: Step) -> str:
         """With a comment that says what a nameless array is."""
         source, notation = step.source, self.notation
-        is_new = source in notation.unnamed and not step.before
-        comment = (
-            f"  # {notation.identifiers[source]} = {notation.forward[source].code}"
-            if is_new
-            else ""
-        )
-        return step.line + comment
+        if source not in notation.unnamed or step.before:
+            return step.line
+        return f"{step.line}  # {notation.identifiers[source]} = {notation.forward[source].code}"
 
     @property
     def variables(self) -> dict[str, object]:

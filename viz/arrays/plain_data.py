@@ -19,6 +19,7 @@ from .array_types import Array, Floats, Ints
 class PlainData:
     def __init__(self, in_variables: Sequence[HeldArray]) -> None:
         self._in_variables = in_variables
+        self.names_read: set[str] = set()  # of the arrays that traced statements read
         self._numbers: dict[HeldArray, Floats] = {}
         self._rows: dict[HeldArray, dict[bytes, int]] = {}
         self._arrays: dict[tuple[str, tuple[int, ...], bytes], Array] = {}
@@ -28,15 +29,11 @@ class PlainData:
         new = Array(numbers, np.full(numbers.shape, -1), name, role=role)
         return self._arrays.setdefault((name or role, numbers.shape, numbers.tobytes()), new)
 
-    def name_of(self, numbers: Ints, reader: Value) -> str:
-        """Of the variable that holds just these, such as the indices of a lookup, or else ""."""
-        found = self.find(numbers.astype(float), reader)
-        return str(found[0].name) if found and np.array_equal(found[0].values, numbers) else ""
-
     def find(self, numbers: Floats, reader: Value) -> tuple[Array, Ints] | None:
         """The array that `reader`'s statement took these from, and the flat index of each."""
         origins = origins_of(reader)[::-1]
         read = [held for origin in origins for each in origin[4:] for held in each]
+        self.names_read.update(held.name for held in read)
         for held in (*read, *self._in_variables):
             if len(held.entries) < 2:  # one number could be anything's
                 continue

@@ -13,7 +13,7 @@ from chalkgrad.engine.graph.held_arrays import HeldArray
 from chalkgrad.engine.graph.names import Names, callers_variables, held_by_caller
 from chalkgrad.engine.graph.view import GraphView
 
-from ..arrays.array_steps import ADDS, Step, chained
+from ..arrays.array_steps import Step, chained
 from ..arrays.array_types import Array
 from ..arrays.blackboard import factors_formula, matrix_formula, shape_formula
 from ..arrays.matrix_rules import MatrixRules
@@ -105,12 +105,11 @@ class ArrayExplanation(Typeset):
         if not self._steps:
             return []
         results = {step.result for step in self._steps} - notation.written_out
-        forward = [[self._forward(array)] for array in rules.arrays if array in results]
-        into: dict[Array, list[Step]] = {array: [] for array in reversed(rules.arrays)}
-        hidden = notation.unnamed - notation.deltas - set(self._arrays)
-        for step in chained(self._steps, hidden, carried=lambda x: x not in notation.deltas):
-            into[step.source].append(step)
-        backward = [steps for steps in into.values() if steps]
+        given = {x for step in self._steps for x in step.result.inputs if x.is_data and x.role}
+        forward = [[self._forward(x)] for x in rules.arrays if x in results or x in given]
+        hidden = notation.hidden - set(self._arrays)
+        into = rules.by_source(chained(self._steps, hidden, lambda x: x not in notation.deltas))
+        backward = list(into.values())
         shown = elided(backward, None, _MOST_ARRAYS)
         sections = [
             Section(
@@ -121,7 +120,7 @@ class ArrayExplanation(Typeset):
                 _with_gap([x and list(self._backward(x)) for x in shown], len(backward)),
             ),
         ]
-        if weights := [x for x in self._arrays if x.is_leaf and into[x] and self._is_in_layer(x)]:
+        if weights := [x for x in self._arrays if x.is_leaf and x in into and self._is_in_layer(x)]:
             updates = [descent(x.formula, into[x][0].gradient.formula) for x in weights]
             sections.append(Section(words("Gradient descent"), updates[:_MOST_ARRAYS]))
         return sections
@@ -131,7 +130,9 @@ class ArrayExplanation(Typeset):
         return isinstance(label, Symbol) and label.name in ("w", "b")
 
     def _forward(self, array: Array) -> Equation:
-        formula = self._rules.notation.forward[array].formula
+        """Data that no variable holds, such as `1 - Y`, has only its numbers to tell it by."""
+        made = self._rules.forward(array)
+        formula = matrix_formula(array.values) if made is None else made.formula
         return Equation(
             array.formula, [formula], shape_formula(array.shape) if array.shape else None
         )
@@ -157,10 +158,8 @@ class ArrayExplanation(Typeset):
                         ts.DOTS, [words(f"{len(steps) - 3:,} more shares")], None, words("")
                     )
                 else:
-                    sign = ts.EQUALS if step.is_only and step.is_whole else ADDS
-                    yield Equation(
-                        step.left, [step.right, *_in_numbers(step)], _note(step.note), sign
-                    )
+                    rights = [step.right, *_in_numbers(step)]
+                    yield Equation(step.left, rights, _note(step.note), step.relation)
             yield Equation(left, [total])
 
     def __repr__(self) -> str:

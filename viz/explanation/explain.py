@@ -122,12 +122,12 @@ class Explanation(Typeset):
         return Notation(self._names, self.wrt)
 
     @cached_property
-    def _working(self) -> Derivation:
+    def _derivation(self) -> Derivation:
         others = self.path_count - len(self.paths)
         return Derivation(self._all_paths, self.paths, others, self.remainder, self._notation)
 
     def _headline(self) -> Formula:
-        return ts.equation(self._working.subject, number_formula(self.total))
+        return ts.equation(self._derivation.subject, number_formula(self.total))
 
     def _reason(self) -> Formula:
         root, wrt = map(self._notation.formula, (self.root, self.wrt))
@@ -150,20 +150,20 @@ class Explanation(Typeset):
         yield f"{self._headline()}: {self._reason()}"
         if self.findings:
             yield f"\n{self.findings}"
-        yield from as_text(self._working.sections)
-        if self._working.rows:
-            yield from _paths_as_text(self._working)
-        if lines := self._working.lines:
-            yield f"\n{self._working.lines_title}:"
+        yield from as_text(self._derivation.sections)
+        if self._derivation.rows:
+            yield from _paths_as_text(self._derivation)
+        if lines := self._derivation.lines:
+            yield f"\n{self._derivation.lines_title}:"
             width = max(len(line.factor) for line in lines)
             for factor, where, code in lines:
                 yield f"  {factor:{width}}  {where}" + (f": {code}" if code else "")
 
     def _latex_lines(self) -> Iterator[str]:
         total = number_formula(self.total)
-        yield rf"{self._working.subject.latex} &= {total.latex} \quad {self._reason().latex}"
-        yield from latex_lines(self._working.sections)
-        working = self._working
+        yield rf"{self._derivation.subject.latex} &= {total.latex} \quad {self._reason().latex}"
+        yield from latex_lines(self._derivation.sections)
+        working = self._derivation
         values = [number_formula(x, working.digits) for x in working.values]
         for place, each in enumerate(working.rows if working.is_sum else ()):
             yield rf"\text{{path {place + 1}}} &= {ts.equation(each.symbols, values[place]).latex}"
@@ -172,7 +172,9 @@ class Explanation(Typeset):
 
     @collector_paused()
     def _repr_html_(self) -> str:
-        return page(self._headline(), self._reason(), self.findings, self._working, self._picture())
+        return page(
+            self._headline(), self._reason(), self.findings, self._derivation, self._picture()
+        )
 
     def _picture(self) -> str:
         """An image, or why there is none: the mathematics should show in any case."""

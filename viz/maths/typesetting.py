@@ -198,7 +198,9 @@ def scripted(base: Formula, below: Formula | None = None, above: Formula | None 
     text, html, element, latex, tag = base.text, base.html, base.element, base.latex, "m"
     for script, mark, kind in ((below, "_", "sub"), (above, "^", "sup")):
         if script is not None:
-            text += mark + (f"{{{script.text}}}" if "→" in script.text else script.text)
+            text += mark + (
+                f"{{{script.text}}}" if re.search(r"→|,\w", script.text) else script.text
+            )
             html += f"<{kind}>{script.html}</{kind}>"
             element += script.element
             latex += f"{mark}{{{script.latex}}}"
@@ -214,7 +216,8 @@ def raised(base: Formula, exponent: Formula) -> Formula:
 
 def fraction(top: Formula, bottom: Formula) -> Formula:
     binding = SIGNED if top.binding == SIGNED else FRACTION
-    inline = row(held(top, SIGNED), sign("/", spaced=False), held(bottom, POWER), binding=binding)
+    left = bracketed(top) if top.binding == FRACTION else held(top, SIGNED)  # (∂L/∂y)/x
+    inline = row(left, sign("/", spaced=False), held(bottom, POWER), binding=binding)
     return replace(
         inline,
         element=f"<mfrac>{top.element}{bottom.element}</mfrac>",
@@ -258,14 +261,16 @@ def summation(index: Formula | None, term: Formula) -> Formula:
 
 
 def on_slides(pieces: Iterable[str]) -> str:
-    """LaTeX for a beamer frame with `allowframebreaks`. TeX shrinks a piece that is too large."""
-    width = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
+    """LaTeX for a beamer frame with `allowframebreaks`, which may break between any two pieces."""
+    return "\n\n\\medskip\n".join(map(fitted, pieces))
+
+
+def fitted(piece: str) -> str:
+    """Only TeX knows the sizes, so it is TeX that shrinks a piece that is too wide or too tall."""
+    narrow = rf"\resizebox{{\ifdim\width>\linewidth\linewidth\else\width\fi}}{{!}}{{{piece}}}"
     height = r"\ifdim\totalheight>.75\textheight.75\textheight\else\totalheight\fi"
     floor = r"\vadjust{\hrule height0pt}"  # or beamer would not count the depth of a last line
-    return "\n\n\\medskip\n".join(
-        rf"\noindent\resizebox*{{!}}{{{height}}}{{\resizebox{{{width}}}{{!}}{{{piece}}}}}{floor}"
-        for piece in pieces
-    )
+    return rf"\noindent\resizebox*{{!}}{{{height}}}{{{narrow}}}{floor}"
 
 
 def columns(text: str) -> int:

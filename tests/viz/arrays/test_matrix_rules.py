@@ -194,6 +194,44 @@ def test_a_symmetric_matrix_is_transposed_where_it_should_be():
     assert wanted <= set(equations(assert_true(L)))
 
 
+def test_a_row_times_a_matrix_is_a_matrix_product():
+    M, x = leaves(3, 3), leaves(3, 1)
+    with trace():
+        f = (x.T @ M @ x).item()
+    wanted = {"∂f/∂x += (xᵀ M)ᵀ", "∂f/∂(xᵀ M) = xᵀ", "∂f/∂M = x (∂f/∂(xᵀ M))"}
+    assert wanted <= set(equations(assert_true(f)))
+
+
+def test_signs_and_ones_are_multiplied_out():
+    z = leaves(2, 3)
+    with trace():
+        a = 1 / (1 + np.exp(-z))
+        L = (a**2).sum(axis=1).mean()
+    lines = assert_true(L).lines
+    assert lines["a"] == "da = a"
+    assert lines["z"] == "dz = da / (1 + np.exp(-z)) ** 2 * np.exp(-z)"
+
+
+def test_a_vector_that_meets_each_row_lies_flat():
+    X, gamma = leaves(3, 3), leaves(3)
+    with trace():
+        out = gamma * X
+        L = np.sin(out).sum()
+    [step] = [step for step in assert_true(L).steps if step.source.name == "X"]
+    upstream, scale = (factor.numbers for factor in step.factors)
+    assert scale.shape == (1, 3) and (upstream * scale == step.share).all()
+
+
+def test_numpys_maximum_is_told_how_to_keep_its_rule():
+    X, W1, W2 = numbers(5, 3), leaves(3, 4), leaves(4, 2)
+    with trace():
+        hidden = np.maximum(0, X @ W1)
+        L = np.sin(hidden @ W2).sum()
+    rules = assert_true(L)
+    assert {"relu(z)" in step.note for step in rules.steps if step.is_fallback} == {True}
+    assert np.array_equal(rules.variables.get("X", X), X)  # its name goes to no other numbers
+
+
 def test_one_row_stays_a_matrix():
     rules = assert_true(programs.batch(rows=1))
     assert rules.lines["W1"] == "dW1 = X.T @ dZ" and rules.gradients["Z"].shape == (1, 4)

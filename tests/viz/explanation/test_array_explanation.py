@@ -67,6 +67,13 @@ def test_a_recurrent_net_goes_back_through_time():
     assert "Σ_{t=1…60} δ^(t) h^(t−1)ᵀ" in long and long.count("\n") < 150
 
 
+def test_data_with_no_name_is_given_by_its_numbers():
+    p, y = Value.array([0.5, 0.25], "p"), np.array([1, 0.25])
+    with trace():
+        L = np.sin((1 - y) * p).sum()
+    assert "\n  c = [0, 0.75]" in str(explain(L, p))
+
+
 def test_the_total_has_the_shape_of_what_was_asked():
     W, other = leaves(2, 3), leaves(2)
     L = (W * np.arange(6).reshape(2, 3)).sum()
