@@ -297,6 +297,7 @@ class _Tracer:
                     origin = site.source, call.run_began, call.began, call.callers, call.data
                     if fresh:
                         return self._enter(fresh, origin, now)
+                    assert nearest
                     may_loop = site is call.first and site.counters and nearest[0] is frame
                     if not (may_loop or code.can_pause):
                         self.again[nearest] = origin

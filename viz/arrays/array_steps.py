@@ -166,7 +166,7 @@ class Step:
         axes = [axis for axis, x in enumerate(letters) if x in self.summed]
         is_shared = self.sign or (self.source.is_leaf and self.is_whole and len(letters) > 1)
         if axes and is_shared and not self.is_fallback:  # the sum in Wᵀ δ needs no remark
-            count = int(np.prod([self.result.shape[axis] for axis in axes]))
+            count = math.prod(self.result.shape[axis] for axis in axes)
             kind = ex.axes_in_words(axes, len(letters))
             what = f"{count:,} {kind}" if " " not in kind else f"{count:,} places along {kind}"
             notes.append(f"summed over the {what} of {result}, which all use {source}")

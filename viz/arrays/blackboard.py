@@ -76,10 +76,8 @@ def factors_formula(step: Step, digits: int = 4) -> Formula:
     """With the digits that they need, for a reader to find the product to `digits`."""
     needed = _digits_needed(step, digits)
     factors = [labelled(factor, needed) for factor in step.factors]
-    if step.is_fallback and len(factors) == 1:
-        factors.insert(
-            0, ex.transposed(ex.variable("", ts.name_formula("J"), np.zeros(()))).formula
-        )
+    if step.is_fallback and len(factors) == 1:  # its Jacobian is too large to show
+        factors.insert(0, ex.transpose_formula(ts.name_formula("J")))
     product = ts.joined(factors, _SIGNS[step.sign], ts.PRODUCT)
     if step.sign and step.summed:
         return ts.summation(step.summed_over, product)

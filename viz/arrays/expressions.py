@@ -245,9 +245,12 @@ def outer_product(a: Expression, b: Expression) -> Expression:
 
 
 def transposed(a: Expression) -> Expression:
-    base = held(a.formula, ts.ATOM)
-    formula = replace(ts.raised(base, _TRANSPOSE), text=f"{base.text}ᵀ")
-    return made(f"{a.within(ATOM)}.T", formula, a.value.T, [a])
+    return made(f"{a.within(ATOM)}.T", transpose_formula(a.formula), a.value.T, [a])
+
+
+def transpose_formula(matrix: Formula) -> Formula:
+    base = held(matrix, ts.ATOM)
+    return replace(ts.raised(base, _TRANSPOSE), text=f"{base.text}ᵀ")
 
 
 def suffixed(a: Expression, suffix: str, value: ArrayLike) -> Expression:

@@ -18,7 +18,8 @@ from .terms import Terms, rest_of_softmaxes
 
 
 class Grouping:
-    """
+    """Sorts the nodes of a graph into the groups that will be arrays.
+
     graph   the given one, followed by the entries of its arrays that do not lead to the root
     groups  lists of nodes, each after those that it reads. Leaves in no array are left out
     """

@@ -19,7 +19,8 @@ _SPARSEST = 1000  # entries that labels may imply for each one that is there
 
 
 class Places:
-    """
+    """A label has the first say, then the trace, and then the variables that are still there.
+
     of      the array and the flat index of each node that is in one
     alone   the variable that holds a node by itself
     beside  the entries of those arrays that do not lead to the root, such as an unused row

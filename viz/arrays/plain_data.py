@@ -32,6 +32,7 @@ class PlainData:
     def find(self, numbers: Floats, reader: Value) -> tuple[Array, Ints] | None:
         """The array that `reader`'s statement took these from, and the flat index of each."""
         origins = origins_of(reader)[::-1]
+        # An origin from an older release's pickle has no fifth part.
         read = [held for origin in origins for each in origin[4:] for held in each]
         self.names_read.update(held.name for held in read)
         for held in (*read, *self._in_variables):

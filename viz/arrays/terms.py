@@ -29,7 +29,8 @@ _MOST_OPERANDS = 3  # of a node made by hand, past which they are taken for a li
 
 
 class Terms:
-    """
+    """Reads every node of a graph, from the leaves up.
+
     of     the terms of each node that is no leaf and has not been swallowed
     inner  the nodes that each has swallowed
     rows   for an entry of a softmax, all the inputs of that softmax

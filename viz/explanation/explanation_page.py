@@ -97,12 +97,16 @@ def _section(section: Section) -> str:
     rows = (
         _cell("" if place else _math(left), "left", "right")
         + _cell(_math(relation), "relation")
-        + _cell(_math(right), "right")
-        + _cell(note.html if note and not place else "", "aside")
+        + _cell(_math(right) + (_note(note) if note and not place else ""), "right")
         for left, rights, note, relation in section.equations
         for place, right in enumerate(rights)
     )
     return _title(section.title.html) + _table("working", rows)
+
+
+def _note(note: Formula) -> str:
+    """Beside its own line: a column of notes would be squeezed by the widest row of matrices."""
+    return f' <span class="aside note">{note.html}</span>'
 
 
 def _line(line: LineFactor) -> str:
