@@ -9,12 +9,12 @@ _HOMES = {
     "assert_gradients": "properties",
     "check_engine": "learner.check_engine",
     "expressions": "random_programs",
-    "gradcheck": "point.gradcheck",
+    "gradcheck": "check_gradient",
 }
 
 if TYPE_CHECKING:
+    from .check_gradient import gradcheck as gradcheck
     from .learner.check_engine import check_engine as check_engine
-    from .point.gradcheck import gradcheck as gradcheck
     from .properties import assert_gradients as assert_gradients
     from .random_programs import expressions as expressions
 else:

@@ -18,7 +18,7 @@ from ..ops.definition import Op
 from ..plumbing.progress import Progress
 from ..stand_ins.ieee import FLOAT_TROUBLE
 from ..stand_ins.reals import as_float, is_real
-from .point.gradcheck import check_call, gradcheck, positional_parameters
+from .check_gradient import check_call, gradcheck, positional_parameters
 from .point.report import Report
 from .witness import as_python, names_for
 

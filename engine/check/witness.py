@@ -1,8 +1,6 @@
 """The line of Python that reproduces a failure of `assert_gradients`."""
 
 import ast
-import inspect
-import linecache
 import re
 from collections.abc import Mapping, Sequence
 from types import FrameType
@@ -10,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..graph.source_lines import site_at
 from .supplied.arguments import is_tensor, mapped
 
 
@@ -26,18 +25,10 @@ def names_for(functions: Mapping[str, object], caller: FrameType) -> dict[str, s
 
 
 def _as_written(caller: FrameType) -> dict[str, str]:
-    try:
-        where: Any = inspect.getframeinfo(caller).positions
-        tree = ast.parse("".join(linecache.getlines(caller.f_code.co_filename)))
-        call = next(
-            node
-            for node in ast.walk(tree)
-            if isinstance(node, ast.Call)
-            and (node.end_lineno, node.end_col_offset) == (where.end_lineno, where.end_col_offset)
-            and ast.unparse(node.func).endswith("assert_gradients")
-        )
-    except (SyntaxError, StopIteration):  # at a prompt, there is no source
-        return {}
+    source = site_at(caller).source
+    call = ast.parse(source.text[slice(*source.span)], mode="eval").body if source.span else None
+    if not (isinstance(call, ast.Call) and ast.unparse(call.func).endswith("assert_gradients")):
+        return {}  # at a prompt, there may be no source
     given = {"f": call.args[0]} if call.args else {}
     given |= {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
     return {role: ast.unparse(x) for role, x in given.items() if type(x) is not ast.Starred}

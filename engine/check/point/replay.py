@@ -1,13 +1,15 @@
 """The second check: backpropagation again, in high precision, with the slopes that were measured.
 
-Where every op is smooth, the chain rule makes this the function's true slope.
+Where every op is smooth, the chain rule makes this the function's true slope. Past a kink or an
+infinite slope it promises nothing, so there the whole tape is differenced.
 """
 
 import functools
 import math
+from collections.abc import Mapping, Sequence
 
-from .differences import SHALLOW, precision_for, spread_of
-from .precise import Precise
+from .differences import SHALLOW, precision_for, spread_of, step_at
+from .precise import Precise, Precision
 from .rules import RuleChecks
 from .tape import Tape
 
@@ -18,20 +20,40 @@ class Replay:
     def __init__(self, tape: Tape, rules: RuleChecks) -> None:
         self.tape, self.rules = tape, rules
         slopes = [partial.rule for partials in rules.partials for partial in partials]
-        self.precision = precision_for(SHALLOW, spread_of([*tape.numbers, *slopes]))
-        self.values: list[Precise] = []
-        for node in range(len(tape)):
-            self.values.append(self._value(node))
-        self._gradients = tape.walk_back(self._slopes, {len(tape) - 1: self.precision(1)})
+        self._spread = spread_of([*tape.numbers, *slopes])
+        self._runs: dict[int, list[Precise]] = {}
+        self.values = self._run(SHALLOW)
+        self._gradients = tape.walk_back(self._slopes, {len(tape) - 1: self.values[0].precision(1)})
 
-    def _value(self, node: int) -> Precise:
+    def _run(self, depth: int) -> list[Precise]:
+        if depth not in self._runs:
+            values, precision = self._runs.setdefault(depth, []), precision_for(depth, self._spread)
+            for node in range(len(self.tape)):
+                values.append(self._value(node, values, precision))
+        return self._runs[depth]
+
+    def _value(self, node: int, values: Sequence[Precise], precision: Precision) -> Precise:
         op = self.tape.ops[node]
         if op is None or node in self.rules.opaque:
-            return self.precision(self.tape.numbers[node])
+            return precision(self.tape.numbers[node])
         try:
-            return self.precision.apply(op, [self.values[x] for x in self.tape.operands[node]])
+            return precision.apply(op, [values[x] for x in self.tape.operands[node]])
         except Exception:  # the op guards its own domain, or needs floats in this part of it
-            return self.precision(math.nan)
+            return precision(math.nan)
+
+    def quotient(self, rates: Mapping[int, float], side: int, depth: int) -> Precise:
+        """The result's difference quotient, when these nodes move at these rates."""
+        before, precision = self._run(depth), precision_for(depth, self._spread)
+        step = side * step_at(depth, precision, [self.tape.numbers[node] for node in rates])
+        after, moved = list(before), set[int]()
+        for node, sources in enumerate(self.tape.operands):
+            if not moved.isdisjoint(sources):
+                after[node] = self._value(node, after, precision)
+            if node in rates:
+                after[node] += rates[node] * step
+            if after[node].number is not before[node].number and after[node] != before[node]:
+                moved.add(node)
+        return precision((after[-1] - before[-1]) / step)
 
     def _slopes(self, node: int) -> list[Precise | float | None]:
         """By the op's rules, or as the first check measured them where the rules fall short."""

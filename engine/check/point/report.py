@@ -72,7 +72,7 @@ class Report:
     op: str | None = None  # the op to blame, if there is one
     # For a derivative that was written elsewhere:
     digits: int | None = None  # how many were confirmed, in the arguments that are right
-    reference: str = "high precision"  # or "floats", or both
+    reference: str = "high precision"  # or "floats"
     picture: str = ""  # of the entries that are off, in HTML
     shown: Sequence[int] | None = None  # the rows for the table, worst first, if there are many
 

@@ -1,16 +1,17 @@
 """The third check: record the function again nearby, to see what its graph does not show.
 
 A constant that moves has left the graph, and a graph that changes shape means that the function
-branches. A replay cannot show those, nor a kink, nor run a node that needs floats, so the slope is
-then measured on the function itself. Of a closure, only how its result moves can be known.
+branches. A replay cannot show those, nor run a node that needs floats, so the slope is then
+measured on the function itself. Of a closure, only how its result moves can be known.
 """
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from . import richardson
-from .differences import UNDEFINED, UNKNOWN, Slope, close
+from .differences import UNDEFINED, UNKNOWN, Slope, close, limit
 from .replay import Replay
 from .richardson import FINEST
 from .tape import Subject, Tape
@@ -30,8 +31,7 @@ class Neighbourhood:
         self.defined = near is not None
         self.branches = near is not None and self._takes_another_branch(near)
         self.leaks = self._leaks() if self.defined and not self.branches else []
-        rules = replay.rules
-        self.in_floats = bool(self.branches or self.leaks or rules.opaque or rules.singular)
+        self.in_floats = bool(self.branches or self.leaks or replay.rules.opaque)
 
     def _moves(self, step: float) -> dict[int, float]:
         return {index: step * weight for index, weight in self.weights.items()}
@@ -71,10 +71,11 @@ class Neighbourhood:
         if not self.defined:
             return UNDEFINED
         if not self.in_floats:
-            shares = (
-                w * self.replay.gradient(self.tape.inputs[i]) for i, w in self.weights.items()
-            )
-            return Slope(sum(shares))
+            inputs = self.tape.inputs
+            rates = {node: w for i, w in self.weights.items() if (node := inputs[i]) is not None}
+            if self.replay.rules.singular:
+                return limit(functools.partial(self.replay.quotient, rates, self.side), expected)
+            return Slope(sum(rate * self.replay.gradient(node) for node, rate in rates.items()))
         # Differences would count what detach() leaves out, or show only what rounding has done.
         if self.tape.detached or self.replay.drift(-1) > 1e-9 * max(
             1.0, abs(self.tape.numbers[-1])

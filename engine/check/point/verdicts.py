@@ -158,7 +158,7 @@ class Judge:
         missed = not slope.allows(row.gradient, slack=self.replay.cancelled(node) + self.allowed)
         if missed and not self._is_only_rounding(node, slope, after):
             # Floats may not resolve a kink at a tiny x, so there f is not known to be smooth.
-            smooth = left.sharp and right.sharp and not 0 < abs(row.at) < 1e-11
+            smooth = left.sharp and right.sharp and not (in_floats and 0 < abs(row.at) < 1e-11)
             cause, culprit = self._cause(after, sides, corner if smooth else None)
             if cause:
                 return "wrong", f"{numbers}: {cause}.", culprit

@@ -107,14 +107,12 @@ class Claim:
             raise TypeError(f"with grad=True, f returns (value, gradient), not {both!r:.60}")
         return both
 
-    def flat(self, result: Any) -> Array:
+    def flat(self, result: object) -> Array:
         return np.concatenate([as_floats(leaf, "f's result").ravel() for leaf in leaves(result)])
 
     def outputs(self, numbers: Array) -> Array:
         """From the entries of the result, or from changes in them."""
-        return (
-            numbers if self.upstream is None or self.y.size == 1 else self.upstream[None] @ numbers
-        )
+        return numbers if self.upstream is None else self.upstream[None] @ numbers
 
     def _pairs(self, fresh: Callable[[], Sequence[Any]]) -> list[tuple[str, Any, Any]]:
         if self.grad is True:
@@ -169,12 +167,10 @@ class Claim:
             f"tuple with None for any that is not to be checked, such as ({example})."
         )
 
-    def _upstream_like(self, result: Any) -> Any:
-        if self.upstream is None:  # never 1, which a backward pass could forget unseen
+    def _upstream_like(self, result: object) -> object:
+        if self.upstream is None:  # in so few bits that any kind of float holds it
             size = self.flat(result).size
-            self.upstream = (
-                np.round(scattered(size, 0) * 256) / 256 if size > 1 else np.array([2.0])
-            )
+            self.upstream = np.round(scattered(size, 0) * 256) / 256 if size > 1 else np.ones(1)
         numbers = iter(self.upstream)
 
         def made(_: str, leaf: Any) -> Any:
@@ -192,10 +188,9 @@ class Claim:
             self.overflowed = bool(flags)
             self.gradient_epsilon = max(self.epsilon, arguments.epsilon_of(list(found.values())))
         rows = [self._rows(block, found.get(name, 0)) for name, block in self.blocks.items()]
-        whole = np.concatenate(rows, axis=1)
-        return whole / self.upstream if self.upstream is not None and self.y.size == 1 else whole
+        return np.concatenate(rows, axis=1)
 
-    def _rows(self, block: Block, gradient: Any) -> Array:
+    def _rows(self, block: Block, gradient: object) -> Array:
         given = as_floats(gradient, f"the gradient for {block.name}")
         name, wanted = block.name, (*self.shape, *block.shape)
         fits = given.shape == block.shape or given.size == block.entries.size == 1

@@ -5,6 +5,9 @@ slopes                         the function's slope along a direction, from diff
 tolerances                     what rounding may do to a right derivative
 search                         the verdict on each entry
 patterns, reporting, picture   how the derivative differs from the slopes
+
+A quick look, at a few steps, judges a group of entries. What it holds against one entry must also
+stand a careful look, at every size of step: rounding and solvers' tolerances fool the quick one.
 """
 
 import contextlib
@@ -109,8 +112,8 @@ def _judge(claim: Claim, rtol: float) -> Report:
         if wide.y.shape == claim.y.shape and np.allclose(wide.y, claim.y, 0, slack):
             other = _search(wide, rtol)
             if other.verdict == "wrong":
-                message = f"{report.message} Run in float64, where f may differ: {other.message}"
-                report = replace(report, message=message)
+                doubt = f"Run in float64, where f may differ, {other.worst.name} is wrong."
+                report = replace(report, message=f"{report.message} {doubt}")
             report = other or report
     # A function that ignores its arguments has slopes of 0, so only then is it put to the test.
     if (not claim.claimed.any() or report.slopes == (0, 0)) and _ignores_its_arguments(claim):
@@ -149,11 +152,12 @@ def _with_another_upstream(claim: Claim, report: Report, rtol: float) -> Report:
     assert claim.upstream is not None
     first, claim.upstream = claim.claimed, claim.upstream * -2
     claim.claimed = claim.gradient(claim.x)
-    ratio = 1 if claim.y.size == 1 else -2  # for one output, the upstream has been divided out
     slack = 1e3 * min(claim.gradient_epsilon, 1e-5) * abs(first).max()
-    if np.allclose(claim.claimed, ratio * first, 0, slack, equal_nan=True):
+    if np.allclose(claim.claimed, -2 * first, 0, slack, equal_nan=True):
         return report
-    if report.verdict == "wrong" and np.array_equal(claim.claimed, ratio * first / -2):
+    if report:
+        report = _judge(claim, rtol)
+    if report.verdict == "wrong" and np.array_equal(claim.claimed, first):
         message = f"The backward pass ignores its upstream gradient. {report.message}"
         return replace(report, message=message)
-    return _judge(claim, rtol) if report else report
+    return report

@@ -8,7 +8,7 @@ import numpy as np
 from ..point.differences import Slope
 from ..point.report import figure
 from .arguments import Array, Block
-from .search import RIGHT, UNSURE, WRONG, Search
+from .search import INCONCLUSIVE, RIGHT, WRONG, Search
 
 _MOST_NAMED = 5
 
@@ -23,12 +23,8 @@ class Patterns:
     """For one argument with wrong entries."""
 
     def __init__(self, search: Search, block: Block) -> None:
-        self.search, self.claim, self.block, self.entries = (
-            search,
-            search.claim,
-            block,
-            block.entries,
-        )
+        self.search, self.claim = search, search.claim
+        self.block, self.entries = block, block.entries
         self.claimed, self.x = self.claim.claimed[:, block.entries], self.claim.x[block.entries]
         self.wrong = search.verdicts[:, block.entries] == WRONG
         self.slopes, self.errors = (x[2][:, block.entries] for x in (search.sides, search.errors))
@@ -91,7 +87,8 @@ class Patterns:
     def _mends(self, mended: Array) -> bool:
         """If so, the slopes of all the entries are known, and their verdicts are filled in."""
         search, entries = self.search, self.entries
-        slack = 10 * search.limits.needed * (abs(self.claimed - mended) + 1e-3 * abs(mended))
+        share = min(10 * search.limits.needed, 0.01)  # of the difference, that may stay unexplained
+        slack = share * (abs(self.claimed - mended) + 1e-3 * abs(mended))
         slack += search.limits.same * abs(mended) + search.limits.rounding[:, entries]
         slack += np.where(self.wrong, self.errors, 0)
         if not (abs(mended - self.slopes) <= slack)[self.wrong].all():
@@ -100,8 +97,8 @@ class Patterns:
         differs = abs(mended - self.claimed) > slack
         if (differs & (verdicts == RIGHT) & search.measured[:, entries]).any():
             return False
-        unknown = (verdicts == UNSURE) & ~search.measured[:, entries]
-        unseen = ((verdicts >= UNSURE) & ~search.measured[:, entries]).any(axis=0)
+        unknown = (verdicts == INCONCLUSIVE) & ~search.measured[:, entries]
+        unseen = ((verdicts >= INCONCLUSIVE) & ~search.measured[:, entries]).any(axis=0)
         if unseen.any():
             whole = self.claim.claimed.copy()
             whole[:, entries] = mended
@@ -149,7 +146,7 @@ class Patterns:
     def _clear(self, among: Array) -> bool:
         """Whether none of these entries is wrong."""
         search, group = self.search, self.entries[among]
-        unknown = group[(search.verdicts[:, group] == UNSURE).any(axis=0)]
+        unknown = group[(search.verdicts[:, group] == INCONCLUSIVE).any(axis=0)]
         if unknown.size and search.look(unknown).verdict != RIGHT:
             return False
         search.verdicts[:, unknown] = RIGHT

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..point.report import AGREES, VERDICTS, Report, Row, figure
 from .arguments import COARSE, Block
 from .patterns import Patterns, listed
 from .picture import picture
-from .search import KINK, RIGHT, SPOILT, UNSURE, WRONG, Search
+from .search import ILL_CONDITIONED, INCONCLUSIVE, KINK, RIGHT, WRONG, Search
 
 _SMALL = 128  # an array up to this size is searched to the end, unless a pattern settles it
 
@@ -21,7 +21,7 @@ class Rows(Sequence[Row]):
     """Made on demand, as there may be a million."""
 
     def __init__(self, search: Search) -> None:
-        self._parts, self._result = list(search.claim.blocks.values()), search.claim.shape
+        self._blocks, self._result = list(search.claim.blocks.values()), search.claim.shape
         self._x, self._claimed = search.claim.x, search.claim.claimed
         self._verdicts, self._measured = search.verdicts, search.measured
         self._sides, self._errors = search.sides, search.errors
@@ -33,7 +33,7 @@ class Rows(Sequence[Row]):
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
         at = output, entry = divmod(range(len(self))[index], self._x.size)
-        block = self._parts[bisect.bisect(self._parts, entry, key=lambda block: block.start) - 1]
+        block = self._blocks[bisect.bisect(self._blocks, entry, key=lambda block: block.start) - 1]
         name = block.name_of(entry)
         if len(self._claimed) > 1:
             name = f"d{Block('f', self._result, 0).name_of(output)}/d{name}"
@@ -59,7 +59,7 @@ def _sentence(row: Row, slope: float) -> str:
         digits = _digits_alike(row.gradient, slope)
         alike = f": they agree to {digits} digits" * (digits > 1)
         return f"{start}, but the slope is {figure(slope, 8)}{alike}."
-    if verdict == SPOILT:
+    if verdict == ILL_CONDITIONED:
         return f"{start}, as floats overflow or underflow. The slope is {figure(slope, 8)}."
     if row.left is None or math.isnan(slope):
         return f"The slope in {row.name} cannot be measured finely enough here."
@@ -76,20 +76,7 @@ def report_of(search: Search) -> Report:
     blocks = [block for block in claim.blocks.values() if block.entries.size]
     worst = {block: int(search.verdicts[:, block.entries].min()) for block in blocks}
     verdict = min(worst.values())
-    faulty = [block for block in blocks if worst[block] == WRONG]
-    alike: dict[str, list[Block]] = {}
-    for block in faulty:
-        alike.setdefault(_mistake(search, block, rows), []).append(block)
-    sentences = []
-    for words, some in list(alike.items())[:4]:
-        example = rows[_wrong_rows(search, some[0])[0]].message
-        example = example.replace("The gradient for", "For").replace(" is ", " it is ", 1)
-        sentences.append(f"The gradient for {listed([p.name for p in some])} {words}. {example}")
-    misses = abs(claim.claimed / search.sides[2] - 1)[search.verdicts == WRONG]
-    if faulty and np.median(misses) < 0.01 and not search.limits.rtol:
-        sentences.append("If it is approximate by design, say how far with rtol=.")
-    if rest := [block.name for some in list(alike.values())[4:] for block in some]:
-        sentences.append(f"It is wrong for {listed(rest)} too.")
+    sentences = _faults(search, [block for block in blocks if worst[block] == WRONG], rows)
     # What was measured comes first, and of that the worst.
     order = np.argsort((search.verdicts + 5 * ~search.measured).ravel(), kind="stable")
     first = int(np.argmin((2 * search.verdicts + ~search.measured).ravel()))
@@ -97,42 +84,67 @@ def report_of(search: Search) -> Report:
     shown = list(dict.fromkeys([first, *telling]))
     if verdict not in (WRONG, RIGHT):
         sentences.append(rows[first].message)
+    if verdict == INCONCLUSIVE and search.off.max() < 0.01:
+        sentences.append("To settle for fewer digits, give rtol=.")
 
     good = [block for block in blocks if worst[block] == RIGHT]
     off = max((search.off[:, block.entries].max() for block in good), default=None)
     digits = None if off is None else int(-math.log10(max(off, search.limits.epsilon)))
-    resolution = 10.0 ** (1 - (digits or 0))
     if verdict == RIGHT:
         sentences.append(f"{AGREES}, to {digits} digits.")
-        unseen = (claim.claimed != 0) & (abs(claim.claimed) < resolution * search.limits.scale)
+        resolution = 10.0 ** (1 - (digits or 0)) * search.limits.scale
+        unseen = (claim.claimed != 0) & (abs(claim.claimed) < resolution)
         if unseen.any() and not unseen.all():  # all are, at a minimum
             name = rows[int(unseen.argmax())].name
             sentences.append(f"Those digits do not reach its smallest entries, such as {name}.")
     elif good:
         names = listed([block.name for block in good])
         sentences.append(f"The gradient is right for {names}, to {digits} digits.")
-    if search.limits.rtol:
-        sentences.append(f"It was judged with rtol={search.limits.rtol:g}.")
-    if unchecked := list(claim.unchecked()):
-        sentences.append(f"Not checked, for want of a gradient: {listed(unchecked)}.")
-    if claim.upstream is not None and claim.y.size > 1:
-        sentences.append("The upstream gradient was random.")
-    if kind := {gap: name for name, gap in COARSE.items()}.get(search.limits.epsilon):
-        sentences.append(f"The code is judged as {kind}.")
     grids = {
         block.name: search.verdicts[:, block.entries].reshape(claim.shape + block.shape)
         for block in blocks
     }
+    value = claim.y if claim.y.size == 1 else claim.outputs(claim.y)
     return Report(
         VERDICTS[verdict],
-        " ".join(sentences),
-        float(claim.outputs(claim.y)[0]) if len(claim.claimed) == 1 else math.nan,
+        " ".join([*sentences, *_conditions(search)]),
+        float(value[0]) if value.size == 1 else math.nan,
         rows,
         digits=digits,
         reference="floats",
         picture=picture(grids) if verdict != RIGHT and len(rows) > len(blocks) else "",
         shown=shown if len(rows) > 8 else None,
     )
+
+
+def _conditions(search: Search) -> Iterator[str]:
+    """Under which the verdict holds."""
+    if search.limits.rtol:
+        yield f"It was judged with rtol={search.limits.rtol:g}."
+    if unchecked := list(search.claim.unchecked()):
+        yield f"Not checked, for want of a gradient: {listed(unchecked)}."
+    if (upstream := search.claim.upstream) is not None and upstream.tolist() != [1]:
+        yield f"The upstream gradient was {'random' if upstream.size > 1 else figure(upstream[0])}."
+    if kind := {gap: name for name, gap in COARSE.items()}.get(search.limits.epsilon):
+        yield f"The code is judged as {kind}."
+
+
+def _faults(search: Search, faulty: Sequence[Block], rows: Rows) -> list[str]:
+    """Arguments that are wrong in the same way share a sentence and an example."""
+    alike: dict[str, list[Block]] = {}
+    for block in faulty:
+        alike.setdefault(_mistake(search, block, rows), []).append(block)
+    sentences = []
+    for words, some in list(alike.items())[:4]:
+        example = rows[_wrong_rows(search, some[0])[0]].message
+        example = example.replace("The gradient for", "For").replace(" is ", " it is ", 1)
+        sentences.append(f"The gradient for {listed([b.name for b in some])} {words}. {example}")
+    if rest := [block.name for some in list(alike.values())[4:] for block in some]:
+        sentences.append(f"It is wrong for {listed(rest)} too.")
+    misses = abs(search.claim.claimed / search.sides[2] - 1)[search.verdicts == WRONG]
+    if faulty and np.median(misses) < 0.01 and not search.limits.rtol:
+        sentences.append("If it is approximate by design, say how far with rtol=.")
+    return sentences
 
 
 def _wrong_rows(search: Search, block: Block) -> list[int]:
@@ -143,7 +155,7 @@ def _wrong_rows(search: Search, block: Block) -> list[int]:
 def _mistake(search: Search, block: Block, rows: Rows) -> str:
     """To follow "The gradient for W"."""
     words = Patterns(search, block).words()
-    if block.entries.size <= _SMALL and (search.verdicts[:, block.entries] == UNSURE).any():
+    if block.entries.size <= _SMALL and (search.verdicts[:, block.entries] == INCONCLUSIVE).any():
         search.halve(block, _SMALL)
         words = Patterns(search, block).words()
     verdicts, found = search.verdicts[:, block.entries], _wrong_rows(search, block)
@@ -152,8 +164,8 @@ def _mistake(search: Search, block: Block, rows: Rows) -> str:
     if not search.claim.claimed[:, block.entries].any():
         return "is 0 everywhere"
     if len(found) == verdicts.size:
-        return f"is wrong in all {verdicts.size} entries"
+        return f"is wrong in {'both' if len(found) == 2 else f'all {len(found)}'} entries"
     names = [rows[index].name for index in found[:6]] + [""] * (len(found) - 6)
     rough = search.off[:, block.entries][verdicts != WRONG].max() > 1e-6
-    at_least = "at least " * bool(rough or (verdicts == UNSURE).any())
+    at_least = "at least " * bool(rough or (verdicts == INCONCLUSIVE).any())
     return f"is wrong in {at_least}{len(found)} of its {verdicts.size} entries: {listed(names)}"

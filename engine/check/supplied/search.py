@@ -13,7 +13,7 @@ from .claim import scattered
 from .slopes import Differencer, Slopes
 from .tolerances import Tolerances
 
-WRONG, KINK, SPOILT, UNSURE, RIGHT = range(5)  # the report's verdicts, worst first
+WRONG, KINK, ILL_CONDITIONED, INCONCLUSIVE, RIGHT = range(5)  # the report's verdicts, worst first
 
 _FEW = 24  # up to this many entries in all are each measured alone
 _ENOUGH = 6  # faults in one argument, to see a pattern
@@ -41,7 +41,7 @@ class Search:
         self.limits = Tolerances(claim, differencer, rtol)
         self.weights = scattered(claim.x.size, 3)
         shape = claim.claimed.shape
-        self.verdicts, self.off = np.full(shape, UNSURE), np.zeros(shape)
+        self.verdicts, self.off = np.full(shape, INCONCLUSIVE), np.zeros(shape)
         self.sides, self.measured = np.full((3, *shape), math.nan), np.zeros(shape, bool)
         self.errors = np.zeros_like(self.sides)
         self._alone: dict[Block, list[int]] = defaultdict(list)
@@ -69,11 +69,11 @@ class Search:
             passed = (self.verdicts[:, group] == RIGHT).all()
             if found[verdict] >= enough or (passed and false_leads >= 2):
                 continue
-            looks += 8 if verdict == UNSURE else 2
+            looks += 8 if verdict == INCONCLUSIVE else 2
             halves = [self._examine(block, half) for half in np.array_split(group, 2)]
             false_leads += halves == [RIGHT, RIGHT]
         for *_, group in waiting if self._found(block)[WRONG] else ():
-            self.verdicts[:, group] = UNSURE
+            self.verdicts[:, group] = INCONCLUSIVE
 
     def _found(self, block: Block) -> Array:
         """How many of its entries, measured alone, have each verdict."""
@@ -97,11 +97,13 @@ class Search:
             # A group that is off by very little passes, unless halving finds an entry to blame.
             passes = max(self.limits.needed, 2 * self.limits.rtol * math.sqrt(group.size))
             close = (look.verdicts != KINK) & (look.off <= passes)
-            self.verdicts[:, group] = np.where(close, RIGHT, UNSURE)[:, None]
+            self.verdicts[:, group] = np.where(close, RIGHT, INCONCLUSIVE)[:, None]
             if look.verdict != RIGHT:
                 rank = look.verdict, group.size, -np.nan_to_num(look.off).max(), group[0]
                 heapq.heappush(self._waiting[block], (*rank, group))
-        self.progress.reach(int(((self.verdicts != UNSURE) | self.measured).all(axis=0).sum()))
+        self.progress.reach(
+            int(((self.verdicts != INCONCLUSIVE) | self.measured).all(axis=0).sum())
+        )
         return look.verdict
 
     def look(self, group: Array, claimed: Array | None = None) -> Measurement:
@@ -111,12 +113,12 @@ class Search:
         if group.size == 1:
             sizes = np.where(self.claim.x[group], abs(self.claim.x[group]), sizes)
         first = self._measure(group, claimed, sizes)
-        if first.verdict not in (UNSURE, SPOILT) or 0.1 < sizes.min() < 10:
+        if first.verdict not in (INCONCLUSIVE, ILL_CONDITIONED) or 0.1 < sizes.min() < 10:
             return first
         # f may change on the scale of 1, as exp does at 1e-20.
         second = self._measure(group, claimed, np.ones(group.size))
         closer = np.nan_to_num(first.off, nan=math.inf).max() > second.off.max()
-        return second if closer or second.verdict not in (UNSURE, SPOILT) else first
+        return second if closer or second.verdict not in (INCONCLUSIVE, ILL_CONDITIONED) else first
 
     def _measure(self, group: Array, claimed: Array, sizes: Array) -> Measurement:
         sizes = np.maximum(sizes, 1e-290)  # where floats still have all their digits
@@ -162,11 +164,11 @@ class Search:
         apart[np.isnan(expected) & np.isfinite(np.fmin(left_error, right_error))] = 1e308
         if ((apart > 0) & ~kink).any():
             apart -= np.hypot.reduce(limits.rounding[:, group] * direction, axis=1, initial=0)
-        spoilt = (apart == -math.inf) & ~np.isfinite(expected) & np.isfinite(across + error)
+        overflowed = (apart == -math.inf) & ~np.isfinite(expected) & np.isfinite(across + error)
         verdicts = np.select(
-            [kink, apart > 0, off <= limits.needed, spoilt],
-            [KINK, WRONG, RIGHT, SPOILT],
-            UNSURE,
+            [kink, apart > 0, off <= limits.needed, overflowed],
+            [KINK, WRONG, RIGHT, ILL_CONDITIONED],
+            INCONCLUSIVE,
         )
         return Measurement(verdicts, slopes, off)
 
@@ -181,16 +183,19 @@ class Search:
                 continue  # the quick look has been borne out often enough
             table = np.array(look.slopes)
             table[:, :, [output]] = self.differencer.careful_slopes(entry, output)
-            slopes = Slopes(*table)
-            careful = self._weigh(group, claimed, np.ones(1), slopes)
-            quick = look.slopes.values[2, output]  # a rougher look may still bear this one out
-            seconded = abs(table[0, :2, output] - quick).max() < abs(claimed[output, 0] - quick) / 4
-            seconded &= np.isfinite(table[1, :2, output]).all()
-            if careful.verdicts[output] == UNSURE and (seconded or verdict == UNSURE):
+            careful = self._weigh(group, claimed, np.ones(1), Slopes(*table))
+            quick, quick_errors = np.array(look.slopes)[:, :, output]
+            sides, errors = table[:, :2, output]
+            # Too rough to judge by, it may still side with the quick look against the claim.
+            seconded = abs(sides - quick[2]).max() < abs(claimed[output, 0] - quick[2]) / 4
+            seconded &= np.isfinite(errors).all()
+            if careful.verdicts[output] == INCONCLUSIVE and (seconded or verdict == INCONCLUSIVE):
                 continue
-            rough = look.slopes.errors[:2, output].max() > self.limits.scale[output, entry]
-            if careful.verdicts[output] == KINK != verdict and not rough:
-                careful.verdicts[output] = UNSURE  # it may be close by, but it is not here
+            # Slopes that depend on the length of the step show a kink that is close by, not here.
+            differ = abs(sides - quick[:2]) > 4 * (errors + quick_errors[:2])
+            jumps = verdict == KINK or quick_errors[:2].max() > self.limits.scale[output, entry]
+            if careful.verdicts[output] == KINK and (differ & ~(jumps & np.isinf(sides))).any():
+                careful.verdicts[output] = INCONCLUSIVE
             look.verdicts[output], look.off[output] = careful.verdicts[output], careful.off[output]
-            look = look._replace(slopes=slopes)
+            look = look._replace(slopes=careful.slopes)
         return look

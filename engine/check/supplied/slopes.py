@@ -44,9 +44,9 @@ class Differencer:
         self.epsilon = EPSILON if widen else claim.epsilon
         if self.epsilon == EPSILON and self._is_float32_inside():
             self.epsilon = COARSE["float32"]
-        weights = 1.0 if claim.upstream is None else claim.upstream
-        whole = np.hypot.reduce(weights * self.y, keepdims=True, initial=0)
-        self.size = np.abs(self.y) if claim.upstream is None or self.y.size == 1 else whole
+        self.size = abs(self.y)  # of each output, and so of its rounding
+        if claim.upstream is not None:
+            self.size = np.hypot.reduce(claim.upstream * self.size, keepdims=True, initial=0)
 
     def _is_float32_inside(self) -> bool:
         """`float(loss)` hides the kind of a result, but not that its last digits are all 0."""

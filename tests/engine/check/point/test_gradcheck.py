@@ -149,6 +149,7 @@ RIGHT = {
     "straight through": (lambda x: x + (round(x.data) - x).detach(), 0.3),
     "detach and a shift": (lambda x, y: shifted_softmax(x, y) * x.detach(), 1, 2),
     "an infinite slope": (sqrt, 0),
+    "an infinite slope beside an offset": (lambda x: sqrt(x) + 1, 0),
     "the edge of a domain": (lambda x: sqrt(1 - x), 1),
     "an edge with a slope of 0": (lambda x: x**2.5, 0),
     "a barely flat edge": (lambda x: x**1.000000000000001, 0),
@@ -187,6 +188,8 @@ KINKS = {
     "a tie": (lambda x: maximum(x, 1), 1, (0, 1)),
     "a tie of three": (lambda x: OPS["clip"](x, x, 2 * x), 0, (2, 1)),
     "far from 0": (lambda x: abs(x - 1e10), 1e10, (-1, 1)),
+    "a kink that floats cannot see": (lambda x: 1e16 + relu(x), 0, (0, 1)),
+    "a kink beside detach": (lambda x: relu(x) + x.detach(), 0, (0, 1)),
     "a small kink": (lambda x: x + 1e-7 * relu(x), 0, (1, 1 + 1e-7)),
     "the root of a square": (lambda x: sqrt(x * x), 0, (-1, 1)),
     "a cusp": (lambda x: sqrt(abs(x)), 0, (-INF, INF)),
@@ -264,6 +267,7 @@ def test_faults_that_cancel_are_still_faults():
 
 ILL_CONDITIONED = {
     "cancellation": (lambda x: ((x + 1e16) - 1e16) ** 2, 0.5),
+    "rounding onto a kink": (lambda x: relu((x + 1e16) - 1e16), 0.5),
     "cancellation in the gradient": (lambda x: x * 1e16 + x - x * 1e16, 1),
     "overflow on the way": (lambda x: x * 1e200 * 1e200 / 1e200 / 1e200, 1e-200),
     "underflow onto an infinite slope": (lambda x: sqrt(0.5**x) + x, 1e20),
@@ -298,8 +302,6 @@ INCONCLUSIVE = {
         1.3,
     ),
     "a leak beside detach": (lambda x: x.detach() * x + x.data, 2),
-    "rounding onto a kink": (lambda x: relu((x + 1e16) - 1e16), 0.5),
-    "a kink that floats cannot see": (lambda x: 1e16 + relu(x), 0),
     "noise": (lambda x: x + random.random(), 1),
     "NaN": (lambda x: x * 2, math.nan),
     "infinity": (lambda x: x.tanh(), INF),
@@ -381,6 +383,16 @@ def test_rules_that_need_floats(kind, name):
             continue
         assert gradcheck(good, x).verdict != "wrong", (x, gradcheck(good, x))
         assert not (abs(slope) > 1e-300 and gradcheck(bad, x)), (x, gradcheck(bad, x))
+
+
+@pytest.mark.parametrize("x", [1.3e-4, 1.7e-5, 2e-6, 3e-7])
+def test_a_right_rule_that_is_noisy_is_not_wrong(x):
+    def slope(x):
+        return (x * math.exp(x) - math.exp(x) + 1) / x**2
+
+    op = with_math(lambda x: math.expm1(x) / x, lambda y, x: slope(x))
+    assert gradcheck(op, x).verdict != "wrong"
+    assert gradcheck(lambda x: math.expm1(x) / x, x, grad=slope).verdict != "wrong"
 
 
 def test_peaks_and_edges_of_ops_that_need_floats():
@@ -594,7 +606,9 @@ def test_a_network_that_has_converged():
 
 def test_a_unit_on_its_kink():
     net = MLP(3, [4, 1], seed=0)
-    report = gradcheck(lambda: net([0, 0, 0]), wrt=net.parameters())
+    calls = []
+    report = gradcheck(lambda: calls.append(1) or net([0, 0, 0]), wrt=net.parameters())
+    assert len(calls) < 300
     kinked = {row.name for row in report.rows if row.verdict == "kink"}
     assert kinked == {str(unit.b.label) for unit in net.layers[0].neurons}
 

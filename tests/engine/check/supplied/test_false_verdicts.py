@@ -167,6 +167,45 @@ def test_bfloat16(jax):
     assert not gradcheck(jax.numpy.tanh, x, vjp=lambda up, x: up)
 
 
+def test_no_pattern_is_fitted_to_the_rounding_of_bfloat16(torch):
+    for _ in range(4):
+        x = torch.randn(6, dtype=torch.bfloat16)
+        report = gradcheck(torch.tanh, x, vjp=lambda up, x: up * (1 - x.tanh()))
+        assert not report and "should be 0" not in report.message
+        assert report.message.count("judged as") == 1
+
+
+def test_an_upstream_gradient_that_scales_the_slopes_is_named():
+    report = gradcheck(lambda x: x**3, 2.0, vjp=lambda up, x: 3 * x**2)
+    assert "the slope is -24. The upstream gradient was -2." in report.message
+    assert report.value == 8
+    report = gradcheck(lambda x: x**3, 2.0, vjp=lambda up, x: up * x)
+    assert report.slopes == (12, 12) and "upstream" not in report.message
+
+
+@pytest.mark.parametrize("gap", [0, 1e-9, 1e-8, 1e-7, 4e-7])
+def test_a_kink_close_by_is_not_here(gap):
+    def f(x):
+        return math.log(3 + 1.6e-5 * x + 2.2e-4 * min(x - 8e-6, 0))
+
+    report = gradcheck(f, 8e-6 + gap, grad=lambda x: 1.6e-5 / (3 + 1.6e-5 * x))
+    assert report.verdict in (["right", "inconclusive"] if gap else ["kink"])
+
+
+def test_rtol_does_not_loosen_a_pattern():
+    factors = np.linspace(1.7, 2.4, 3)
+    report = gradcheck(lambda x: np.sin(x).sum(), B, grad=lambda x: np.cos(x) * factors, rtol=0.05)
+    assert "is wrong in all 3 entries" in report.message
+
+
+def test_too_few_digits_come_with_the_way_out():
+    def check(**options):
+        return gradcheck(lambda x: 1e9 + math.sin(x), 1.0, grad=math.cos, **options)
+
+    assert check().verdict == "inconclusive" and "rtol=" in check().message
+    assert check(rtol=1e-2)
+
+
 @pytest.mark.parametrize("mode", ["inference_mode", "no_grad"])
 def test_where_pytorch_records_nothing(torch, mode):
     with getattr(torch, mode)():
