@@ -252,7 +252,7 @@ def typeset(tree: Tree) -> Formula:
     if op is ops.add:
         return sum_of(parts)
     if op is ops.subtract:
-        return row(parts[0], ts.MINUS, held(parts[1], ts.PRODUCT), binding=ts.SUM)
+        return row(held(parts[0], ts.SUM), ts.MINUS, held(parts[1], ts.PRODUCT), binding=ts.SUM)
     if op is ops.negative:
         return row(ts.MINUS_SIGN, held(parts[0], ts.PRODUCT), binding=ts.SIGNED)
     if op in _SHAPES:
@@ -286,6 +286,7 @@ _SHAPES: dict[Op, Callable[..., Formula]] = {
 
 
 def sum_of(terms: Sequence[Formula]) -> Formula:
+    terms = [held(term, ts.SUM) for term in terms] if terms[1:] else terms
     later = [ts.bracketed(term) if term.text[:1] in "-−" else term for term in terms[1:]]
     return joined([terms[0], *later], ts.PLUS, ts.SUM)
 

@@ -257,7 +257,7 @@ def summation(index: Formula | None, term: Formula) -> Formula:
             f"<munder><mo>∑</mo>{index.element}</munder>",
             rf"\sum_{{{index.latex}}}",
         )
-    return row(sigma, held(term, PRODUCT), binding=SUM)
+    return row(sigma, held(term, PRODUCT), binding=RELATION)  # or Σ a − 5 would be Σ (a − 5)
 
 
 def on_slides(pieces: Iterable[str]) -> str:

@@ -232,6 +232,14 @@ def test_numpys_maximum_is_told_how_to_keep_its_rule():
     assert np.array_equal(rules.variables.get("X", X), X)  # its name goes to no other numbers
 
 
+def test_a_sum_is_bracketed_before_another_term():
+    a = leaves(3)
+    with trace():
+        L = a.sum() - 5
+    rules = assert_true(L)
+    assert rules.forward(rules.arrays[-1]).formula.text == "(Σ a) − 5"
+
+
 def test_one_row_stays_a_matrix():
     rules = assert_true(programs.batch(rows=1))
     assert rules.lines["W1"] == "dW1 = X.T @ dZ" and rules.gradients["Z"].shape == (1, 4)

@@ -233,7 +233,7 @@ def test_a_penalty_does_not_break_up_the_sum_over_examples():
     net = mazurs_net()
     weight = net.weight(1, 3)
     cost = total(nn.half_squared_error(net([x, 1]), [0, 1]) for x in range(9)) + abs(weight)
-    assert "= Σ_{examples} x_1 · δ_3^(2) + abs′(w_1^(2))" in str(explain(cost, weight))
+    assert "= (Σ_{examples} x_1 · δ_3^(2)) + abs′(w_1^(2))" in str(explain(cost, weight))
 
 
 def test_additions_do_not_crowd_the_factors_out_of_a_long_path():
