@@ -3,7 +3,6 @@
 from collections.abc import Callable, Container
 from typing import Any
 
-from ..compat.closure import Closure
 from ..graph.view import record_of
 from ..ops.scalar_ops import power
 from ..stand_ins.arithmetic import Known
@@ -19,7 +18,7 @@ def partials_on(
     positions = [i for i, source in enumerate(inputs) if source is not None and source in wanted]
     if not positions:
         return {}
-    if type(op) is Closure:
+    if hasattr(op, "refusal"):  # it has no formula, as with a closure or a node from `fuse`
         raise op.refusal("a higher derivative")
     # The slope of a**b in a is 0 at b = 0, but it changes with b, so it is still needed.
     if op.closed and not (op is power and inputs[1] is not None and operands[0] != 0):

@@ -15,6 +15,7 @@ class Use(enum.IntEnum):
     VARIABLE = enum.auto()  # a closure's
     ATTRIBUTE = enum.auto()
     OWN_ATTRIBUTE = enum.auto()  # of `self`, which is no module and no Value
+    MODULE_ATTRIBUTE = enum.auto()  # as in copy.copy. The walk, which has the globals, tells
     STRING = enum.auto()  # as in hasattr(layer, "bias")
     STORE = enum.auto()
     IMPORT = enum.auto()
@@ -26,6 +27,7 @@ class Mention(NamedTuple):
     use: Use
     name: str
     line: int
+    after: str  # the global just before it, if any
 
 
 # These stand among the attributes' names, for what code may reach without spelling it out.
@@ -43,7 +45,8 @@ _IMPLIED = {
     "|": (ANY_FIELD,),
 }
 
-# Instructions differ from one Python to the next, so each is boiled down to a letter.
+# Instructions differ from one Python to the next, so each is boiled down to a letter. A function
+# is then a word to search: `isinstance(layer, Dropout)` is "gvg(".
 _LETTERS = {
     "": "EXTENDED_ARG|PRECALL|PUSH_NULL|NOP|NOT_TAKEN",
     "i": "IMPORT_NAME",
@@ -94,9 +97,11 @@ def _steps(code: CodeType) -> list[_Step]:
 
 @functools.lru_cache(1024)
 def mentions_in(code: CodeType) -> list[Mention]:
-    """Those of its inner functions and comprehensions too."""
-    each = reversed(list(_mentions(code, code.co_freevars)))
-    return list({mention[:2]: mention for mention in each}.values())[::-1]  # at its first line
+    """Each at its first line. Those of its inner functions and comprehensions count too."""
+    firsts: dict[Mention, Mention] = {}
+    for mention in _mentions(code, code.co_freevars):
+        firsts.setdefault(mention._replace(line=0), mention)
+    return list(firsts.values())
 
 
 def names_in(code: CodeType) -> list[str]:
@@ -134,7 +139,8 @@ def _mentions(code: CodeType, outside: tuple[str, ...]) -> Iterator[Mention]:
             found += _about_a_type(steps, letters, place)
         if stores and found and name:
             found.append((Use.STORE, name))
-        yield from (Mention(use, named, line) for use, named in found)
+        after = str(steps[place - 1].argument) if letters.startswith("ga", place - 1) else ""
+        yield from (Mention(use, named, line, after) for use, named in found)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
             yield from _mentions(inner, tuple(set(outside) & set(inner.co_freevars)))

@@ -1,7 +1,9 @@
 """Runs a pure program once on stand-ins for its inputs, and keeps the graph."""
 
-from collections.abc import Callable, Sequence
-from itertools import filterfalse
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count, filterfalse
 from typing import Any
 
 from ..compat.closure import Closure
@@ -12,16 +14,19 @@ from ..value import Value
 from .bytecode import SETS_ITEM, UNKNOWN, Use
 from .contents import CONTAINERS
 from .datum import Notes, datum_for
-from .purity import is_users_op
+from .purity import full_name, is_users_op
 from .recorded_graph import Graph
 from .refusal import RecordingError, failure, place_of_definition
+from .walk import Walk
 from .watching import TYPE_QUESTIONS, Watch, check_formulas
 
 _ABOUT_ONE_VALUE = {"label", "op", "inputs", "is_leaf", "_prev", "_op", "getattr"}
-# NumPy's ways to put a number into an array that keeps its type. Its others promote, or raise.
-_CASTS_TO_THE_ARRAYS_TYPE = {SETS_ITEM, "flat", "fill", "fill_diagonal", "full_like", "insert"}
-_CASTS_TO_THE_ARRAYS_TYPE |= {"put", "put_along_axis", "putmask", "place", "pad", "at", "piecewise"}
-_CASTS_TO_THE_ARRAYS_TYPE |= {"apply_along_axis", "vectorize"}
+# An array of whole numbers drops the fraction of what is put in it, and one of stand-ins does not.
+# So of NumPy, such code may use operators, ufuncs and these alone, which put nothing in an array.
+_READ_AN_ARRAY = re.compile(
+    r"(as)?array|ndarray|float64|zeros|ones|eye|arange|shape|size|ndim|copy|item|tolist|T|transpose"
+    r"|reshape|ravel|flatten|squeeze|split|append|concatenate|[hv]?stack|sum|prod|mean|dot|outer"
+)
 
 
 def record(
@@ -83,13 +88,26 @@ def _refuse_what_could_tell(watch: Watch, notes: Notes) -> None:
         raise RecordingError(cause, of_others[name])
     if notes.kinds_in_arrays and "dtype" in names:
         raise RecordingError("the code asks for the `dtype` of its inputs", names["dtype"])
-    has_whole_numbers = not all("float" in kind.__name__ for kind in notes.kinds_in_arrays)
-    for name in sorted(_CASTS_TO_THE_ARRAYS_TYPE & names.keys()) if has_whole_numbers else ():
-        cause = "the code may write into an array of whole numbers, which drops fractions"
-        raise RecordingError(cause, names[name], "for native speed give it floats")
+    if any("float" not in kind.__name__ for kind in notes.kinds_in_arrays):
+        for name in sorted(filterfalse(_READ_AN_ARRAY.fullmatch, _uses_of_numpy(watch.walk))):
+            how = "an assignment" if name == SETS_ITEM else f"`{name}`"
+            cause = f"{how} may write into an array of whole numbers, which drops fractions"
+            raise RecordingError(cause, names.get(name, ""), "for native speed give it floats")
     if notes.has_mixed_table and (asked := sorted(TYPE_QUESTIONS & names.keys())):
         cause = "the code asks for a type, and looks up in a table whose entries differ in type"
         raise RecordingError(cause, names[asked[0]])
+
+
+def _uses_of_numpy(walk: Walk) -> Iterator[str]:
+    """The name of each function and method that the code may call, but for ufuncs."""
+    numpy = sys.modules["numpy"]
+    for name in walk.mentions(Use.ATTRIBUTE, Use.STRING):
+        if name == SETS_ITEM or name in {*vars(numpy.ndarray), "at"} - {*vars(object)}:
+            yield name
+    for thing in filter(callable, walk.reached()):
+        homes = full_name(thing), full_name(type(thing))
+        if any(home.startswith("numpy.") for home in homes) and type(thing) is not numpy.ufunc:
+            yield getattr(thing, "__name__", type(thing).__name__)
 
 
 def _numbered(
@@ -100,7 +118,7 @@ def _numbered(
     place: str,
 ) -> Graph:
     graph = Graph(len(inputs), captured)
-    numbers: dict[Any, int] = dict(zip(inputs + captured, range(2**62), strict=False))
+    numbers: dict[Any, int] = dict(zip(inputs + captured, count()))
     made: dict[tuple[Any, tuple[int, ...]], int] = {}
     ops = set()
     for node in order:

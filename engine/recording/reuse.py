@@ -23,7 +23,8 @@ class Recording:
     def __init__(self, graph: Graph, snapshot: Snapshot) -> None:
         self.graph = graph
         self.executable: Any = None
-        self.compiled_for: object = None
+        self.compiled_for: object = None  # such as a batch size and an update rule
+        self.kinds: object = None  # of its inputs, if an int may go another way than a float
         self._fingerprint = snapshot.fingerprint
 
     def holds_for(self, sources: Sequence[object]) -> Snapshot | None:

@@ -1,7 +1,7 @@
 """A copy of all that some code can reach, to tell later whether any of it has changed.
 
-walk.py fills it. `jit` looks on every call, so each part is laid out to be compared in one loop
-that runs in C. The numbers in Values are left out, as machine code reads those afresh.
+walk.py fills it, and `jit` and `fuse` look on every call. The numbers in Values are left out, as
+machine code reads those afresh.
 """
 
 import operator
@@ -30,58 +30,30 @@ class Change(NamedTuple):
     undo: Callable[[], object]
 
 
-class _Slots:
-    """Entries of dicts, attributes and closures' variables: each holds one thing."""
+class _Items:
+    """Those of many dicts and short lists, end to end, so that one loop in C compares them all."""
 
     def __init__(self) -> None:
-        self.places: list[tuple[object, Origin]] = []
-        self.reads: list[Callable[[], object]] = []
-        self.held: list[object] = []
+        self.views: list[Collection[object]] = []
+        self._sizes: list[int] = []
+        self._items: list[object] = []
+        self._changes: list[Change] = []
 
-    def add(self, owner: Any, origin: Origin) -> object:
-        if type(owner) is dict or isinstance(owner, type):
-            read = partial((owner if type(owner) is dict else vars(owner)).get, origin.name, ABSENT)
-        else:
-            name = "cell_contents" if type(owner) is CellType else origin.name
-            read = partial(getattr, owner, name, ABSENT)
-        self.held.append(read())  # an empty cell raises, and the code counts as not pure
-        self.reads.append(read)
-        self.places.append((owner, origin))
-        return self.held[-1]
-
-    def changes(self) -> Iterator[Change]:
-        for (owner, origin), read, held in zip(self.places, self.reads, self.held, strict=True):
-            if read() is not held:
-                yield Change(origin, owner, partial(put, owner, origin.name, held))
-
-
-class _Views:
-    """The items of short lists, and the names that objects and classes have, end to end."""
-
-    def __init__(self) -> None:
-        self.owners: list[tuple[object, Change | None]] = []  # with None, the view is its names
-        self.views: list[Collection[Any]] = []
-        self.sizes: list[int] = []
-        self.items: list[Any] = []
-
-    def add(self, owner: object, view: Collection[Any], change: Change | None = None) -> None:
-        self.owners.append((owner, change))
+    def add(self, view: Collection[object], change: Change) -> None:
         self.views.append(view)
-        self.sizes.append(len(view))
-        self.items += view
+        self._sizes.append(len(view))
+        self._items += view
+        self._changes.append(change)
 
     def are_unchanged(self) -> bool:
-        return [*map(len, self.views)] == self.sizes and all(
-            map(operator.is_, chain.from_iterable(self.views), self.items)
+        return [*map(len, self.views)] == self._sizes and all(
+            map(operator.is_, chain.from_iterable(self.views), self._items)
         )
 
     def changes(self) -> Iterator[Change]:
-        items = iter(self.items)
-        for (owner, change), view, size in zip(self.owners, self.views, self.sizes, strict=True):
-            was = list(islice(items, size))
-            if change is None:
-                yield from _new_names(owner, view, was)
-            elif len(view) != size or not all(map(operator.is_, view, was)):
+        items = iter(self._items)
+        for view, size, change in zip(self.views, self._sizes, self._changes, strict=True):
+            if not are_same([*view], list(islice(items, size))):
                 yield change
 
 
@@ -91,42 +63,60 @@ class Snapshot:
         self.values: list[Value] = []
         # All that was seen, without holding any container or instance: equal copies match.
         self.fingerprint: list[object] = []
-        self.slots, self.views = _Slots(), _Views()
         self.empty_spaces: list[dict[str, object]] = []  # as nearly every Value's `__dict__` is
+        self._entries: list[tuple[Callable[[], object], object, object, Origin]] = []
+        self._listings: list[tuple[Iterable[Any], list[Any], object]] = []
+        self._items = _Items()
         self._states: list[tuple[Sequence[object], Change]] = []
-        self._libraries: list[tuple[Collection[object], list[object]]] = []
+
+    def add_entry(self, owner: Any, origin: Origin) -> object:
+        """A dict's entry, an attribute or a closure's variable. Gives what it holds."""
+        if type(owner) is dict or isinstance(owner, type):
+            read = partial((owner if type(owner) is dict else vars(owner)).get, origin.name, ABSENT)
+        else:
+            name = "cell_contents" if type(owner) is CellType else origin.name
+            read = partial(getattr, owner, name, ABSENT)
+        held = read()  # an empty cell raises, and the code counts as not pure
+        self._entries.append((read, held, owner, origin))
+        return held
+
+    def add_listing(self, view: Iterable[object], owner: object = None) -> None:
+        """The names that `owner` has. With no owner, a change is never the call's own doing."""
+        self._listings.append((view, [*view], owner))
 
     def add_contents(self, thing: object, origin: Origin) -> None:
         change = Change(origin, thing, restorer(thing))
         if type(thing) is dict:
-            self.views.add(thing, thing.keys(), change)
-            self.views.add(thing, thing.values(), change)
+            self._items.add(thing.keys(), change)
+            self._items.add(thing.values(), change)
         elif type(thing) is list and len(thing) < _LONG:
-            self.views.add(thing, thing, change)
+            self._items.add(thing, change)
         else:
             self._states.append((state_of(thing), change))
 
-    def add_library_class(self, kind: type) -> None:
-        """Swapping its methods is no side effect of the user's: another thread may be recording."""
-        self._libraries.append((vars(kind).values(), [*vars(kind).values()]))
-
     def is_unchanged(self) -> bool:
         """Quick and strict. If it says no, the fingerprint of a new snapshot has the last word."""
-        for methods, copy in self._libraries:
-            if [*methods] != copy:
+        for read, held, _, _ in self._entries:
+            if read() is not held:
+                return False
+        for view, listed, _ in self._listings:
+            if [*view] != listed:
                 return False
         for state, change in self._states:
             if not are_same(state_of(change.owner), state):
                 return False
-        return (
-            all(map(operator.is_, map(operator.call, self.slots.reads), self.slots.held))
-            and (not self.views.views or self.views.are_unchanged())
-            and not any(self.empty_spaces)
-        )
+        return not any(self.empty_spaces) and (not self._items.views or self._items.are_unchanged())
 
     def changes(self) -> list[Change]:
-        found = [*self.slots.changes(), *self.views.changes()]
+        found = [
+            Change(origin, owner, partial(put, owner, origin.name, held))
+            for read, held, owner, origin in self._entries
+            if read() is not held
+        ]
+        found += self._items.changes()
         found += [c for state, c in self._states if not are_same(state_of(c.owner), state)]
+        for names, listed, owner in self._listings:
+            found += _new_names(owner, names, listed) if owner is not None else ()
         for space in filter(None, self.empty_spaces):
             found += _new_names(space, space)
         return found

@@ -5,13 +5,22 @@ any function on the way has its name, so a file that `save` alone opens does not
 therefore finds more than a call will use, and what it cannot see into, it refuses.
 """
 
+import abc
 import builtins
 import gc
 import operator
 import sys
 import types
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import (
+    Callable,
+    Collection,
+    Hashable,
+    Iterable,
+    Iterator,
+    MappingView,
+    Sequence,
+)
 from functools import cached_property, partial
 from itertools import chain, compress, filterfalse
 from types import CodeType, FunctionType, ModuleType
@@ -40,26 +49,30 @@ _ATOMS = {Value, float, int, bool, complex, str, bytes, range, Symbol, object, C
 _ATOMS |= {type(None), type(...), type(NotImplemented), types.GenericAlias, types.UnionType}
 _ATOMS |= {types.MemberDescriptorType, types.GetSetDescriptorType, type(Origin.name)}
 _ATOMS |= {types.MethodDescriptorType, types.ClassMethodDescriptorType, types.WrapperDescriptorType}
-_WRAPPERS = {types.MethodType, partial, property, cached_property, staticmethod, classmethod, slice}
-_WRAPPED = (
-    "__self__",
-    "__func__",
-    "func",
-    "args",
-    "keywords",
-    "fget",
-    "fset",
-    "start",
-    "stop",
-    "step",
-)
+_WRAPPERS = {  # and the attributes in which each keeps what it wraps
+    types.MethodType: ("__self__", "__func__"),
+    partial: ("func", "args", "keywords"),
+    property: ("fget", "fset"),
+    cached_property: ("func",),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    slice: ("start", "stop", "step"),
+}
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 # Python calls any other special method with no name in the code.
 _ONLY_IF_NAMED = {"__repr__", "__str__", "__format__", "__init_subclass__", "__annotate_func__"}
 _ONLY_IF_NAMED |= {"__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__del__"}
 _FORMULAS = ("forward", "partials", "closed", "value_at", "slopes_at", "partials_at", "closed_at")
+_SUBCLASSES = Use.ATTRIBUTE, "__subclasses__"  # any later class statement may add to them
 
 Key = str | tuple[Use, str]  # a name that any code has, or one that the user's has in this way
+
+
+class _Registrations:
+    """Changes whenever an abstract class registers another, which `isinstance` then accepts."""
+
+    def __iter__(self) -> Iterator[object]:
+        yield abc.get_cache_token()
 
 
 class Walk:
@@ -75,6 +88,7 @@ class Walk:
         place = place_of_definition(*sources)
         self._due = [(s, Origin(getattr(s, "__name__", type(s).__name__), place)) for s in sources]
         self._open_class(Value, place)  # as users give it methods
+        self._offer(partial(require_pure, "type.__subclasses__", "__subclasses__"), _SUBCLASSES)
         if owner is not None:
             self._reached[id(owner)] = 0, owner
             self._open_fields(vars(owner))
@@ -93,6 +107,10 @@ class Walk:
         """The names that the user's code has in these ways, or in any, each with a line."""
         keys = [key for key in self.places if isinstance(key, tuple)]
         return {key[1]: self.places[key] for key in keys if key[0] in uses or not uses}
+
+    def reached(self) -> list[object]:
+        """Each function, class and object, but for numbers, strings and Values."""
+        return [thing for _, thing in self._reached.values()]
 
     def held_as(self, name: str) -> list[object]:
         return self._held_as.get(name) or [vars(builtins).get(name, UNKNOWN)]
@@ -114,7 +132,7 @@ class Walk:
                 follow(place)
 
     def _take(self, owner: object, name: str, place: str, is_followed: bool = True) -> None:
-        thing = self.snapshot.slots.add(owner, origin := Origin(name, place))
+        thing = self.snapshot.add_entry(owner, origin := Origin(name, place))
         self.snapshot.fingerprint.append(name if is_followed else thing)
         if thing is not ABSENT:
             self._held_as[name].append(thing)
@@ -150,7 +168,7 @@ class Walk:
             return self._open_named_class(thing, origin)
         if kind in _WRAPPERS:
             self._meet([CONSTRUCTOR] * (kind is classmethod), origin.place)
-            return self._add([getattr(thing, part, None) for part in _WRAPPED], origin)
+            return self._add([getattr(thing, part) for part in _WRAPPERS[kind]], origin)
         if about_class(kind).is_routine:
             return self._open_routine(thing, origin)
         return self._open_object(thing, origin)
@@ -161,12 +179,11 @@ class Walk:
         code, space = function.__code__, function.__globals__
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         self.snapshot.fingerprint.append(id(space))
-        for part in filter(
-            partial(getattr, function), ("__code__", "__defaults__", "__kwdefaults__")
-        ):
-            self._take(function, part, _place(function, code.co_firstlineno, origin.place))
+        for part in ("__code__", "__defaults__", "__kwdefaults__"):
+            if getattr(function, part):  # a call that needs no default will not use a new one
+                self._take(function, part, _place(function, code.co_firstlineno, origin.place))
         self._open_fields(vars(function))
-        for use, name, line in mentions_in(code):
+        for use, name, line, after in mentions_in(code):
             place = _place(function, line, origin.place)
             if use is Use.CATCH:
                 raise NotPureError("the code may catch an exception, in `try` or `with`", place)
@@ -178,10 +195,15 @@ class Walk:
                 self._take(cells[name], name, place)
             elif use in (Use.GLOBAL, Use.TESTED_CLASS):
                 self._take(space, name, place, is_followed=use is Use.GLOBAL)
+                if type(space.get(name)) is abc.ABCMeta and is_users_class(space[name]):
+                    self.snapshot.add_listing(_Registrations())
+                    self.snapshot.fingerprint.append(abc.get_cache_token())
                 if name not in space:
                     self._due.append((vars(builtins).get(name), Origin(name, place)))
             elif use in (Use.ATTRIBUTE, Use.OWN_ATTRIBUTE, Use.STRING):
                 self._meet([name], place)
+            if use is Use.ATTRIBUTE and type(space.get(after)) is ModuleType:
+                use = Use.MODULE_ATTRIBUTE  # and so no object's method of the same name
             self._meet([(use, name)], place)
 
     def _open_routine(self, routine: Any, origin: Origin) -> None:
@@ -221,7 +243,8 @@ class Walk:
             return
         for name in dir(module):
             if not name.startswith("__"):
-                self._offer(partial(follow, name), (Use.ATTRIBUTE, name), (Use.STRING, name))
+                uses = Use.MODULE_ATTRIBUTE, Use.ATTRIBUTE, Use.STRING
+                self._offer(partial(follow, name), *[(use, name) for use in uses])
         self._offer(partial(require_pure, module.__name__, origin.name), ANY_ATTRIBUTE)
 
     def _open_named_class(self, kind: type, origin: Origin) -> None:
@@ -249,9 +272,9 @@ class Walk:
     def _open_members(self, base: type, place: str, overridden: Collection[str] = ()) -> None:
         is_theirs, is_open = is_users_class(base), is_in_python(base)
         if is_theirs:
-            self.snapshot.views.add(base, vars(base).keys())
+            self.snapshot.add_listing(vars(base).keys(), base)
         elif is_open and base not in Value.__mro__[1:]:
-            self.snapshot.add_library_class(base)
+            self.snapshot.add_listing(vars(base).values())  # another thread may be recording
         for name, member in list(vars(base).items()):
             follow, keys = partial(self._take, base, name), [name, ANY_ATTRIBUTE]
             method = None if is_theirs else _library_function_in(member)
@@ -309,7 +332,7 @@ class Walk:
     def _open_state(self, thing: Any, origin: Origin) -> None:
         """Only what can be put back after a dry run, or else never changes."""
         kind = type(thing)
-        if issubclass(kind, Iterator) or not (
+        if issubclass(kind, (Iterator, MappingView)) or not (
             isinstance(thing, Hashable) or hasattr(kind, "__setstate__")
         ):
             cause = f"the code names `{origin.name}` ({kind.__name__}), which keeps state"
@@ -324,7 +347,7 @@ class Walk:
         if not space:
             self.snapshot.empty_spaces.append(space)
             return
-        self.snapshot.views.add(space, space.keys())
+        self.snapshot.add_listing(space, space)
         for name, thing in list(space.items()):
             if name.endswith("__"):
                 self._offer(partial(self._take, space, name), name)

@@ -1,17 +1,24 @@
 """`jit`: a function of a few numbers, and its gradient, as machine code."""
 
-from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any
+import math
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any
 
-from chalkgrad.engine.stand_ins.reals import as_float, is_real
+from chalkgrad.engine.graph.view import gradients_of, numbers_of
+from chalkgrad.engine.recording.recorder import record
+from chalkgrad.engine.recording.refusal import RecordingError, failure
+from chalkgrad.engine.recording.reuse import Recording
+from chalkgrad.engine.recording.watching import Watch
+from chalkgrad.engine.stand_ins.reals import Number, as_float, is_real
+from chalkgrad.engine.value import Value
 
 from .jit_recordings import Decorator
 
-if TYPE_CHECKING:
-    from .jit_runner import Runner
+Answer = tuple[float, list[float]]  # a value, and its gradient if that was asked for
 
 
-class jit(Decorator["Runner"]):
+class jit(Decorator):
     """Record `f` on its first call, and replay that graph natively from then on.
 
     It is recorded again if a plain number that it reads has changed. With side effects it runs
@@ -32,12 +39,35 @@ class jit(Decorator["Runner"]):
         """f at the point, and its slope along each argument, or each entry of the one array."""
         return self._run(point, True)
 
-    def _run(self, point: tuple[Any, ...], differentiate: bool) -> tuple[float, Any]:
-        if len(point) == 1 and type(point[0]) is not float and _is_many(point[0]):
-            return self._run_on_array(point[0], differentiate)
-        numbers = [x if type(x) is float else _as_argument(x) for x in point]
-        runner = self._by_shape.get(len(point)) or self._start(len(point), self._f)
-        return runner.run(numbers, differentiate)
+    def _run(
+        self,
+        point: Sequence[Any],
+        differentiate: bool,
+        shape: Hashable = None,
+        call: Callable[..., object] | None = None,
+    ) -> tuple[float, Any]:
+        """By machine code, if `f` is pure and finite here. `call` puts the numbers in a `shape`."""
+        for x in point:
+            if type(x) is not float:
+                if len(point) == 1 and _is_many(x):
+                    return self._run_on_array(x, differentiate)
+                point = tuple(map(_as_argument, point))
+                break
+        shape = shape or len(point)
+        recordings = self._by_shape.get(shape) or self._start(shape)
+        recording = recordings and recordings.find(self._sources)
+        answer: Answer | None = recording and recording.executable.run(point, differentiate)
+        if answer:
+            return answer
+        inputs, call = [Value(x) for x in point], call or self._f
+        eagerly = partial(self._result, call, inputs)
+        if recording or not recordings:
+            return _answer(eagerly(), inputs, differentiate)
+        result, recording = recordings.call_and_record(
+            self._sources, eagerly, partial(self._record, call, inputs), is_strict=True
+        )
+        answer = recording and recording.executable.run(point, differentiate)
+        return answer or _answer(result, inputs, differentiate)
 
     def _run_on_array(self, given: Any, differentiate: bool) -> tuple[float, Any]:
         import numpy as np
@@ -51,14 +81,47 @@ class jit(Decorator["Runner"]):
             values = np.array(flat, dtype=object).reshape(shape)
             return self._f(values.tolist() if is_list else values)
 
-        runner = self._by_shape.get((shape, is_list)) or self._start((shape, is_list), call)
-        value, gradient = runner.run(numbers, differentiate)
+        value, gradient = self._run(numbers, differentiate, (shape, is_list), call)
         return value, np.array(gradient).reshape(shape) if differentiate else None
 
-    def _start(self, shape: Hashable, call: Callable[..., Any]) -> "Runner":
-        from .jit_runner import Runner  # here, because it loads NumPy and LLVM
+    def _result(self, call: Callable[..., object], inputs: Sequence[Number]) -> Value:
+        try:
+            result = call(*inputs)
+        except TypeError as error:  # such as math.sin of a Value
+            raise failure("recording", error, self._f) from error
+        if not (isinstance(result, Value) or is_real(result)):
+            cause = f"jit needs a function that gives one number, not {type(result).__name__}"
+            raise RecordingError(cause)
+        return result if isinstance(result, Value) else Value(result)
 
-        return self._by_shape.setdefault(shape, Runner(self._f, call, self))
+    def _record(
+        self,
+        call: Callable[..., object],
+        inputs: list[Value],
+        watch: Watch,
+        result: Value,
+        now: Callable[[str], None],
+    ) -> Recording:
+        from chalkgrad.engine.recording.agreement import agree, disagreement
+
+        from .executables import PointExecutable  # here, because these load NumPy and LLVM
+
+        point = numbers_of(inputs)
+        graph = record(lambda xs: [self._result(call, xs)], point, watch, leaf=Value)
+        now(f"compiling {len(graph):,} nodes")
+        recording = Recording(graph, watch.snapshot)
+        recording.executable = executable = PointExecutable(graph)
+        native = executable.run(point, True)
+        if native and not all(map(agree, native, _answer(result, inputs, True))):
+            # In a chaotic system rounding alone makes a difference, but then so does a nudge.
+            nudged = executable.run([x + 64 * math.ulp(x) for x in point], True)
+            if nudged and all(map(agree, nudged, native)):
+                raise disagreement(self._sources)
+        return recording
+
+
+def _answer(result: Value, inputs: list[Value], differentiate: bool) -> Answer:
+    return result.data, gradients_of(result, inputs) if differentiate else []
 
 
 def _is_many(thing: object) -> bool:

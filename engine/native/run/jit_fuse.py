@@ -1,6 +1,6 @@
 """`fuse`: a whole loss as one node, whose slopes come from machine code."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -26,7 +26,7 @@ _TOO_MANY_SHAPES = RecordingError(
 )
 
 
-class fuse(Decorator[Recordings]):
+class fuse(Decorator):
     """Gives what `f` gives, one Value, as a single node. Your own training loop stays as it is.
 
     The node's inputs are the Values that `f` is given or reads from outside. Numbers, and lists and
@@ -53,7 +53,7 @@ class fuse(Decorator[Recordings]):
         recordings = self._by_shape.get(shape := tuple(given.shape)) or self._start(shape)
         if recordings is None:
             return call()
-        sources = [self._f, *given.others]
+        sources = self._sources + given.others
         if recording := recordings.find(sources, given.kinds):
             node = recording.executable.node(given)
             return call() if node is None else node
@@ -61,12 +61,11 @@ class fuse(Decorator[Recordings]):
         node = recording and recording.executable.node(given)
         return result if node is None else node
 
-    def _start(self, shape: tuple[object, ...]) -> Recordings | None:
+    def _start(self, shape: Hashable) -> Recordings | None:
         earned = _SHAPES_ON_TRUST + self._calls // CALLS_TO_REPAY
-        if len(self._by_shape) >= min(earned, _MOST_SHAPES):
-            self.give_way(_TOO_MANY_SHAPES)
-        elif self.can_compile():
-            return self._by_shape.setdefault(shape, Recordings(self.give_way))
+        if len(self._by_shape) < min(earned, _MOST_SHAPES):
+            return super()._start(shape)
+        self._give_way(_TOO_MANY_SHAPES)
         return None
 
     def _record(
@@ -101,7 +100,7 @@ class fuse(Decorator[Recordings]):
         recording.executable = NodeExecutable(graph, len(stand_ins), self.__name__, result.label)
         asks = watch.walk.mentions(Use.IDENTITY) or TYPE_QUESTIONS & watch.names.keys()
         if asks or notes.kinds_in_arrays:
-            recording.compiled_for = given.kinds  # an int may go another way than a float
+            recording.kinds = given.kinds
         if (node := recording.executable.node(given)) is not None:
             inputs = list(node.inputs)
             slopes = gradients_of(node, inputs), gradients_of(result, inputs)

@@ -22,13 +22,6 @@ from .executables import ADDRESS, Executable, Floats
 from .jit_arguments import Arguments
 
 
-def _no_formula(*_: object) -> NoReturn:
-    raise NotImplementedError(
-        "a node from fuse has its slopes as numbers, and no formula, so it has no second "
-        "derivative and cannot be replayed: call the plain function, which is f.__wrapped__"
-    )
-
-
 class Fused(ListOp):
     """The op of one node alone."""
 
@@ -36,10 +29,21 @@ class Fused(ListOp):
         super().__init__(name, _no_formula, _no_formula)
         self._slopes, self._closes = slopes, has_results_as_inputs
 
+    @staticmethod
+    def refusal(purpose: str) -> TypeError:
+        return TypeError(
+            f"{purpose} needs each node's formula, but a node from fuse has only its slopes, as "
+            "numbers: call the plain function, which is f.__wrapped__"
+        )
+
     def slopes_at(self, y: float, xs: Sequence[float]) -> Sequence[float | None]:
         slopes: list[float] = self._slopes.tolist()
         # A 0 may be a closed edge, which an infinite slope further down must not turn into NaN.
         return [slope or None for slope in slopes] if self._closes else slopes
+
+
+def _no_formula(*_: object) -> NoReturn:
+    raise Fused.refusal("running a graph again")
 
 
 class NodeExecutable(Executable):

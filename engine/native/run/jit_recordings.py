@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 from chalkgrad.engine.plumbing.long_work import at_work
 from chalkgrad.engine.plumbing.progress import tell
@@ -15,14 +15,13 @@ from chalkgrad.engine.value import Value
 
 from ..availability import HOW_TO_INSTALL, is_installed
 
-Runner = TypeVar("Runner")
 _MOST_KEPT = 4  # for one shape, as when two models share a loss function
 _ON_TRUST = 5  # recordings in quick succession. After that only 1 in 8, 16, 32, ... calls tries
 CALLS_TO_REPAY = 20  # a recording
 
 
-class Decorator(Generic[Runner]):
-    """A function, with a runner for each shape of arguments."""
+class Decorator:
+    """A function, with recordings for each shape of arguments."""
 
     def __init__(self, f: Callable[..., Any]) -> None:
         if not callable(f):
@@ -31,14 +30,15 @@ class Decorator(Generic[Runner]):
         functools.update_wrapper(self, f, updated=())  # type: ignore[arg-type]
         self.__name__: str = getattr(f, "__name__", type(f).__name__)
         self._f = f
-        self._by_shape: dict[Hashable, Runner] = {}
+        self._sources: list[object] = [f]
+        self._by_shape: dict[Hashable, Recordings] = {}
         self._has_told = False
 
     def __get__(self, instance: object, owner: type | None = None) -> Self:
         """On a method, each instance gets recordings of its own."""
         if instance is None:
             return self
-        space = vars(instance if hasattr(instance, "__dict__") else self)
+        space = getattr(instance, "__dict__", self.__dict__)
         methods = space.get("__jit__")
         if type(methods) is not _Methods or methods.instance is not instance:  # as in a copy
             methods = space["__jit__"] = _Methods(instance)
@@ -49,12 +49,14 @@ class Decorator(Generic[Runner]):
     def __reduce__(self) -> tuple[object, ...]:
         return type(self), (self._f,)  # machine code does not travel, so a copy records again
 
-    def can_compile(self) -> bool:
-        if not (found := is_installed()):
-            self.give_way(f"llvmlite is missing; for native speed, {HOW_TO_INSTALL}")
-        return found
+    def _start(self, shape: Hashable) -> "Recordings | None":
+        """For a shape that has not been seen. None if its calls are to run eagerly."""
+        if is_installed():
+            return self._by_shape.setdefault(shape, Recordings(self._give_way))
+        self._give_way(f"llvmlite is missing; for native speed, {HOW_TO_INSTALL}")
+        return None
 
-    def give_way(self, reason: object) -> None:
+    def _give_way(self, reason: object) -> None:
         """Say why a call runs eagerly, the first time that one does."""
         if not self._has_told:
             self._has_told = True
@@ -83,13 +85,13 @@ class Recordings:
         """One that the code would make again now. `kinds` are the types of its numbers."""
         for snapshot, recording in self._kept:
             is_alike = snapshot.sources is sources or are_same(snapshot.sources, sources)
-            if is_alike and recording.compiled_for in (None, kinds) and snapshot.is_unchanged():
+            if is_alike and recording.kinds in (None, kinds) and snapshot.is_unchanged():
                 self._hits += 1
                 return recording
         if self._hits >= CALLS_TO_REPAY:
             self._hits = self._misses = 0
         for _, recording in self._kept[:1] if self._is_due() else ():
-            fresh = recording.compiled_for in (None, kinds) and recording.holds_for(sources)
+            fresh = recording.kinds in (None, kinds) and recording.holds_for(sources)
             if fresh:  # what changed was put back, or replaced by its equal
                 self._kept = [(fresh, recording), *self._kept[1:]]
                 return recording

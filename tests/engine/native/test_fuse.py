@@ -224,7 +224,7 @@ def test_a_second_derivative_is_an_error_that_names_fuse():
     cube = fuse(lambda: w**3)
     assert grad(cube(), [w]) == [12]
     for second in (lambda: hessian(cube(), [w]), lambda: grad(cube(), [w], create_graph=True)):
-        with pytest.raises(NotImplementedError, match="fuse"):
+        with pytest.raises(TypeError, match=r"higher derivative.*a node from fuse"):
             second()
 
 

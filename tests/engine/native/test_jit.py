@@ -11,8 +11,8 @@ import pytest
 
 from chalkgrad.engine import DomainError, Value, grad, jit, log, relu, sin, sqrt, tanh
 from chalkgrad.engine.native import RecordingError
+from chalkgrad.engine.native.run import jit_function as point
 from chalkgrad.engine.native.run import jit_recordings
-from chalkgrad.engine.native.run import jit_runner as point
 from chalkgrad.nn import hinge
 
 
@@ -157,7 +157,7 @@ def test_a_table_built_on_first_use_does_not_keep_it_eager():
             table.extend([1, 2])
         return x * sum(table)
 
-    assert [f(1), f(2), f(3)] == [3, 6, 9] and f._by_shape[1]._recordings.find([f.__wrapped__])
+    assert [f(1), f(2), f(3)] == [3, 6, 9] and f._by_shape[1].find([f.__wrapped__])
 
 
 class Spring:

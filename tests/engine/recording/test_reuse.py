@@ -59,7 +59,7 @@ CHANGES = {
 @pytest.fixture
 def recordings(monkeypatch):
     made, record = [], engine_choice.record
-    monkeypatch.setattr(engine_choice, "record", lambda *a: made.append(1) or record(*a))
+    monkeypatch.setattr(engine_choice, "record", lambda *a, **k: made.append(1) or record(*a, **k))
     return made
 
 

@@ -19,7 +19,7 @@ from chalkgrad.nn.training import engine_choice
 from chalkgrad.nn.training.prediction import predict
 
 START = """
-import argparse, collections, copy, dataclasses, enum, functools, math, operator, pathlib
+import abc, argparse, collections, copy, dataclasses, enum, functools, math, operator, pathlib
 import random, statistics, sys
 import numpy as np
 from chalkgrad.engine import Value
@@ -57,8 +57,15 @@ FOLLOWED = {
     ),
     "dataclass": (
         "@dataclasses.dataclass\nclass C:\n  k: int\n  to: object\nc = C(2, pathlib.Path('out'))",
-        "c.k",
+        "copy.copy(c).k",  # a Path has a method of that name, which writes a file
         "c.k = 3",
+        2,
+        3,
+    ),
+    "a class that is registered": (
+        "class Scaled(abc.ABC): pass",
+        "3 if isinstance(box, Scaled) else 2",
+        "Scaled.register(Box)",
         2,
         3,
     ),
@@ -94,6 +101,7 @@ def test_a_replaced_method_of_value(method, monkeypatch):
 
 
 PAD = 7
+prefixed = np.insert
 
 
 def truncating(x):
@@ -107,6 +115,8 @@ ROWS[40] = PAD  # neither the first row, nor an extreme
 TELLING = {
     "drops fractions": (truncating, ROWS),
     "whole numbers": (lambda x: Value(2) * np.insert(np.array(x), 0, x[0] / 10)[0], ROWS),
+    "`insert` may write": (lambda x: Value(2) * prefixed(np.array(x), 0, x[0] / 10)[0], ROWS),
+    "`copyto`": (lambda x: np.copyto(np.array(x), x[0] / 2, "unsafe") or Value(2), ROWS),
     "against `PAD`": (lambda x: Value(2) * sum(t for t in x if t is not PAD), ROWS),
     "against `float`": (
         lambda x: Value(2) * x[0] * (1 if type(x[0]) is float and 0.06 < x[0] < 0.08 else 2),
@@ -147,6 +157,27 @@ def test_the_engines_are_compared_on_each_columns_extremes(columns, monkeypatch)
     w.data = 1
     with pytest.raises(RecordingError, match="different numbers"):
         predict(model, X, native=True)
+
+
+def test_an_array_of_whole_numbers_may_be_read():
+    def model(x):
+        return np.tanh(np.concatenate([np.array(x) / 2, x]) * Value(1)).reshape(2, -1).sum()
+
+    assert predict(model, [[1], [3]], native=True)[1] == pytest.approx(np.tanh([1.5, 3]).sum())
+
+
+def test_code_that_lists_subclasses_sees_a_new_one():
+    class Base:
+        pass
+
+    f = jit(lambda x: x * len(Base.__subclasses__()))
+    before, _child = f(1), type("Child", (Base,), {})
+    assert (before, f(1)) == (0, 1)
+
+
+def test_a_paths_own_methods_are_refused(tmp_path):
+    with pytest.raises(RecordingError, match="`touch`"):
+        predict(lambda x: tmp_path.touch() or Value(2) * x, [1], native=True)
 
 
 def test_whole_numbers_that_meet_no_array_may_be_stored_anywhere():
