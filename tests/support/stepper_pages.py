@@ -1,5 +1,6 @@
 """Opening a stepper's page, and reading what it shows."""
 
+import functools
 import itertools
 import json
 import re
@@ -11,15 +12,38 @@ import pytest
 from chalkgrad.viz import step_through
 
 
+@pytest.fixture(scope="module")
+def tabs(browser):
+    """One tab to look at and one to read, for a whole file: opening one costs more than a test."""
+    context, troubles = browser.new_context(offline=True), []
+    context.on("request", lambda x: x.is_navigation_request() or troubles.append(x.url))
+    context.on("console", lambda note: note.type == "error" and troubles.append(note.text))
+    context.on("weberror", lambda error: troubles.append(str(error.error)))
+    yield functools.cache(lambda purpose: context.new_page()), troubles
+    context.close()
+
+
 @pytest.fixture
-def saved(visit, tmp_path):
+def tab(tabs):
+    """A console error or a request fails the test."""
+    tab_for, troubles = tabs
+    troubles.clear()
+    yield tab_for
+    assert troubles == []
+
+
+@pytest.fixture
+def saved(tab, tmp_path):
+    """Give a `page` of its own to a test that changes the tab, as by stopping its clock."""
     numbers = itertools.count()
 
-    def open_stepper(root, size=(1280, 720), **options):
+    def open_stepper(root, size=(1280, 720), page=None, **options):
         address = step_through(root, **options).save_as(tmp_path / f"{next(numbers)}.html").as_uri()
-        page = visit("about:blank", allowed=address)  # so that it is laid out once, at its size
-        page.emulate_media(reduced_motion="reduce")  # painting the arrows would slow every test
+        page = page or tab("looking")
+        # Painting the moving arrows would slow every test.
+        page.emulate_media(reduced_motion="reduce", color_scheme="light")
         page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+        page.mouse.move(0, 0)
         page.goto(address)
         page.locator(".node").first.wait_for()
         page.evaluate(SETTLED)
@@ -29,15 +53,14 @@ def saved(visit, tmp_path):
 
 
 @pytest.fixture
-def read(visit, tmp_path):
-    """`read_everything` of a graph, in one tab that is never painted, which is far cheaper."""
-    address = (tmp_path / "read.html").as_uri()
-    page = visit("about:blank", allowed=address)
+def read(tab, tmp_path):
+    """`read_everything` of a graph, in a tab that is never painted, which is far cheaper."""
 
     def read_stepper(root, deep=False, **options):
         path = step_through(root, **options).save_as(tmp_path / "read.html")
         path.write_text(path.read_text("utf-8").replace("<style>", _UNSEEN, 1), "utf-8")
-        page.goto(address)
+        page = tab("reading")
+        page.goto(path.as_uri())
         page.locator(".node").first.wait_for(state="attached")
         return read_everything(page, deep)
 

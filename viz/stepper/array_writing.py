@@ -1,15 +1,16 @@
 """The two passes over a graph of arrays, as text and as pieces of LaTeX."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ..arrays.array_types import Array, Floats
-from ..arrays.blackboard import blackboard, matrix_formula, shape_text
+from ..arrays.blackboard import factors_formula, labelled, matrix_formula, shape_formula
 from ..arrays.matrix_rules import Factor, MatrixRules, Step
 from ..drawing.box_formulas import array_formula, lookups_of
 from ..maths import typesetting as ts
 from ..style import digits_as_given, number, spread_text
 
 _MOST_ROWS, _MOST_COLUMNS = 12, 8  # that text writes out
+_COLUMNS_ON_A_SLIDE = 8  # of numbers, side by side
 _BLANKS = r"\text{shape: }\underline{\hspace{4em}}\quad\text{entries: }\underline{\hspace{12em}}"
 
 
@@ -33,36 +34,57 @@ def board_of(step: Step) -> list[tuple[ts.Formula, Factor]]:
     return [*zip(signs, step.factors, strict=False), product]
 
 
-def _digits_for(array: Array, digits: int) -> int:
-    """What is given is written in full if it is short, so that the rest can be recomputed."""
-    return digits_as_given(array.values.ravel().tolist(), digits) if array.is_leaf else digits
+def heading_of(step: Step) -> ts.Formula:
+    """Its equation, and a note of what it sums over."""
+    note = note_of(step)
+    return ts.row(step.equation, ts.words("    "), ts.bracketed(note)) if note else step.equation
+
+
+def note_of(step: Step) -> ts.Formula | None:
+    return ts.words(step.note) if step.note else None
+
+
+def _forward(rules: MatrixRules, digits: int) -> Iterator[tuple[ts.Formula, Floats, int]]:
+    """Each array's equation, numbers and digits. What is given comes first, and in full."""
+    for array in sorted(rules.arrays, key=lambda array: not array.is_leaf):
+        shown = digits_as_given(array.values.ravel().tolist(), digits) if array.is_leaf else digits
+        yield forward_equation(array, rules), array.values, shown
+
+
+def _backward(rules: MatrixRules) -> Iterator[tuple[ts.Formula, Step | None, Factor]]:
+    """A heading, the step to work out, if any, and its result. The last share brings the total."""
+    last_steps = {step.source: step for step in rules.steps}
+    for step in rules.steps:
+        *factors, (_, product) = board_of(step)
+        is_copy = len(factors) == 1 and not factors[0][0].text  # which would only read A = A
+        yield heading_of(step), None if is_copy else step, product
+        if last_steps[step.source] is step and not (step.is_only and step.is_plain):
+            name = step.gradient.formula
+            total = Factor(name, rules.gradient(step.source), step.source.letters)
+            yield ts.row(name, ts.words(", in total")), None, total
 
 
 def forward_text(rules: MatrixRules, digits: int) -> Iterator[str]:
-    for array in sorted(rules.arrays, key=lambda array: not array.is_leaf):
-        equation, grid = (
-            forward_equation(array, rules),
-            _grid(array.values, _digits_for(array, digits)),
-        )
-        if array.shape:
-            yield f"  {equation}, of shape {shape_text(array.shape)}"
-            yield from (f"    {row}" for row in grid)
+    for equation, numbers, shown in _forward(rules, digits):
+        if numbers.shape:
+            yield f"  {equation}    ({shape_formula(numbers.shape)})"
+            yield from (f"    {row}" for row in _grid(numbers, shown))
         else:
-            yield f"  {equation} = {grid[0]}"
+            yield f"  {equation} = {number(float(numbers), shown)}"
 
 
-def backward_text(steps: Sequence[Step], digits: int, blanks: bool) -> Iterator[str]:
-    for step in steps:
+def backward_text(rules: MatrixRules, digits: int, blanks: bool) -> Iterator[str]:
+    for heading, step, result in _backward(rules):
         yield ""
-        yield f"  {step.equation}" + f"    ({step.note})" * bool(step.note)
+        yield f"  {heading}"
         if blanks:
             yield "    shape: ?    entries: ?"
             continue
         columns = []
-        for sign, factor in board_of(step):
-            captions = [factor.formula.text, shape_text(factor.numbers.shape)]
+        for sign, (name, numbers, _) in board_of(step) if step else [(ts.words(""), result)]:
+            shape = shape_formula(numbers.shape).text if numbers.shape else ""
             columns += [["", "", sign.text.strip()]] * bool(sign.text)
-            columns.append(captions + _grid(factor.numbers, digits))
+            columns.append([name.text, shape, *_grid(numbers, digits)])
         yield from _side_by_side(columns)
 
 
@@ -93,15 +115,17 @@ def _side_by_side(columns: list[list[str]]) -> Iterator[str]:
 
 
 def forward_latex(rules: MatrixRules, digits: int, in_full: bool) -> Iterator[str]:
-    for array in sorted(rules.arrays, key=lambda array: not array.is_leaf):
-        most = 3 + array.values.size if in_full else _MOST_COLUMNS
-        grid = matrix_formula(array.values, _digits_for(array, digits), most)
-        yield f"${ts.equation(forward_equation(array, rules), grid).latex}$"
+    for equation, numbers, shown in _forward(rules, digits):
+        most = 3 + numbers.size if in_full else _MOST_COLUMNS
+        yield f"${ts.equation(equation, matrix_formula(numbers, shown, most)).latex}$"
 
 
-def backward_latex(steps: Sequence[Step], digits: int, blanks: bool) -> Iterator[str]:
-    for step in steps:
-        heading = ts.row(step.equation, ts.words(f"  ({step.note})" * bool(step.note))).latex
-        working = _BLANKS if blanks else blackboard(step, digits).latex
-        lines = rf"$\displaystyle {heading}$\\[2ex]${working}$"
+def backward_latex(rules: MatrixRules, digits: int, blanks: bool) -> Iterator[str]:
+    for heading, step, result in _backward(rules):
+        working = _BLANKS if blanks else labelled(result, digits).latex
+        if step and not blanks:
+            width = sum(as_rows(factor.numbers).shape[1] for _, factor in board_of(step))
+            new_line = r"$\\[1ex]$" * (width > _COLUMNS_ON_A_SLIDE)
+            working = f"{factors_formula(step, digits).latex}{new_line}={working}"
+        lines = rf"$\displaystyle {heading.latex}$\\[2ex]${working}$"
         yield rf"\begin{{tabular}}{{@{{}}l}}{lines}\end{{tabular}}"

@@ -131,10 +131,11 @@ class Passes:
         """The names of the node that gives the move's share, and of the one that takes it."""
         return [name_formula(self.diagram.names(x)) for x in (move.step.node, move.step.input)]
 
-    def gradient_of(self, node: Value) -> Formula:
-        """∂root/∂node, in symbols."""
-        name_of = self.diagram.names
-        return derivative_formula(name_of(self.graph.nodes[-1]), name_of(node))
+    @property
+    def seed(self) -> Formula:
+        """∂root/∂root, with which the backward pass starts."""
+        root = self.diagram.names(self.diagram.root)
+        return derivative_formula(root, root)
 
     def value_of(self, box: Box) -> str:
         return spread_text([self.values[x] for x in box.outputs], self.digits)

@@ -23,7 +23,7 @@ def steps_as_latex(passes: Passes, blanks: bool) -> str:
     diagram, digits = passes.diagram, passes.digits
     if rules := diagram.arrays:
         forward = map(_fitted, array_writing.forward_latex(rules, digits, blanks))
-        backward = map(_fitted, array_writing.backward_latex(rules.steps, digits, blanks))
+        backward = map(_fitted, array_writing.backward_latex(rules, digits, blanks))
         # Matrices flow like words, as many to a line as fit. To beamer, { would open a subtitle.
         flowing = "\\quad\\allowbreak\n".join(forward)
         flowing = rf"\begingroup\raggedright\lineskip=1.5ex {flowing}\par\endgroup"

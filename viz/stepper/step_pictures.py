@@ -1,27 +1,27 @@
 """One picture for each step, for slides."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from chalkgrad.engine.graph.names import shorten
+from chalkgrad.engine.graph.source_lines import Source
 from chalkgrad.engine.graph.traces import source_of
 from chalkgrad.engine.plumbing.progress import Progress
 
 from ..arrays.matrix_rules import Step
 from ..drawing import dot_labels as dot
 from ..drawing.boxes import Box
-from ..drawing.dot_picture import Picture
+from ..drawing.dot_picture import Ends, Picture
 from ..drawing.folding import MOST_NUMBERS
 from ..drawing.number_grids import captioned_grid
 from ..maths import typesetting as ts
 from ..maths.op_formulas import Formula
 from ..style import spread
-from .array_writing import as_rows, board_of, forward_equation
-from .moves import Passes, box_words
+from .array_writing import as_rows, board_of, forward_equation, heading_of
+from .moves import Move, Passes, box_words
 from .step_text import backward_numbers
 
 _LONGEST_CAPTION = 90
@@ -39,9 +39,8 @@ def save_frames(
     if suffix not in (".svg", ".png", ".pdf"):
         raise ValueError(f'suffix is ".svg", ".png" or ".pdf", not {suffix!r}')
     rules = passes.diagram.arrays
-    if (
-        count := len(passes.diagram.boxes) + len(rules.steps if rules else passes.moves)
-    ) > _MOST_FRAMES:
+    count = len(passes.diagram.boxes) + len(rules.steps if rules else passes.moves)
+    if count > _MOST_FRAMES:
         raise ValueError(
             f"this would be about {count:,} pictures, and the limit is {_MOST_FRAMES:,}: "
             "fold the graph further with level=, or leave level out"
@@ -59,73 +58,79 @@ def save_frames(
 
 
 def _frames(passes: Passes, theme: str | None) -> Iterator[Picture]:
-    diagram, digits = passes.diagram, passes.digits
-    room: dict[Box, int] = {}  # so that no running total outgrows its box
-    moves = [] if diagram.arrays else passes.moves
-    for move in moves:
-        length = len(" … ".join(shown for shown, _ in move.gradient))
-        room[move.taker] = max(room.get(move.taker, 4), length)
-    computed = [box for box in diagram.boxes if not box.is_given]
-    frame = Picture(diagram, passes.values, passes.gradients, theme, digits, room=room, fade=False)
-
-    steps = diagram.arrays.steps if diagram.arrays else []
-    boards = _boards(steps, frame)
-    if boards:  # the room for them is kept in every picture
-        frame.board = boards[0]._replace(markup="")
-
-    def show(*parts: str | Formula, source: object = None, **changes: Any) -> Picture:
-        said = ts.row(*(ts.words(part) if isinstance(part, str) else part for part in parts))
-        line = ts.words(shorten(source or "", _LONGEST_CAPTION))
-        return replace(frame, caption=[said, line][: 1 + diagram.names.is_traced], **changes)
-
-    yield show("The inputs hold their values.", blank=computed, gradients_shown={})
-    for place, box in enumerate(computed, 1):
-        words: list[str | Formula] = [
-            "Forward: ",
-            box_words(box),
-            f" comes to {passes.value_of(box)}",
-        ]
-        if box.array and diagram.arrays:
-            words[1:] = [forward_equation(box.array, diagram.arrays)]
-        yield show(
-            *words, source=box.source, blank=computed[place:], gradients_shown={}, marked={box}
-        )
+    diagram, rules = passes.diagram, passes.diagram.arrays
+    plain = Picture(diagram, passes.values, passes.gradients, theme, passes.digits, fade=False)
+    # Every picture keeps room for the largest board, or for each box's longest running total.
+    if rules:
+        boards = _boards(rules.steps, plain)
+        plain.board = boards[0]._replace(markup="") if boards else ""
+    else:
+        plain.room = _room_for_totals(passes.moves)
+    yield from _forward_frames(passes, replace(plain, gradients_shown={}))
     root = diagram.box_of[diagram.root]
-    so_far = {root: spread([1.0], signed=True)}
-    yield show(
-        "Backward: ",
-        passes.gradient_of(diagram.root),
-        " = 1",
-        gradients_shown=so_far,
-        marked={root},
-    )
-    box_of = {box.array: box for box in diagram.boxes}
-    entries = {diagram.root: 1.0}  # of the arrays, as they stand
-    for step, board in zip(steps, boards, strict=True):
-        result, source_box = box_of[step.result], box_of[step.source]
-        so_far = so_far | {source_box: spread(step.total.ravel().tolist(), True, digits)}
-        totals = zip(step.source.entries.flat, step.total.flat, strict=True)
-        entries = entries | {diagram.graph.nodes[n]: x for n, x in totals if n < len(diagram.graph)}
-        marked = {result, source_box, (source_box, result)}
-        yield show(
-            *(step.equation, f"   ({step.note})" * bool(step.note)),
-            source=result.source,
-            gradients_shown=so_far,
-            so_far=entries,
-            marked=marked,
-            board=board,
-        )
-    for move in moves:
-        so_far = so_far | {move.taker: move.gradient}
-        upstream, local, share, _ = backward_numbers(move, digits)
+    turn = replace(plain, gradients_shown={root: spread([1.0], signed=True)}, marked={root})
+    yield _captioned(turn, ["Backward: ", passes.seed, " = 1"])
+    yield from _rule_frames(rules.steps, boards, turn) if rules else _move_frames(passes, turn)
+
+
+def _captioned(
+    frame: Picture, parts: Iterable[str | Formula], source: Source | None = None
+) -> Picture:
+    caption = [ts.row(*(ts.words(part) if isinstance(part, str) else part for part in parts))]
+    if frame.diagram.names.is_traced:
+        caption.append(ts.words(shorten(source or "", _LONGEST_CAPTION)))
+    return replace(frame, caption=caption)
+
+
+def _forward_frames(passes: Passes, start: Picture) -> Iterator[Picture]:
+    rules = passes.diagram.arrays
+    computed = [box for box in passes.diagram.boxes if not box.is_given]
+    yield _captioned(replace(start, blank=computed), ["The inputs hold their values."])
+    for place, box in enumerate(computed, 1):
+        if box.array and rules:
+            news = forward_equation(box.array, rules)
+        else:
+            news = ts.row(box_words(box), ts.words(f" comes to {passes.value_of(box)}"))
+        frame = replace(start, blank=computed[place:], marked={box})
+        yield _captioned(frame, ["Forward: ", news], box.source)
+
+
+def _passed_back(frame: Picture, giver: Box, taker: Box, total: Ends) -> Picture:
+    shown = {**(frame.gradients_shown or {}), taker: total}
+    return replace(frame, gradients_shown=shown, marked={giver, taker, (taker, giver)})
+
+
+def _move_frames(passes: Passes, frame: Picture) -> Iterator[Picture]:
+    for move in passes.moves:
+        frame = _passed_back(frame, move.giver, move.taker, move.gradient)
+        upstream, local, share, _ = backward_numbers(move, passes.digits)
         giver, taker = passes.ends_of(move)
         is_open = move.step.reached and not move.step.closed
         what = f"{upstream} × {local} = {share}" if is_open else "nothing"
         among = f", the largest of {move.edges:,} shares" * (move.edges > 1)
-        marked = {move.giver, move.taker, (move.taker, move.giver)}
         source = move.giver.source or source_of(move.step.node)
-        news = giver, f" passes {what} back to ", taker, among
-        yield show(*news, source=source, gradients_shown=so_far, marked=marked)
+        yield _captioned(frame, [giver, f" passes {what} back to ", taker, among], source)
+
+
+def _rule_frames(steps: list[Step], boards: list[dot.Fixed], frame: Picture) -> Iterator[Picture]:
+    nodes = frame.diagram.graph.nodes
+    box_of = {box.array: box for box in frame.diagram.boxes}
+    so_far = {frame.diagram.root: 1.0}  # each entry's gradient
+    for step, board in zip(steps, boards, strict=True):
+        totals = zip(step.source.entries.flat, step.total.flat, strict=True)
+        so_far = so_far | {nodes[n]: total for n, total in totals if n < len(nodes)}
+        ends = spread(step.total.ravel().tolist(), True, frame.digits)
+        frame = _passed_back(frame, box_of[step.result], box_of[step.source], ends)
+        frame.so_far, frame.board = so_far, board
+        yield _captioned(frame, [heading_of(step)], step.result.source)
+
+
+def _room_for_totals(moves: list[Move]) -> dict[Box, int]:
+    room: dict[Box, int] = {}
+    for move in moves:
+        length = len(" … ".join(shown for shown, _ in move.gradient))
+        room[move.taker] = max(room.get(move.taker, 4), length)
+    return room
 
 
 def _boards(steps: list[Step], picture: Picture) -> list[dot.Fixed]:

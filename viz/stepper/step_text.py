@@ -22,7 +22,7 @@ def passes_as_text(passes: Passes, digits: int | None = None, blanks: bool = Fal
         from . import array_writing  # here, so that printing scalars loads no NumPy
 
         forward = array_writing.forward_text(rules, digits)
-        backward = array_writing.backward_text(rules.steps, digits, blanks)
+        backward = array_writing.backward_text(rules, digits, blanks)
     else:
         heading = ["", "", "", "upstream", "×", "local", "=", "share", " total", " rule"]
         rows = [_backward_row(move, passes, digits, blanks) for move in passes.moves]
@@ -34,7 +34,7 @@ def passes_as_text(passes: Passes, digits: int | None = None, blanks: bool = Fal
             "Forward pass",
             *forward,
             "",
-            f"Backward pass, from {passes.gradient_of(passes.diagram.root)} = 1",
+            f"Backward pass, from {passes.seed} = 1",
             *backward,
             *(["", "Findings", *findings] if findings else []),
         ]

@@ -33,10 +33,11 @@ def stepper_page(
         data = PageData(passes)
         fields = data.as_json() | {"quiz": quiz, "direction": direction}
     calculators = ",".join(_one_op(op, arity) for op, arity in data.formulas.ops)
-    scripts = _FOR_ARRAYS * bool(passes.diagram.arrays) + _SCRIPTS
+    has_arrays = bool(passes.diagram.arrays)
+    scripts = _FOR_ARRAYS * has_arrays + _SCRIPTS
     return sandbox.document(
         title=f"The gradient of {name_formula(passes.diagram.names(passes.diagram.root))}",
-        style=_asset("stepper.css") + _asset("arrays/arrays.css"),
+        style=_asset("stepper.css") + _asset("arrays/arrays.css") * has_arrays,
         body=Template(_asset("stepper.html")).substitute(text=html.escape(text, quote=False)),
         script=f"{RUNTIME}const OPS=[{calculators}],WHOLE_GRAPH={_for_nudging(data)};\n"
         + "".join(_asset(f"{name}.js") for name in scripts.split()),

@@ -42,8 +42,8 @@ def test_buttons_keys_and_slider(saved):
     expect(page.locator("#place")).to_have_text("Forward 2 of 5")
 
 
-def test_play_runs_to_the_end_and_can_be_paused(saved):
-    page = saved(lecture_neuron())
+def test_play_runs_to_the_end_and_can_be_paused(saved, visit):
+    page = saved(lecture_neuron(), page=visit("about:blank", allowed="file:"))
     page.clock.install()
     page.clock.pause_at(time.time() + 60)
     press(page, "Play")
@@ -162,8 +162,8 @@ def test_a_projector_shows_the_whole_network_at_a_size_that_can_be_read(saved):
     assert page.locator(".node .value").first.bounding_box()["height"] > 14
 
 
-def test_a_finger_pans_both_ways_unless_the_whole_graph_shows(saved):
-    page = saved(lecture_loss(), (390, 720), level="op")
+def test_a_finger_pans_both_ways_unless_the_whole_graph_shows(saved, visit):
+    page = saved(lecture_loss(), (390, 720), visit("about:blank", allowed="file:"), level="op")
     press(page, "Zoom in", 2)
     start, finger = page.locator("#b0").bounding_box(), page.context.new_cdp_session(page)
     finger.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
@@ -175,6 +175,8 @@ def test_a_finger_pans_both_ways_unless_the_whole_graph_shows(saved):
     assert [start[axis] - end[axis] for axis in "xy"] == pytest.approx([30, 150], abs=2)
     controls = page.locator("nav :is(button, input), header button:visible").all()
     assert min(control.bounding_box()["height"] for control in controls) >= 44
+    button, slider = (page.locator(part).bounding_box() for part in ("#next", "#slider"))
+    assert button["y"] + button["height"] <= slider["y"] + 0.5  # or it would take the button's taps
     press(page, "Fit")
     expect(page.locator("#stage")).to_have_css("touch-action", "pan-y pinch-zoom")
 

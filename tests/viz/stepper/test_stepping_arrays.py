@@ -198,6 +198,17 @@ def test_every_number_of_a_3_4_3_net_can_be_read(saved, size):
         assert smallest >= 11 and cut == []
 
 
+@pytest.mark.browser
+def test_on_a_phone_an_entrys_sum_is_all_in_view_and_the_board_stays_under_the_finger(saved):
+    page = saved(net_3_4_3(), (390, 664))
+    entry = go_to_rule(page, "a").last.locator(".cell").nth(2)
+    before = entry.bounding_box()
+    entry.hover()
+    assert entry.bounding_box() == before
+    for part in page.locator("#pointed math").all():
+        expect(part).to_be_in_viewport(ratio=0.95)
+
+
 def grids_in(text):
     return [np.array(row.split(), float) for row in re.findall(r"\[([-+.\de ]+)\]", text)]
 
@@ -205,11 +216,22 @@ def grids_in(text):
 def test_the_text_lays_the_matrices_side_by_side():
     text = str(step_through(net_3_4_3()))
     (step,) = [part for part in text.split("\n\n") if part.startswith("  ∂L/∂W =")]
-    assert "xᵀ" in step and re.search("4 +1 × 3 +4 × 3", step) and "largest" not in text
+    assert "xᵀ" in step and re.search("length 4 +1 × 3 +4 × 3", step) and "largest" not in text
     rows = [grids_in(line)[-1] for line in step.splitlines()[3:]]
     assert np.array(rows) == pytest.approx(GRADIENTS["W"], rel=1e-5)
     quiz = str(step_through(net_3_4_3(), quiz=True)).split("Backward pass")[1]
     assert "xᵀ" in quiz and not grids_in(quiz)
+
+
+def test_text_and_slides_end_with_the_total_of_an_array_that_is_used_twice():
+    W, x = Value.array([[1, 2], [3, 4]]), np.array([1.0, -1.0])
+    with trace():
+        L = (W @ (W @ x)).sum()
+    stepper = step_through(L, level="array")
+    total = [[3, -5], [5, -7]]  # 1 (W x)ᵀ + Wᵀ1 xᵀ
+    assert np.array(grids_in(str(stepper).split("∂L/∂W, in total")[1])).tolist() == total
+    assert r"3 & -5 \\ 5 & -7" in stepper.latex.split("in total")[1]
+    assert not grids_in(str(step_through(L, level="array", quiz=True)).split("in total")[1])
 
 
 def test_a_sheet_gives_every_number_that_its_key_needs_and_both_fit_slides(tmp_path):

@@ -17,7 +17,7 @@ function numberText(x, digits = data.digits, signed = false) {
 const rounded = (x, digits) => (x && Number.isFinite(x) ? Number(numberText(x, digits)) : x);
 const signRole = (x) => (x > 0 ? "positive" : x < 0 ? "negative" : "muted");
 const sum = (xs) => xs.reduce((a, b) => a + b, 0);
-const product = ([a, b]) => a * b;
+const productOf = (xs) => xs.reduce((a, b) => a * b, 1);
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const sizeOf = (x) => (Number.isNaN(x) ? Infinity : Math.abs(x)); // NaN is never overlooked
 
@@ -32,6 +32,8 @@ function enoughDigits(compute, operands, result, digits = data.digits) {
     if (Object.is(found, shown) || Math.abs(found - shown) <= unit) return tried;
   }
 }
+
+const spreadText = (numbers) => spread(numbers).map(([text]) => text).join(" … ");
 
 // One number, or the two ends of a range, each with the role of its colour.
 function spread(numbers, signed = false) {

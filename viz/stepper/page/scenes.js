@@ -1,7 +1,8 @@
 // A scene is what is on the stage: some boxes, and the frames that the slider runs through.
 // There is one for the whole graph, one for the inside of each box, and one for each value's shares.
 //
-// A part is a node's number, or a folded box as page_data.py describes it.
+// A part is a node's number, or a folded box as page_data.py describes it. A move takes shares from
+// a `giver` box to a `taker`. The turn is the frame at which the backward pass starts.
 
 // How many of an opened box's inputs get boxes of their own. Single ops are allowed more, so that
 // each of their edges is a step.
@@ -24,15 +25,13 @@ function noteWhere(parts, where = []) {
 
 function boxFor(part, members = membersOf(part)) {
   const inside = new Set(members);
-  const leaves = (node) => node === root || "elsewhere" in node || node.uses.some((use) => !inside.has(use.node));
-  const outputs = members.filter(leaves);
+  const isReadOutside = (node) => node === root || "elsewhere" in node || node.uses.some((use) => !inside.has(use.node));
+  const outputs = members.filter(isReadOutside);
   const folded = isFolded(part);
   return { part, members, outputs, folded, first: outputs[0], results: outputs.length, given: members.every((node) => !node.kind) };
 }
 
-function valueText(box) {
-  return box.value ?? spread(box.outputs.map((node) => node.value)).map(([text]) => text).join(" … ");
-}
+const valueText = (box) => box.value ?? spreadText(box.outputs.map((node) => node.value));
 
 // What an opened box reads from outside. Many inputs are shown by the boxes that they come from.
 function boxesFeeding(opened) {

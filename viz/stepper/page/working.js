@@ -47,10 +47,11 @@ function describeForward(box) {
 
 const remark = (words) => ` <strong>${words}</strong>`;
 const notFinite = (x) => !Number.isFinite(x);
-const spoiltIn = (box) => box.members.find((node) => notFinite(node.value));
+const notFiniteRemark = (count) => (count ? remark(`${counted(count, "gradient")} ${count === 1 ? "is" : "are"} not finite.`) : "");
+const firstNotFinite = (box) => box.members.find((node) => notFinite(node.value));
 
 function forwardRemark(box) {
-  const node = spoiltIn(box);
+  const node = firstNotFinite(box);
   if (!node) return "";
   const cause = node.edges.find((edge) => notFinite(edge.read));
   const from = cause ? `: that spreads from ${cause.source ? nameHtml(cause.source) : "a constant"}` : ", and that begins here";
@@ -74,7 +75,7 @@ function leadIn({ giver, taker, edges }) {
 
 // An edge that passes nothing is not a product: its 0 × inf would be nan.
 const passesNothing = (edge) => !edge.node.reached || edge.slope === null;
-const factorDigits = (edge, digits) => (passesNothing(edge) ? digits : enoughDigits(product, [edge.node.gradient, edge.slope], edge.share, digits));
+const factorDigits = (edge, digits) => (passesNothing(edge) ? digits : enoughDigits(productOf, [edge.node.gradient, edge.slope], edge.share, digits));
 
 function moveSentence(move) {
   const { edge } = move;
@@ -124,11 +125,10 @@ function largestGradients(some) {
 function describeEnd({ opened, boxOf }) {
   const listed = [...boxOf].filter(([node, box]) => (node.isLeaf || box.outside) && node !== root).map(([node]) => node);
   const among = `${listed.length.toLocaleString("en")} ${opened ? "inputs" : data.outline ? "leaves that the page holds" : "leaves"}`;
-  const spoilt = listed.filter((node) => notFinite(node.gradient)).length;
   const sentence = [
     opened ? `Inside ${titleHtml(opened)}, with both passes complete.` : "Every gradient is complete.",
     listed.length > GRADIENTS_LISTED ? ` These are the largest among the ${among}.` : "",
-    spoilt ? remark(`${counted(spoilt, "gradient")} ${spoilt === 1 ? "is" : "are"} not finite.`) : "",
+    notFiniteRemark(listed.filter((node) => notFinite(node.gradient)).length),
   ];
   return [sentence.join(""), largestGradients(listed.sort((a, b) => a.number - b.number))];
 }

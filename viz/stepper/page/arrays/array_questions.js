@@ -22,7 +22,7 @@ function arrayQuestions(move) {
     judge: (typed) => judgeNumber(typed, product.numbers[index], sumOfProducts(termsAt(index).map((term) => term.map((x) => rounded(x, data.digits))))),
   }));
   const shape = {
-    hint: "such as 2 x 5",
+    hint: "like 2 x 5",
     ask: () => [`What shape is ${share}?`, ruleWorking(move, { hidesShape: true })],
     judge: (typed) => judgeShape(typed, product.shape),
   };

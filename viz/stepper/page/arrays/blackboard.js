@@ -4,8 +4,9 @@
 // an entry's node, and `pointAt`, which gives its working and the entries of each panel that made it.
 
 const MOST_PANELS = 6;
+const BREAKING_PLUS = '</math><math><mo form="infix">+</mo>'; // a line breaks only between two <math>
 const arrayWords = (box) => box.array.html;
-const spoiltEntries = (grid) => grid.numbers.filter(notFinite).length;
+const countNotFinite = (grid) => grid.numbers.filter(notFinite).length;
 
 let panels = [];
 
@@ -28,9 +29,8 @@ function describeArrays(frame, scene) {
     const pointAt = (index) => [entryLine(array.slope, array.gradient, index)];
     return { grid: array.gradient, caption: array.slope, coloured: true, nodeAt: (index) => nodes[array.entries[index]], pointAt };
   });
-  const spoilt = sum(leaves.map(({ array }) => spoiltEntries(array.gradient)));
   const some = leaves.length > MOST_PANELS ? ` These are the first ${MOST_PANELS} of ${leaves.length}.` : "";
-  const trouble = spoilt ? remark(`${counted(spoilt, "gradient")} ${spoilt === 1 ? "is" : "are"} not finite.`) : "";
+  const trouble = notFiniteRemark(sum(leaves.map(({ array }) => countNotFinite(array.gradient))));
   return [`Every gradient is complete, and has the shape of its array.${some}${trouble}`, blackboardHtml("", items, "Choose an entry for the shares that make it.")];
 }
 
@@ -48,14 +48,14 @@ function describeArrayForward(box) {
   };
   const items = [...inputs.map(({ array }) => ({ grid: array.values, caption: array.element })), result];
   const size = values.shape.length ? (values.shape.length > 1 ? `is ${shapeText(values.shape)}` : `has ${counted(values.shape[0], "value")}`) : `comes to ${numberText(values.numbers[0])}`;
-  const trouble = spoiltEntries(values) ? remark("Not all of it is finite.") : "";
+  const trouble = countNotFinite(values) ? remark("Not all of it is finite.") : "";
   return [`Compute ${arrayWords(box)}, which ${size}.${trouble}`, blackboardHtml(math(forward), items, "Choose an entry for its scalar steps.")];
 }
 
 function ruleSentence({ giver, taker, rule }) {
-  const trouble = spoiltEntries(rule.product) ? remark("The share is not finite.") : "";
+  const trouble = countNotFinite(rule.product) ? remark("The share is not finite.") : "";
   const typeset = (words, { array }) => (array.text.includes("^") ? words.replaceAll(escaped(array.text), () => array.html) : words);
-  const note = rule.note && ` (${[giver, taker].reduce(typeset, escaped(rule.note))})`;
+  const note = rule.note && ` (${[giver, taker].reduce(typeset, rule.note)})`;
   return `${arrayWords(giver)} passes its gradient back to ${arrayWords(taker)}${note}.${trouble}`;
 }
 
@@ -87,7 +87,7 @@ function termsOf({ factors, product, summed }, index) {
 }
 
 const numbersIn = (terms, factors) => terms.map((term) => term.map((place, side) => factors[side].numbers[place]));
-const sumOfProducts = (terms) => sum(terms.map((term) => term.reduce((a, b) => a * b, 1)));
+const sumOfProducts = (terms) => sum(terms.map(productOf));
 
 // "name[1, 0] = a × b + c × d = value", with as many digits as it takes to hold.
 function entryLine(name, grid, index, terms = []) {
@@ -96,7 +96,7 @@ function entryLine(name, grid, index, terms = []) {
   const digits = width && terms.length <= LONGEST_SUM && enoughDigits((flat) => sumOfProducts(regrouped(flat)), terms.flat(), grid.numbers[index]);
   const factor = (x, isFirst) => (x < 0 && !isFirst ? bracketed : String)(numberElement(x, digits));
   const working = digits
-    ? terms.map((term, place) => term.map((x, side) => factor(x, !place && !side)).join("<mo>×</mo>")).join("<mo>+</mo>")
+    ? terms.map((term, place) => term.map((x, side) => factor(x, !place && !side)).join("<mo>×</mo>")).join(BREAKING_PLUS)
     : terms.length > LONGEST_SUM && `<mtext>a sum of ${terms.length} terms</mtext>`;
   return chain(`${name}<mtext>${subscriptText(index, grid.shape)}</mtext>`, working, numberElement(grid.numbers[index]));
 }

@@ -12,7 +12,7 @@ const rowsOf = (grid) => grid.numbers.length / columnsOf(grid);
 const showsNumbers = (grid) => rowsOf(grid) <= MOST_GRID_ROWS && columnsOf(grid) <= MOST_GRID_COLUMNS;
 
 function subscriptsOf(index, shape) {
-  return shape.map((size, axis) => Math.floor(index / shape.slice(axis + 1).reduce((a, b) => a * b, 1)) % size);
+  return shape.map((size, axis) => Math.floor(index / productOf(shape.slice(axis + 1))) % size);
 }
 
 const subscriptText = (index, shape) => (shape.length ? `[${subscriptsOf(index, shape).join(", ")}]` : "");
@@ -30,7 +30,7 @@ function gridHtml(grid, { digits = data.digits, coloured = false, isShown = () =
   return `<span class="matrix"><span class="grid${grid.shape.length ? " bracketed" : ""}" style="${style}">${inside}${marks}</span>${range}</span>`;
 }
 
-const rangeText = (grid) => (grid.range ??= spread(grid.numbers).map(([text]) => text).join(" … "));
+const rangeText = (grid) => (grid.range ??= spreadText(grid.numbers));
 
 // One pixel for each entry, in the colour of its sign, and as strong as it is large.
 function heatMap(grid) {
@@ -38,11 +38,11 @@ function heatMap(grid) {
   const canvas = Object.assign(document.createElement("canvas"), { width: columnsOf(grid), height: rowsOf(grid) });
   const pen = canvas.getContext("2d");
   const colour = (role) => getComputedStyle(document.documentElement).getPropertyValue(`--${role}`).match(/\w\w/g).map((hex) => parseInt(hex, 16));
-  const [positive, negative, spoilt] = ["positive", "negative", "ink"].map(colour);
+  const [positive, negative, ink] = ["positive", "negative", "ink"].map(colour);
   const largest = grid.numbers.reduce((most, x) => (Number.isFinite(x) ? Math.max(most, Math.abs(x)) : most), 0);
   const pixels = pen.createImageData(canvas.width, canvas.height);
   grid.numbers.forEach((x, index) => {
-    pixels.data.set(Number.isFinite(x) ? [...(x > 0 ? positive : negative), 255 * Math.abs(x / largest)] : [...spoilt, 255], 4 * index);
+    pixels.data.set(Number.isFinite(x) ? [...(x > 0 ? positive : negative), 255 * Math.abs(x / largest)] : [...ink, 255], 4 * index);
   });
   pen.putImageData(pixels, 0, 0);
   return (grid.picture = canvas.toDataURL());

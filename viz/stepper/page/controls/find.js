@@ -4,16 +4,16 @@ const MOST_MATCHES = 8;
 const MOST_ROWS = 400;
 
 // One spelling for w₁⁽²⁾, w_1^(2) and w1(2), which is not w12; and one for W[1][2] and W[1, 2].
-function squeezed(text) {
+function searchKey(text) {
   const plain = text.replace(/[⁽⁰¹²³⁴-⁹]+/g, "^$&").normalize("NFKC").toLowerCase().replace(/[\s_){}'"]/g, "");
   return plain.replace(/[\^(]+/g, "^").replaceAll("][", ",");
 }
 
 // Whole names first, then their beginnings, then any part. Leaves come before other values.
 function matchesFor(typed) {
-  const [wanted, found] = [squeezed(typed), []];
+  const [wanted, found] = [searchKey(typed), []];
   for (const node of wanted ? nodes : []) {
-    const text = (node.searched ??= squeezed(nameText(node)));
+    const text = (node.searched ??= searchKey(nameText(node)));
     const rank = [nameText(node) === typed.trim(), text === wanted, text.startsWith(`${wanted}^`), text.startsWith(wanted), text.includes(wanted)].indexOf(true);
     if (rank >= 0) found.push([2 * rank + !node.isLeaf, node]);
   }
@@ -21,12 +21,12 @@ function matchesFor(typed) {
 }
 
 // A note such as "example 3" tells a box from its fellows, where "3 neurons" does not.
-const ordinalsOf = (part) => part.notes.filter((note) => /^[a-z]+ \d+$/.test(note));
+const isOrdinal = (words) => /^[a-z]+ \d+$/.test(words);
+const ordinalsOf = (part) => part.notes.filter(isOrdinal);
 
 // Such as "layer 2 › example 3". A bundle such as "examples 1–10" adds nothing to that.
 function whereHtml(node) {
   if (node.where[0]?.array) return escaped(entryHolding(node));
-  const isOrdinal = (words) => /^[a-z]+ \d+$/.test(words);
   const path = node.where.flatMap((part) => [part.title, ...ordinalsOf(part)]).filter((each) => !/^\d|^[a-z]+ \d+–\d+$/.test(each));
   const known = [...path.slice(0, Math.max(path.findLastIndex(isOrdinal) + 1, 1)), ...(node.example ? [`example ${node.example}`] : [])];
   // A box repeats the example of the box around it, but a call within a call is another level.
@@ -43,7 +43,7 @@ function entryHolding(node) {
 
 function startSearch() {
   const [field, list] = [$("find"), $("matches")];
-  function choose(node) {
+  function pick(node) {
     [field.value, list.hidden] = ["", true];
     follow(node);
   }
@@ -56,7 +56,7 @@ function startSearch() {
       const twins = matches.filter((other) => other.searched === node.searched && whereHtml(other) === whereHtml(node));
       const which = twins.length > 1 ? ` (${twins.indexOf(node) + 1} of ${twins.length})` : "";
       button.innerHTML = `<span>${nameHtml(node)} = ${numberText(node.value)}</span><small>${whereHtml(node)}${which}</small>`;
-      button.onclick = () => choose(node);
+      button.onclick = () => pick(node);
     }
     const lacking = data.outline ? " in the part of the graph that the page holds. Pass it as focus= to step_through" : "";
     if (matches.length > MOST_MATCHES) add(list, "p").textContent = `and ${(matches.length - MOST_MATCHES).toLocaleString("en")} more`;

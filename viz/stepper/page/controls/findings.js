@@ -32,7 +32,7 @@ function paintFindings(frame, chosen) {
 
 function concerns(finding, { box, move }) {
   if (finding.kind === "wrong rule" && move?.edge) return isToBlame({ move });
-  if (finding.kind === "non-finite") return Boolean(box ? spoiltIn(box) : move && (move.rule ? spoiltEntries(move.rule.product) : notFinite(move.edge.share)));
+  if (finding.kind === "non-finite") return Boolean(box ? firstNotFinite(box) : move && (move.rule ? countNotFinite(move.rule.product) : notFinite(move.edge.share)));
   const isBlamed = (each) => each.members.some((node) => finding.blamed.has(node));
   return Boolean(box ? isBlamed(box) : move && (isBlamed(move.giver) || (move.taker.given && isBlamed(move.taker))));
 }

@@ -77,7 +77,7 @@ const quiz = {
 
 function shareQuestion(move) {
   const { edge } = move;
-  const asShown = () => product([edge.node.gradient, edge.slope ?? 0].map((x) => rounded(x, factorDigits(edge))));
+  const asShown = () => productOf([edge.node.gradient, edge.slope ?? 0].map((x) => rounded(x, factorDigits(edge))));
   return {
     hint: "the share",
     ask: () => [`${leadIn(move)}What share does ${nameHtml(edge.node)} pass back to ${nameHtml(edge.source)}?`, moveWorking(move, true)],
