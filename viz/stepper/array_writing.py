@@ -6,6 +6,7 @@ from ..arrays.array_types import Array, Floats
 from ..arrays.blackboard import factors_formula, labelled, matrix_formula, shape_formula
 from ..arrays.matrix_rules import Factor, MatrixRules, Step
 from ..drawing.box_formulas import array_formula, lookups_of
+from ..drawing.number_grids import as_rows
 from ..maths import typesetting as ts
 from ..style import digits_as_given, number, spread_text
 
@@ -86,11 +87,6 @@ def backward_text(rules: MatrixRules, digits: int, blanks: bool) -> Iterator[str
             columns += [["", "", sign.text.strip()]] * bool(sign.text)
             columns.append([name.text, shape, *_grid(numbers, digits)])
         yield from _side_by_side(columns)
-
-
-def as_rows(numbers: Floats) -> Floats:
-    """A vector is a column, and the matrices in a stack go one below another."""
-    return numbers.reshape(-1, numbers.shape[-1] if numbers.ndim > 1 else 1)
 
 
 def _grid(numbers: Floats, digits: int) -> list[str]:

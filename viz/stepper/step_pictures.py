@@ -16,11 +16,11 @@ from ..drawing import dot_labels as dot
 from ..drawing.boxes import Box
 from ..drawing.dot_picture import Ends, Picture
 from ..drawing.folding import MOST_NUMBERS
-from ..drawing.number_grids import captioned_grid
+from ..drawing.number_grids import as_rows, captioned_grid
 from ..maths import typesetting as ts
 from ..maths.op_formulas import Formula
 from ..style import spread
-from .array_writing import as_rows, board_of, forward_equation, heading_of
+from .array_writing import board_of, forward_equation, heading_of
 from .moves import Move, Passes, box_words
 from .step_text import backward_numbers
 

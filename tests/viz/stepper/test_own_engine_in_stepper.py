@@ -27,9 +27,9 @@ WRONG_TANH = "(1 - t**2)", "(1 - t)"  # 3 (1 - tanh 1) = 0.7152, for 3 (1 - tanh
 
 @pytest.mark.browser
 @pytest.mark.parametrize("layers", [0, 40])
-def test_it_opens_and_stops_at_the_rule_to_blame_and_shows_both_gradients(saved, layers):
+def test_it_opens_and_stops_at_the_rule_to_blame_and_shows_both_gradients(saved, visit, layers):
     root, names = after_backward(*WRONG_TANH, layers=layers)
-    page = saved(root, names=names)
+    page = saved(root, page=visit("about:blank", allowed="file:"), names=names)
     blame = "a passes 3 × 0.42 = 1.26 back to z. Your rule goes wrong here."
     expect(sentence(page)).to_have_text(blame)
     expect(page.locator("#findings .lit")).to_contain_text("wrong local derivative for z")

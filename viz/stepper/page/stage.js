@@ -143,7 +143,7 @@ function graphStage(onChoose) {
       arrow.dataset.sign = !moves.has(move) ? "" : move.edges > 1 ? "mixed" : signRole(move.edge.share);
       if (isLit) arrow.parentNode.append(arrow); // on top of any that share its way
     });
-    const focus = frame.phase === "Start" ? [scene.boxes[0]] : frame.isTurn ? [scene.boxes.at(-1)] : boxesIn(frame);
+    const focus = frame.phase === "Start" ? [scene.frames[1].box ?? scene.boxes[0]] : frame.isTurn ? [scene.boxes.at(-1)] : boxesIn(frame);
     view.follow(focus.map((box) => elements[box.number]), glide);
   }
 
