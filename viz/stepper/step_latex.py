@@ -22,8 +22,8 @@ def steps_as_latex(passes: Passes, blanks: bool) -> str:
     """The forward pass and then the backward pass. A slide may break between any two pieces."""
     diagram, digits = passes.diagram, passes.digits
     if rules := diagram.arrays:
-        forward = map(_fitted, array_writing.forward_latex(rules, digits, blanks))
-        backward = map(_fitted, array_writing.backward_latex(rules, digits, blanks))
+        forward = map(ts.fitted, array_writing.forward_latex(rules, digits, blanks))
+        backward = map(ts.fitted, array_writing.backward_latex(rules, digits, blanks))
         # Matrices flow like words, as many to a line as fit. To beamer, { would open a subtitle.
         flowing = "\\quad\\allowbreak\n".join(forward)
         flowing = rf"\begingroup\raggedright\lineskip=1.5ex {flowing}\par\endgroup"
@@ -34,15 +34,7 @@ def steps_as_latex(passes: Passes, blanks: bool) -> str:
     headings = ["edge", "local derivative", "upstream", "local", "share", "total"]
     tables = [*_tables("llr", ["name", "formula", "value"], values)]
     tables += _tables("llrrrr", headings, shares)
-    return "\n\n\\medskip\n".join(map(_fitted, tables))
-
-
-def _fitted(piece: str) -> str:
-    """Only TeX knows the sizes, so it is TeX that shrinks a piece that is too wide or too tall."""
-    narrow = rf"\resizebox{{\ifdim\width>\linewidth\linewidth\else\width\fi}}{{!}}{{{piece}}}"
-    height = r"\ifdim\totalheight>.75\textheight.75\textheight\else\totalheight\fi"
-    floor = r"\vadjust{\hrule height0pt}"  # or beamer would not count the depth of a last line
-    return rf"\noindent\resizebox*{{!}}{{{height}}}{{{narrow}}}{floor}"
+    return ts.on_slides(tables)
 
 
 def _tables(columns: str, headings: list[str], rows: list[list[Formula]]) -> Iterator[str]:
