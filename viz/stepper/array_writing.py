@@ -29,7 +29,7 @@ def board_of(step: Step) -> list[tuple[ts.Formula, Factor]]:
     elif step.sign and step.summed:
         lead = ts.summation(step.summed_over, nothing)
     signs = [lead, ts.sign(step.sign, spaced=False) if step.sign else nothing]
-    is_gradient = step.is_only and step.is_whole and not step.contraction.is_by_index
+    is_gradient = step.is_only and step.is_plain
     name = step.left if is_gradient else ts.words("share")
     product = ts.sign("=", spaced=False), step.product._replace(formula=name)
     return [*zip(signs, step.factors, strict=False), product]
@@ -59,7 +59,7 @@ def _backward(rules: MatrixRules) -> Iterator[tuple[ts.Formula, Step | None, Fac
         *factors, (_, product) = board_of(step)
         is_copy = len(factors) == 1 and not factors[0][0].text  # which would only read A = A
         yield heading_of(step), None if is_copy else step, product
-        if last_steps[step.source] is step and not (step.is_only and step.is_plain):
+        if last_steps[step.source] is step and not (step.is_only and step.is_whole):
             name = step.gradient.formula
             total = Factor(name, rules.gradient(step.source), step.source.letters)
             yield ts.row(name, ts.words(", in total")), None, total
