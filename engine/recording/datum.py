@@ -78,7 +78,7 @@ def datum_for(number: Number) -> "Datum":
     return as_datum(Value(number), type(number))
 
 
-def _refusal(cause: Cause) -> Any:
+def _refusal(cause: Cause) -> Callable[..., NoReturn]:
     return lambda *_: notes.get().refuse(cause)
 
 

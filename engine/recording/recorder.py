@@ -9,13 +9,14 @@ from typing import Any
 from ..compat.closure import Closure
 from ..graph.view import inputs_of, nodes_under, op_of, record_of
 from ..node import Node
+from ..ops.definition import Op
 from ..stand_ins.reals import Number, as_float
 from ..value import Value
 from .bytecode import SETS_ITEM, UNKNOWN, Use
 from .contents import CONTAINERS
 from .datum import Notes, datum_for
 from .purity import full_name, is_users_op
-from .recorded_graph import Graph
+from .recorded_graph import Graph, Nodes
 from .refusal import RecordingError, failure, place_of_definition
 from .walk import Walk
 from .watching import TYPE_QUESTIONS, Watch, check_formulas
@@ -25,7 +26,8 @@ _ABOUT_ONE_VALUE = {"label", "op", "inputs", "is_leaf", "_prev", "_op", "getattr
 # So of NumPy, such code may use operators, ufuncs and these alone, which put nothing in an array.
 _READ_AN_ARRAY = re.compile(
     r"(as)?array|ndarray|float64|zeros|ones|eye|arange|shape|size|ndim|copy|item|tolist|T|transpose"
-    r"|reshape|ravel|flatten|squeeze|split|append|concatenate|[hv]?stack|sum|prod|mean|dot|outer"
+    r"|reshape|ravel|flatten|squeeze|split|append|concatenate|[hv]?stack|tile|repeat|expand_dims"
+    r"|sum|cumsum|diff|prod|mean|var|std|norm|dot|outer|einsum|linspace|(zeros|ones)_like"
 )
 
 
@@ -118,8 +120,8 @@ def _numbered(
     place: str,
 ) -> Graph:
     graph = Graph(len(inputs), captured)
-    numbers: dict[Any, int] = dict(zip(inputs + captured, count()))
-    made: dict[tuple[Any, tuple[int, ...]], int] = {}
+    numbers: dict[Value | None, int] = dict(zip(inputs + captured, count()))
+    made: dict[tuple[Op, Nodes], int] = {}
     ops = set()
     for node in order:
         op, sources, operands, result = record_of(node)
@@ -141,8 +143,8 @@ def _numbered(
     return graph
 
 
-def _check(op: Any, operands: Sequence[float], place: str) -> None:
-    if type(op) is Closure:
+def _check(op: Op | Closure, operands: Sequence[float], place: str) -> None:
+    if isinstance(op, Closure):
         place = place_of_definition(op.run) or place
         raise RecordingError(str(op.refusal("native code")), place)
     if is_users_op(op):  # the forward pass did not run its partials

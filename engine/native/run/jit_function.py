@@ -55,8 +55,10 @@ class jit(Decorator):
                 break
         shape = shape or len(point)
         recordings = self._by_shape.get(shape) or self._start(shape)
-        recording = recordings and recordings.find(self._sources)
-        answer: Answer | None = recording and recording.executable.run(point, differentiate)
+        recording = recordings.find(self._sources) if recordings else None
+        answer: Answer | None = (
+            recording.executable.run(point, differentiate) if recording else None
+        )
         if answer:
             return answer
         inputs, call = [Value(x) for x in point], call or self._f
@@ -66,7 +68,7 @@ class jit(Decorator):
         result, recording = recordings.call_and_record(
             self._sources, eagerly, partial(self._record, call, inputs), is_strict=True
         )
-        answer = recording and recording.executable.run(point, differentiate)
+        answer = recording.executable.run(point, differentiate) if recording else None
         return answer or _answer(result, inputs, differentiate)
 
     def _run_on_array(self, given: Any, differentiate: bool) -> tuple[float, Any]:
@@ -111,11 +113,11 @@ class jit(Decorator):
         now(f"compiling {len(graph):,} nodes")
         recording = Recording(graph, watch.snapshot)
         recording.executable = executable = PointExecutable(graph)
-        native = executable.run(point, True)
-        if native and not all(map(agree, native, _answer(result, inputs, True))):
+        native, eager = executable.run(point, True), _answer(result, inputs, True)
+        if native and not (agree(native[0], eager[0]) and agree(native[1], eager[1])):
             # In a chaotic system rounding alone makes a difference, but then so does a nudge.
             nudged = executable.run([x + 64 * math.ulp(x) for x in point], True)
-            if nudged and all(map(agree, nudged, native)):
+            if nudged and agree(nudged[0], native[0]) and agree(nudged[1], native[1]):
                 raise disagreement(self._sources)
         return recording
 

@@ -14,6 +14,7 @@ import pytest
 
 from chalkgrad.engine import DomainError, Value, fuse, grad, hessian, jit, log, lookup, relu, sqrt
 from chalkgrad.engine.native.run import jit_fuse, jit_recordings
+from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.nn import MLP, SGD, Adam, Embedding, Module, cross_entropy, fit
 
 Pair = collections.namedtuple("Pair", "x y")
@@ -226,6 +227,15 @@ def test_a_second_derivative_is_an_error_that_names_fuse():
     for second in (lambda: hessian(cube(), [w]), lambda: grad(cube(), [w], create_graph=True)):
         with pytest.raises(TypeError, match=r"higher derivative.*a node from fuse"):
             second()
+
+
+def test_machine_code_that_disagrees_is_not_used(monkeypatch, capsys):
+    constant = Graph.constant
+    monkeypatch.setattr(Graph, "constant", lambda graph, x: constant(graph, 2 * x))
+    w = Value(2)
+    loss = fuse(lambda x: 3 * w * x)
+    assert [loss(1).data, loss(2).data] == [6, 12]
+    assert "different numbers" in capsys.readouterr().err
 
 
 def test_inside_fit_and_jit_it_is_the_plain_function():

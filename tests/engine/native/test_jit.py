@@ -9,10 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from chalkgrad.engine import DomainError, Value, grad, jit, log, relu, sin, sqrt, tanh
+from chalkgrad.engine import DomainError, Value, grad, jit, log, relu, sin, sqrt
 from chalkgrad.engine.native import RecordingError
 from chalkgrad.engine.native.run import jit_function as point
 from chalkgrad.engine.native.run import jit_recordings
+from chalkgrad.engine.recording.recorded_graph import Graph
 from chalkgrad.nn import hinge
 
 
@@ -86,13 +87,22 @@ def test_a_long_recurrence():
     assert [value, *gradient] == pytest.approx([result.data, *grad(result, inputs)], rel=1e-11)
 
 
-def test_chaos_is_not_mistaken_for_a_different_program():
-    def chaotic(x):
+def misreading_constants(monkeypatch, factor):
+    constant = Graph.constant
+    monkeypatch.setattr(Graph, "constant", lambda graph, x: constant(graph, x * factor))
+
+
+def test_rounding_that_chaos_magnifies_is_allowed_but_another_program_is_not(monkeypatch):
+    def logistic_map(x):
         for _ in range(200):
-            x = 3.9 * tanh(x) * (1 - tanh(x)) + sin(9 * x) / 9 + 0.2
+            x = 3.9 * x * (1 - x)
         return x
 
-    assert 0 < jit(chaotic)(0.3) < 2
+    misreading_constants(monkeypatch, 1 + 2**-52)
+    assert 1e-3 < abs(jit(logistic_map)(0.3) - logistic_map(0.3)) < 1
+    misreading_constants(monkeypatch, 2)
+    with pytest.raises(RecordingError, match="different numbers"):
+        jit(lambda x: 3 * x)(0.3)
 
 
 def test_threads_share_one_function():

@@ -161,7 +161,7 @@ def test_the_engines_are_compared_on_each_columns_extremes(columns, monkeypatch)
 
 def test_an_array_of_whole_numbers_may_be_read():
     def model(x):
-        return np.tanh(np.concatenate([np.array(x) / 2, x]) * Value(1)).reshape(2, -1).sum()
+        return Value(1) * np.tanh(np.concatenate([np.array(x) / 2, x])).reshape(2, -1).sum()
 
     assert predict(model, [[1], [3]], native=True)[1] == pytest.approx(np.tanh([1.5, 3]).sum())
 
