@@ -1,7 +1,9 @@
 """Compiled graphs with their memory: one for a single point, and one for a table of examples."""
 
 import ctypes
+import functools
 import math
+import struct
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -107,8 +109,11 @@ class PointExecutable(Executable):
         self.link()
         self._value = self.code.function("value", ctypes.c_double, ADDRESS)
         self._both = self.code.function("value_and_grad", ctypes.c_double, ADDRESS)
-        self._point = self.memory[self.inputs :][: graph.inputs]
-        self._gradient = self.memory[self.inputs + self.layout.to_gradient :][: graph.inputs]
+        # Plain buffers, as NumPy takes longer over a few numbers than the machine code does.
+        point = self.memory[self.inputs :][: graph.inputs].data
+        self._write = functools.partial(struct.Struct(f"{graph.inputs}d").pack_into, point, 0)
+        self._gradient = self.memory[self.inputs + self.layout.to_gradient :][: graph.inputs].data
+        self._start = ADDRESS(self.start)
         self._lock = threading.Lock()
 
     def run(self, point: Sequence[float], differentiate: bool) -> tuple[float, list[float]] | None:
@@ -116,8 +121,8 @@ class PointExecutable(Executable):
         with self._lock:
             if self.graph.captured:
                 self.read_captured()
-            self._point[:] = point
-            value = (self._both if differentiate else self._value)(self.start)
+            self._write(*point)
+            value = (self._both if differentiate else self._value)(self._start)
             gradient = self._gradient.tolist() if differentiate else []
         return (value, gradient) if math.isfinite(sum(gradient, value)) else None
 
