@@ -100,7 +100,11 @@ class OwnRules:
         leaf = copy.copy((self._leaf if node.inputs else node).original)
         for name in self._graph.not_inputs & attributes(leaf).keys():
             setattr(leaf, name, copy.copy(getattr(leaf, name)))
-        setattr(leaf, self._data, getattr(node.original, self._data))
+        number = getattr(node.original, self._data)
+        try:
+            setattr(leaf, self._data, number)
+        except AttributeError:  # it is read-only
+            leaf = type(leaf)(number)
         setattr(leaf, self._grad, 0.0)
         return leaf
 
