@@ -1,9 +1,9 @@
 """A recorded program: its nodes by number, with no Values but those it reads from outside."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from ..graph.view import NumberedGraph
+from ..graph.view import NumberedGraph, numbers_of
+from ..stand_ins.reals import Number
 from ..value import Value
 
 Nodes = tuple[int, ...]
@@ -28,14 +28,14 @@ class Graph(NumberedGraph):
             self.constants[self._by_digits[digits]] = number
         return self._by_digits[digits]
 
-    def replay(self, inputs: Sequence[Value], captured: Sequence[Value] = ()) -> list[Value]:
-        """The outputs, from the eager engine. By default the captured Values are copied."""
-        made: list[Any] = [
-            *inputs,
-            *(captured or [Value(v.data, label=v.label) for v in self.captured]),
-        ]
+    def leaf_numbers(self) -> dict[int, float]:
+        """By node, each constant, and each captured Value's number as it is now."""
+        return self.constants | dict(enumerate(numbers_of(self.captured), self.inputs))
+
+    def replay(self, leaves: Sequence[Number]) -> list[Number]:
+        """Every node, from the eager engine. `leaves` are the inputs, and any that follow them."""
+        made, known = list(leaves), self.leaf_numbers()
         for node in range(len(made), len(self)):
             op, operands = self.ops[node], [made[operand] for operand in self.operands[node]]
-            made.append(op.apply(operands) if op else self.constants[node])
-        outputs = [made[node] for node in self.outputs]
-        return [output if isinstance(output, Value) else Value(output) for output in outputs]
+            made.append(op.apply(operands) if op else known[node])
+        return made

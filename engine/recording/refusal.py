@@ -4,7 +4,7 @@ import re
 import traceback
 from collections.abc import Iterable
 from itertools import dropwhile, takewhile
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from ..plumbing.users_code import is_users
@@ -52,16 +52,20 @@ class NotPureError(RecordingError):
 
 
 def _first_of_users(frames: Iterable[tuple[FrameType, int]]) -> str:
-    """Inside an installed package, it is the line that called the package."""
+    """Of frames that are listed from the innermost out."""
     frames = dropwhile(lambda pair: not is_users(pair[0].f_globals), frames)
-    innermost = inside = ""
-    for frame, line in takewhile(lambda pair: is_users(pair[0].f_globals), frames):
-        place = f"{frame.f_code.co_filename}, line {line}"
-        if "-packages" not in frame.f_code.co_filename:
-            return place + inside
-        innermost = innermost or place
-        inside = f", inside {str(frame.f_globals.get('__name__')).partition('.')[0]}"
-    return innermost
+    place = ""
+    for frame, line in list(takewhile(lambda pair: is_users(pair[0].f_globals), frames))[::-1]:
+        place = place_of_line(frame.f_code, frame.f_globals, line, place)
+    return place
+
+
+def place_of_line(code: CodeType, space: dict[str, object], line: int, caller: str) -> str:
+    """Inside an installed package, it is the line that led to the package."""
+    if "-packages" in code.co_filename and caller and "-packages" not in caller:
+        package = str(space.get("__name__")).partition(".")[0]
+        return f"{caller.partition(', inside')[0]}, inside {package}"
+    return f"{code.co_filename}, line {line}"
 
 
 def place_of_call(frame: FrameType) -> str:

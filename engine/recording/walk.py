@@ -42,7 +42,7 @@ from .purity import (
     is_users_op,
     require_pure,
 )
-from .refusal import NotPureError, place_of_definition
+from .refusal import NotPureError, place_of_definition, place_of_line
 from .snapshot import Origin, Snapshot
 
 _ATOMS = {Value, float, int, bool, complex, str, bytes, range, Symbol, object, CodeType}
@@ -178,13 +178,14 @@ class Walk:
     def _open_function(self, function: FunctionType, origin: Origin) -> None:
         code, space = function.__code__, function.__globals__
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        start = place_of_line(code, space, code.co_firstlineno, origin.place)
         self.snapshot.fingerprint.append(id(space))
         for part in ("__code__", "__defaults__", "__kwdefaults__"):
             if getattr(function, part):  # a call that needs no default will not use a new one
-                self._take(function, part, _place(function, code.co_firstlineno, origin.place))
+                self._take(function, part, start)
         self._open_fields(vars(function))
         for use, name, line, after in mentions_in(code):
-            place = _place(function, line, origin.place)
+            place = place_of_line(code, space, line, origin.place)
             if use is Use.CATCH:
                 raise NotPureError("the code may catch an exception, in `try` or `with`", place)
             if use is Use.IMPORT:
@@ -321,11 +322,11 @@ class Walk:
             self._add(items_of(thing), origin)
         elif about.has_state_in_c:
             self._open_state(thing, origin)
+        whole_at = (origin.place or "a library") if about.is_foreign else ""
         if kind.__dictoffset__:
-            whole = origin.place if about.is_foreign else None
-            self._open_fields(object.__getattribute__(thing, "__dict__"), whole)
+            self._open_fields(object.__getattribute__(thing, "__dict__"), whole_at)
         for name in about.slots:
-            self._offer_field(thing, name, origin.place if about.is_foreign else None)
+            self._offer_field(thing, name, whole_at)
         if about.is_users:
             self._take(thing, "__class__", origin.place, is_followed=False)
 
@@ -343,7 +344,7 @@ class Walk:
         if kind in (operator.attrgetter, operator.methodcaller):
             self._meet([name for path in state for name in str(path).split(".")], origin.place)
 
-    def _open_fields(self, space: dict[str, object], whole_at: str | None = None) -> None:
+    def _open_fields(self, space: dict[str, object], whole_at: str = "") -> None:
         if not space:
             self.snapshot.empty_spaces.append(space)
             return
@@ -354,11 +355,10 @@ class Walk:
             else:
                 self._offer_field(space, name, whole_at, _may_hold_parameters(type(thing)))
 
-    def _offer_field(
-        self, owner: object, name: str, now_at: str | None, holds: bool = True
-    ) -> None:
+    def _offer_field(self, owner: object, name: str, now_at: str, holds: bool = True) -> None:
+        """With a place `now_at`, it is read unasked. `parameters` reads one that `holds` Values."""
         take = partial(self._take, owner, name)
-        if now_at is None:
+        if not now_at:
             self._offer(take, name, ANY_FIELD, *["parameters"] * holds)
         else:
             take(now_at)
@@ -376,15 +376,6 @@ class Walk:
                 self._take(value, "label", place)
 
         self._offer(take_labels, (Use.ATTRIBUTE, "label"), (Use.STRING, "label"))
-
-
-def _place(function: FunctionType, line: int, caller: str) -> str:
-    """Inside an installed package, it is the line that led to the package."""
-    file = function.__code__.co_filename
-    if "-packages" in file and caller and "-packages" not in caller:
-        package = str(function.__globals__.get("__name__")).partition(".")[0]
-        return f"{caller.partition(', inside')[0]}, inside {package}"
-    return f"{file}, line {line}"
 
 
 def _library_function_in(member: object) -> FunctionType | None:

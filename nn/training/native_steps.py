@@ -77,9 +77,10 @@ def record_cost(
 
     def replay(x: Floats, y: Floats) -> tuple[ArrayLike, ArrayLike]:
         try:
-            outputs = graph.replay([Value(number) for number in [*x[0], *y[0]]], graph.captured)
+            made = graph.replay([*map(Value, x[0]), *map(Value, y[0]), *graph.captured])
         except (ArithmeticError, ValueError):
             return math.nan, []
+        outputs = flat_values([made[node] for node in graph.outputs])
         return numbers_of(outputs), gradients_of(outputs[0], list(parameters))
 
     task.compare(watch, graph, replay, 0, first)

@@ -42,7 +42,7 @@ class jit(Decorator):
     def _run(
         self,
         point: Sequence[Any],
-        differentiate: bool,
+        with_grad: bool,
         shape: Hashable = None,
         call: Callable[..., object] | None = None,
     ) -> tuple[float, Any]:
@@ -50,28 +50,26 @@ class jit(Decorator):
         for x in point:
             if type(x) is not float:
                 if len(point) == 1 and _is_many(x):
-                    return self._run_on_array(x, differentiate)
+                    return self._run_on_array(x, with_grad)
                 point = tuple(map(_as_argument, point))
                 break
         shape = shape or len(point)
         recordings = self._by_shape.get(shape) or self._start(shape)
         recording = recordings.find(self._sources) if recordings else None
-        answer: Answer | None = (
-            recording.executable.run(point, differentiate) if recording else None
-        )
+        answer: Answer | None = recording.executable.run(point, with_grad) if recording else None
         if answer:
             return answer
         inputs, call = [Value(x) for x in point], call or self._f
         eagerly = partial(self._result, call, inputs)
         if recording or not recordings:
-            return _answer(eagerly(), inputs, differentiate)
+            return _answer(eagerly(), inputs, with_grad)
         result, recording = recordings.call_and_record(
             self._sources, eagerly, partial(self._record, call, inputs), is_strict=True
         )
-        answer = recording.executable.run(point, differentiate) if recording else None
-        return answer or _answer(result, inputs, differentiate)
+        answer = recording.executable.run(point, with_grad) if recording else None
+        return answer or _answer(result, inputs, with_grad)
 
-    def _run_on_array(self, given: Any, differentiate: bool) -> tuple[float, Any]:
+    def _run_on_array(self, given: Any, with_grad: bool) -> tuple[float, Any]:
         import numpy as np
 
         array, is_list = np.asarray(given), isinstance(given, (list, tuple))
@@ -83,8 +81,8 @@ class jit(Decorator):
             values = np.array(flat, dtype=object).reshape(shape)
             return self._f(values.tolist() if is_list else values)
 
-        value, gradient = self._run(numbers, differentiate, (shape, is_list), call)
-        return value, np.array(gradient).reshape(shape) if differentiate else None
+        value, gradient = self._run(numbers, with_grad, (shape, is_list), call)
+        return value, np.array(gradient).reshape(shape) if with_grad else None
 
     def _result(self, call: Callable[..., object], inputs: Sequence[Number]) -> Value:
         try:
@@ -122,8 +120,8 @@ class jit(Decorator):
         return recording
 
 
-def _answer(result: Value, inputs: list[Value], differentiate: bool) -> Answer:
-    return result.data, gradients_of(result, inputs) if differentiate else []
+def _answer(result: Value, inputs: list[Value], with_grad: bool) -> Answer:
+    return result.data, gradients_of(result, inputs) if with_grad else []
 
 
 def _is_many(thing: object) -> bool:
