@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chalkgrad.engine.graph.names import shorten
 from chalkgrad.engine.graph.view import GraphView
 
 from ..maths import typesetting as ts
@@ -158,10 +157,10 @@ class Step:
         return np.asarray(self.before.total + self.share) if self.before else self.share
 
     @property
-    def note(self) -> str:
+    def note(self) -> Formula | None:
         """What is summed over, for a batch, a broadcast, a lookup or a shared weight."""
-        source, result = shorten(self.source.name), shorten(self.result.name)
-        notes = [] if self.result.tables else [_NO_RULE]
+        source, result = self.source.formula, self.result.formula
+        notes = [] if self.result.tables else [ts.words(_NO_RULE)]
         letters = self.result.letters
         axes = [axis for axis, x in enumerate(letters) if x in self.summed]
         is_shared = self.sign or (self.source.is_leaf and self.is_whole and len(letters) > 1)
@@ -169,12 +168,12 @@ class Step:
             count = math.prod(self.result.shape[axis] for axis in axes)
             kind = ex.axes_in_words(axes, len(letters))
             what = f"{count:,} {kind}" if " " not in kind else f"{count:,} places along {kind}"
-            notes.append(f"summed over the {what} of {result}, which all use {source}")
+            notes.append(_phrase(f"summed over the {what} of ", result, ", which all use ", source))
         if np.unique(self.targets).size < self.targets.size:
-            notes.append(f"shares that reach the same entry of {source} add up")
+            notes.append(_phrase("shares that reach the same entry of ", source, " add up"))
         if self.uses > 1:
-            notes.append(f"{source} is used {self.uses:,} times, so its shares add up")
-        return "; ".join(notes)
+            notes.append(_phrase(source, f" is used {self.uses:,} times, so its shares add up"))
+        return ts.joined(notes, ts.words("; ")) if notes else None
 
     def __repr__(self) -> str:
         return self.equation.text
@@ -208,6 +207,10 @@ def chained(
                 standing[source] = share
                 written.add(source)
         yield step
+
+
+def _phrase(*parts: str | Formula) -> Formula:
+    return ts.row(*(ts.words(x) if isinstance(x, str) else x for x in parts))
 
 
 def _factor(x: Indexed) -> Factor:

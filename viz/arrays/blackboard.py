@@ -65,13 +65,6 @@ def matrix_formula(numbers: Floats, digits: int = 4, most: int = _MOST_SHOWN) ->
     )
 
 
-def blackboard(step: Step, digits: int = 4) -> Formula:
-    """The factors of a step, and what they come to."""
-    return ts.equation(
-        factors_formula(step, digits), labelled(step.product._replace(formula=ts.words("")), digits)
-    )
-
-
 def factors_formula(step: Step, digits: int = 4) -> Formula:
     """With the digits that they need, for a reader to find the product to `digits`."""
     needed = _digits_needed(step, digits)

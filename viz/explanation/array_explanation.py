@@ -144,13 +144,13 @@ class ArrayExplanation(Typeset):
         names = [derivative] if source in self._rules.notation.deltas else []
         if first.is_only and first.is_plain:
             rights = [ts.equation(*names, first.right), ts.equation(*_in_numbers(first), total)]
-            yield Equation(left, rights, _note(first.note))
+            yield Equation(left, rights, first.note)
         elif all(step.is_plain for step in steps):
             terms = [step.right for step in steps]
             shares = sum_of(elided([matrix_formula(step.share) for step in steps]))
             over_time = _sum_over_steps(terms)
             rights = [ts.equation(*names, *over_time, sum_of(elided(terms))), shares, total]
-            yield Equation(left, rights, _note(steps[-1].note))
+            yield Equation(left, rights, steps[-1].note)
         else:
             for step in elided(steps, None):
                 if step is None:
@@ -159,7 +159,7 @@ class ArrayExplanation(Typeset):
                     )
                 else:
                     rights = [step.right, *_in_numbers(step)]
-                    yield Equation(step.left, rights, _note(step.note), step.relation)
+                    yield Equation(step.left, rights, step.note, step.relation)
             yield Equation(left, [total])
 
     def __repr__(self) -> str:
@@ -189,10 +189,6 @@ def _in_numbers(step: Step) -> list[Formula]:
     """Nothing, if that would only be a constant times the answer."""
     constants = [x for x in step.contraction.factors if x.expression.is_constant]
     return [factors_formula(step)] if len(step.factors) - len(constants) > 1 or step.summed else []
-
-
-def _note(text: str) -> Formula | None:
-    return words(text) if text else None
 
 
 def _with_gap(groups: Sequence[list[Equation] | None], count: int) -> list[Equation]:

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays.array_types import Floats
 from ..arrays.matrix_rules import Array, Factor, MatrixRules, Step
 from ..maths.typesetting import Formula, derivative_formula
-from .array_writing import board_of, forward_equation, note_of
+from .array_writing import board_of, forward_equation
 
 Json = dict[str, object]
 _MOST_READS = 2_000  # entries in and out, past which a forward step marks nothing
@@ -45,7 +45,7 @@ class ArrayData:
             "source": self.number[step.source],
             "equation": step.equation.element,
             "line": step.line,
-            "note": note.html if (note := note_of(step)) else "",
+            "note": step.note.html if step.note else "",
             "summed": step.summed,
             "factors": factors,
             "product": product,

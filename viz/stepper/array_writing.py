@@ -37,12 +37,8 @@ def board_of(step: Step) -> list[tuple[ts.Formula, Factor]]:
 
 def heading_of(step: Step) -> ts.Formula:
     """Its equation, and a note of what it sums over."""
-    note = note_of(step)
+    note = step.note
     return ts.row(step.equation, ts.words("    "), ts.bracketed(note)) if note else step.equation
-
-
-def note_of(step: Step) -> ts.Formula | None:
-    return ts.words(step.note) if step.note else None
 
 
 def _forward(rules: MatrixRules, digits: int) -> Iterator[tuple[ts.Formula, Floats, int]]:

@@ -13,7 +13,7 @@ from chalkgrad import engine
 from chalkgrad.engine import Op, Value, relu, softmax, trace
 from chalkgrad.nn import MLP, half_squared_error
 from chalkgrad.viz import matrix_rules
-from chalkgrad.viz.arrays.blackboard import blackboard
+from chalkgrad.viz.arrays.blackboard import factors_formula
 
 
 def assert_true(root):
@@ -178,7 +178,7 @@ def test_the_jacobian_stands_in_where_there_is_no_pattern():
     with trace():
         L = np.tanh([sum(x[:k] * x[:k]) for k in range(2, 31)]).sum()
     [step] = [step for step in assert_true(L).steps if step.is_fallback]
-    assert "Jᵀ" in blackboard(step).text and "bincount" in step.line
+    assert "Jᵀ" in factors_formula(step).text and "bincount" in step.line
 
 
 def test_a_symmetric_matrix_is_transposed_where_it_should_be():
@@ -228,7 +228,7 @@ def test_numpys_maximum_is_told_how_to_keep_its_rule():
         hidden = np.maximum(0, X @ W1)
         L = np.sin(hidden @ W2).sum()
     rules = assert_true(L)
-    assert {"relu(z)" in step.note for step in rules.steps if step.is_fallback} == {True}
+    assert {"relu(z)" in step.note.text for step in rules.steps if step.is_fallback} == {True}
     assert np.array_equal(rules.variables.get("X", X), X)  # its name goes to no other numbers
 
 
@@ -238,6 +238,17 @@ def test_a_sum_is_bracketed_before_another_term():
         L = a.sum() - 5
     rules = assert_true(L)
     assert rules.forward(rules.arrays[-1]).formula.text == "(Σ a) − 5"
+
+
+def test_a_note_typesets_the_names_in_it():
+    W, h = leaves(2, 2), leaves(2)
+    with trace():
+        for _ in range(2):
+            h = h + np.tanh(W @ h)
+        L = h.sum()
+    notes = [step.note for step in matrix_rules(L).steps if step.note]
+    assert "h^(1) is used 2 times, so its shares add up" in [note.text for note in notes]
+    assert not any("wedge" in note.latex or "^" in note.html for note in notes)
 
 
 def test_one_row_stays_a_matrix():

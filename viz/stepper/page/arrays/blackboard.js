@@ -54,8 +54,7 @@ function describeArrayForward(box) {
 
 function ruleSentence({ giver, taker, rule }) {
   const trouble = countNotFinite(rule.product) ? remark("The share is not finite.") : "";
-  const typeset = (words, { array }) => (array.text.includes("^") ? words.replaceAll(escaped(array.text), () => array.html) : words);
-  const note = rule.note && ` (${[giver, taker].reduce(typeset, rule.note)})`;
+  const note = rule.note && ` (${rule.note})`;
   return `${arrayWords(giver)} passes its gradient back to ${arrayWords(taker)}${note}.${trouble}`;
 }
 
