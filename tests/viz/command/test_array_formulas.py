@@ -53,7 +53,7 @@ def test_the_steps_are_matrix_rules_and_a_matrix_can_be_explained(run, tmp_path)
 
 def test_an_array_keeps_its_shape_when_only_one_entry_is_used(run):
     out = run("z = W @ x; z[0]**2", *GIVEN)[1]
-    assert "W, of shape 2 × 2" in out and "z = W x, of shape 2\n" in out
+    assert "W    (2 × 2)" in out and "z = W x    (length 2)\n" in out
     assert "p = softmax(W x)" in run("p = softmax(W @ x); -log(p[1])", *GIVEN)[1]
 
 
