@@ -11,7 +11,7 @@ import numpy as np
 
 from chalkgrad import nn
 from chalkgrad.engine.native.run.training_loop import TrainingLoop
-from chalkgrad.engine.native.run.weight_updates import Rule
+from chalkgrad.engine.native.run.weight_updates import UpdateRule
 from chalkgrad.nn.training.examples import Examples
 from chalkgrad.nn.training.native_steps import record_cost
 
@@ -155,7 +155,7 @@ def table_rows():
         y, parameters = np.zeros((len(x), 8)), net.parameters()
         examples = Examples(x, "X"), Examples(y, "Y")
         graph = record_cost(net, nn.half_squared_error, *examples, parameters)
-        rule = Rule(nn.SGD.coefficients, nn.SGD.update, 3, 1)
+        rule = UpdateRule(nn.SGD.coefficients, nn.SGD.update, 3, 1)
         loop = TrainingLoop(graph, 1, len(parameters), 64, True, rule)
         taken = seconds(lambda loop=loop, x=x, y=y: loop.add_gradient(x, y, 1.0), 3)
         yield f"{count:,} × 8", duration(taken / len(x))

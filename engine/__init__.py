@@ -34,8 +34,8 @@ _HOMES = {
     "jacobian": "calculus.derivatives",
     "jit": "native.run.jit_function",
     "jvp": "calculus.derivatives",
-    "Step": "stepping",
-    "steps": "stepping",
+    "Step": "graph.stepping",
+    "steps": "graph.stepping",
     "trace": "graph.traces",
 }
 
@@ -47,11 +47,11 @@ if TYPE_CHECKING:
     from .calculus.derivatives import jvp as jvp
     from .diagnosis.diagnose import Finding as Finding
     from .diagnosis.diagnose import diagnose as diagnose
+    from .graph.stepping import Step as Step
+    from .graph.stepping import steps as steps
     from .graph.traces import trace as trace
     from .native.run.jit_function import jit as jit
     from .native.run.jit_fuse import fuse as fuse
-    from .stepping import Step as Step
-    from .stepping import steps as steps
 else:
     answer_to_old_names()
     __all__, __getattr__, __dir__ = on_first_use(__name__, _HOMES)

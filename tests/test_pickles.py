@@ -14,7 +14,7 @@ import stored_things
 from stored_things import X, Y
 
 from chalkgrad import nn
-from chalkgrad.engine import Value, diagnose, grad, softmax, tanh
+from chalkgrad.engine import Step, Value, diagnose, grad, softmax, tanh
 from chalkgrad.viz import draw, explain, step_through
 
 pytestmark = pytest.mark.filterwarnings("ignore::chalkgrad.nn.TrainingWarning")
@@ -112,6 +112,10 @@ def test_a_pickle_names_only_what_is_kept():
     Noting(io.BytesIO(pickle.dumps([stored_things.everything(), Value(1).digamma()]))).load()
     ours = {pair for pair in named if pair[0] not in ("builtins", "stored_things")}
     assert ours == {(module, name) for module in KEPT for name in KEPT[module]}
+
+
+def test_steps_open():
+    assert pickle.loads(b"cchalkgrad.engine.stepping\nStep\n.") is Step
 
 
 def test_a_method_of_value_pickles():

@@ -48,6 +48,30 @@ def test_imports_run_one_way():
     graphlib.TopologicalSorter(graph).prepare()  # raises on a cycle, and names it
 
 
+# Inside engine/, a part may import those in the layers before its own.
+LAYERS = [
+    {"stand_ins", "plumbing"},
+    {"value", "backward", "node", "symbol", "ops", "compat"},
+    {"graph"},
+    {"calculus", "diagnosis", "recording"},
+    {"check", "native"},
+    {"__init__"},
+]
+
+
+def test_the_engine_is_in_layers():
+    layer = {part: n for n, parts in enumerate(LAYERS) for part in parts}
+    parts = {module: module.split(".")[2] for module in FILES if ".engine." in module}
+    assert set(parts.values()) == set(layer)
+    upward = [
+        (module, imported)
+        for module, part in parts.items()
+        for imported in imports_of(module)
+        if layer[parts[imported]] > layer[part]
+    ]
+    assert upward == []
+
+
 # Only these know how a node is stored. Tracing and recording put their own parts into Value.
 KNOW_THE_SLOTS = re.compile(
     r"engine\.(node|value|backward|compat\.\w+|ops\.(value_methods|list_functions)"
@@ -55,18 +79,28 @@ KNOW_THE_SLOTS = re.compile(
 )
 
 
-def test_graphs_are_read_through_the_view():
-    private = {slot for slot in Node.__slots__ if re.match("_[a-z]", slot)}
-    assert "_left" in private
-    reaching = [
-        f"{module}, line {node.lineno}"
+def private_attributes_of_others():
+    """Each `thing._name` outside the modules that know the slots, but for `self._name`."""
+    return [
+        (f"{module}, line {node.lineno}", node)
         for module, path in FILES.items()
         if not KNOW_THE_SLOTS.search(module)
         for node in ast.walk(ast.parse(path.read_text("utf-8")))
-        if isinstance(node, ast.Attribute) and node.attr in private
-        if ast.unparse(node.value) != "self"
+        if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr)
+        if ast.unparse(node.value) not in ("self", "cls")
     ]
-    assert reaching == []
+
+
+def test_graphs_are_read_through_the_view():
+    assert "_left" in Node.__slots__
+    uses = private_attributes_of_others()
+    assert [place for place, node in uses if node.attr in Node.__slots__] == []
+
+
+def test_no_module_sets_the_private_attributes_of_another():
+    uses = private_attributes_of_others()
+    assert uses
+    assert [place for place, node in uses if not isinstance(node.ctx, ast.Load)] == []
 
 
 def test_folders_fit_in_a_glance_and_no_two_files_share_a_name():

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..graph.view import GraphView, Slopes
+from ..ops.arithmetic import Concrete
 from ..ops.definition import Op
 from ..ops.list_ops import total
 from ..ops.scalar_ops import add, multiply, negative, subtract
-from ..stand_ins.arithmetic import Known
 from ..stand_ins.ieee import ieee_value
 from ..stand_ins.reals import Number
 from ..value import Value
@@ -114,7 +114,7 @@ class _Share:
         return self
 
 
-class _Dual(Known):
+class _Dual(Concrete):
     """A number that carries its rates of change through whatever is done to it."""
 
     __slots__ = ("rates",)

@@ -8,9 +8,9 @@ from collections.abc import Container, Sequence
 from typing import Any
 
 from ..graph.view import record_of
+from ..ops.arithmetic import Concrete
 from ..ops.definition import Op
 from ..ops.scalar_ops import add, multiply, power
-from ..stand_ins.arithmetic import Known
 from ..stand_ins.ieee import ieee_value
 from ..stand_ins.reals import Number
 from ..value import Value, node_from
@@ -21,7 +21,7 @@ from .second_partials import partials_on
 Made = dict[tuple[Any, ...], "Recorded"]
 
 
-class Recorded(Known):
+class Recorded(Concrete):
     """A number, and the node that stands for it: None if it is a constant."""
 
     __slots__ = ("made", "node")

@@ -4,14 +4,14 @@ from collections.abc import Callable, Container
 from typing import Any
 
 from ..graph.view import record_of
+from ..ops.arithmetic import Concrete
 from ..ops.scalar_ops import power
-from ..stand_ins.arithmetic import Known
 from ..stand_ins.reals import Number
 from ..value import Value
 
 
 def partials_on(
-    lift: Callable[[Value | None, float], Known], node: Value, wanted: Container[Any]
+    lift: Callable[[Value | None, float], Concrete], node: Value, wanted: Container[Any]
 ) -> dict[int, Number]:
     """By position, the partial for each wanted input on an open edge, on `lift`ed numbers."""
     op, inputs, operands, result = record_of(node)

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from hypothesis import strategies as st
 
-import chalkgrad.engine as engine
-
-from ..ops.catalogue import METHODS, OPS
+from ..ops import list_functions, list_ops
+from ..ops.catalogue import METHODS, NAMED, OPS
 from ..ops.definition import Op
 from ..ops.list_ops import WEIGHTED_SUM, SoftmaxEntry
 from ..ops.scalar_ops import add, power
@@ -129,7 +128,8 @@ def expressions(
 
 
 def _look_up(ops: Iterable[str | Op] | None) -> list[Op]:
-    public = {name: op for name, op in OPS.items() if name in OPERATORS or hasattr(engine, name)}
+    callable_names = {*OPERATORS, *NAMED, *vars(list_ops), *vars(list_functions)}
+    public = {name: op for name, op in OPS.items() if name in callable_names}
     asked = list(public if ops is None else ops)
     unknown = [op for op in asked if not isinstance(op, Op) and op not in public]
     if unknown or not asked:

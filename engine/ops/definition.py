@@ -253,7 +253,7 @@ class Primitive(Op):
     primitive = True
 
 
-class Exact(Primitive):
+class NeverRaises(Primitive):
     """A primitive of two inputs whose partials cannot raise, and so need no guard."""
 
     def _slope(self, position: int) -> Slope:

@@ -13,7 +13,7 @@ import operator
 import sys
 
 from ..stand_ins.reals import Number, where
-from .definition import Exact, Op, Primitive, Region
+from .definition import NeverRaises, Op, Primitive, Region
 
 # For the type checker: formulas above these rows already name them.
 cos: Op
@@ -45,9 +45,9 @@ def _stable_power_rule(y: Number, a: Number, b: Number) -> Number:
 
 _SMALLEST = sys.float_info.min
 
-add = Exact("+", operator.add, lambda y, a, b: 1.0, lambda y, a, b: 1.0)
-subtract = Exact("-", operator.sub, lambda y, a, b: 1.0, lambda y, a, b: -1.0, notation="−")
-multiply = Exact("*", operator.mul, lambda y, a, b: b, lambda y, a, b: a, notation="×")
+add = NeverRaises("+", operator.add, lambda y, a, b: 1.0, lambda y, a, b: 1.0)
+subtract = NeverRaises("-", operator.sub, lambda y, a, b: 1.0, lambda y, a, b: -1.0, notation="−")
+multiply = NeverRaises("*", operator.mul, lambda y, a, b: b, lambda y, a, b: a, notation="×")
 divide = Primitive(
     "/",
     operator.truediv,

@@ -19,6 +19,7 @@ _MOVED = {
     "engine.list_ops": {"softmax_entry": "engine.ops.list_ops"},
     "engine.op": dict.fromkeys(["Op", "ListOp", "Region", "_find"], "engine.ops.definition"),
     "engine.scalars": {"DomainError": "engine"},
+    "engine.stepping": {"Step": "engine"},
     "engine.sums": dict.fromkeys(["softmax", "weighted_sum"], "engine"),
     "nn.history": {"History": "nn"},
 }

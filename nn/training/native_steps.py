@@ -225,12 +225,12 @@ class NativeSteps:
 
     def _build(self, recording: reuse.Recording) -> Engine:
         from chalkgrad.engine.native.run.training_loop import TrainingLoop  # which loads LLVM
-        from chalkgrad.engine.native.run.weight_updates import Rule
+        from chalkgrad.engine.native.run.weight_updates import UpdateRule
 
         optimizer, X, Y, graph = self._optimizer, self._problem.X, self._problem.Y, recording.graph
         check_optimizer(optimizer)
         [settings] = pure_settings_ahead(optimizer, 1).tolist()
-        rule = Rule(
+        rule = UpdateRule(
             optimizer.coefficients,
             optimizer.update,
             len(settings),

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from chalkgrad.engine import Op, ops
-from chalkgrad.engine.stand_ins.arithmetic import Arithmetic
+from chalkgrad.engine.ops.arithmetic import Arithmetic
 from chalkgrad.engine.stand_ins.ieee import NUMPY_NAMES
 
 from ..maths import typesetting as ts

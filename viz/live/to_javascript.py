@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 from chalkgrad.engine import ops
+from chalkgrad.engine.ops.arithmetic import Arithmetic
 from chalkgrad.engine.ops.definition import Op
 from chalkgrad.engine.ops.list_ops import total
-from chalkgrad.engine.stand_ins.arithmetic import Arithmetic
 from chalkgrad.engine.stand_ins.reals import Number, as_float
 
 # Python never raises for these: they overflow to inf there as they do in JavaScript.

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from chalkgrad.engine import Op, ops
+from chalkgrad.engine.ops.arithmetic import Arithmetic
 from chalkgrad.engine.ops.definition import ListOp
-from chalkgrad.engine.stand_ins.arithmetic import Arithmetic
 from chalkgrad.engine.stand_ins.ieee import ieee_value
 
 from .typesetting import DOTS

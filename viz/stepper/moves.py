@@ -11,8 +11,8 @@ from chalkgrad.engine import Finding, Step, Value
 from chalkgrad.engine.diagnosis.diagnose import Examination
 from chalkgrad.engine.graph.foreign.adoption import adoption_of
 from chalkgrad.engine.graph.neurons import is_sum
+from chalkgrad.engine.graph.stepping import take_steps
 from chalkgrad.engine.graph.view import GraphView, Slopes, changed_leaves, record_of
-from chalkgrad.engine.stepping import take_steps
 
 from ..drawing.boxes import Box, Diagram
 from ..maths.op_formulas import Formula, derivative_formula, local_formula, name_formula

@@ -17,8 +17,8 @@ from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from chalkgrad.engine.graph.foreign.foreign_class import Spelling, matches
+from chalkgrad.engine.ops.arithmetic import Arithmetic
 from chalkgrad.engine.ops.definition import Op
-from chalkgrad.engine.stand_ins.arithmetic import Arithmetic
 from chalkgrad.engine.stand_ins.ieee import FLOAT_TROUBLE
 from chalkgrad.engine.value import Value
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import mpmath
 
+from chalkgrad.engine.ops.arithmetic import Concrete
 from chalkgrad.engine.ops.catalogue import OPS
 from chalkgrad.engine.ops.definition import Op
-from chalkgrad.engine.stand_ins.arithmetic import Known
 from chalkgrad.engine.stand_ins.ieee import FLOAT_TROUBLE, ieee_value
 
 from ..python_operators import OPERATORS
@@ -72,7 +72,7 @@ class Precision:
         return Precise(y, self)
 
 
-class Precise(Known):
+class Precise(Concrete):
     """An mpmath number. It refuses `float()`, so that `math.exp` cannot quietly round it."""
 
     __slots__ = ("precision",)

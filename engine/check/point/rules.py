@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from chalkgrad.engine.compat.closure import Closure
 from chalkgrad.engine.graph.view import op_of, slopes_of
-from chalkgrad.engine.ops.definition import Exact, Op
+from chalkgrad.engine.ops.definition import NeverRaises, Op
 from chalkgrad.engine.plumbing.progress import Progress
 from chalkgrad.engine.value import Value
 
@@ -44,7 +44,7 @@ class NodeCheck:
         """The verdict on the edges at these positions, and the bare rule for the others."""
         found = [Partial(rule, rule) for rule in self.rules]
         positions = [position for position in positions if math.isfinite(self.xs[position])]
-        if math.isnan(self.y) or (type(self.op) is Exact and math.isfinite(self.y)):
+        if math.isnan(self.y) or (type(self.op) is NeverRaises and math.isfinite(self.y)):
             return found  # the partials of +, - and * are operands and ones: nothing to measure
         try:
             if all(1e-12 < abs(self.rules[p]) < 1e12 for p in positions) and (

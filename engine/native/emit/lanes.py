@@ -4,8 +4,8 @@ import struct
 from collections.abc import Sequence
 from typing import Any, NoReturn, Self, Union
 
+from chalkgrad.engine.ops.arithmetic import Arithmetic
 from chalkgrad.engine.ops.definition import Op
-from chalkgrad.engine.stand_ins.arithmetic import Arithmetic
 from chalkgrad.engine.stand_ins.reals import Number, as_float
 
 from .ir import Function, Integer

@@ -7,6 +7,7 @@ import struct
 import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -123,7 +124,7 @@ class PointExecutable(Executable):
                 self.read_captured()
             self._write(*point)
             value = (self._both if differentiate else self._value)(self._start)
-            gradient = self._gradient.tolist() if differentiate else []
+            gradient: list[Any] = self._gradient.tolist() if differentiate else []
         return (value, gradient) if math.isfinite(sum(gradient, value)) else None
 
 

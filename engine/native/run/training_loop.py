@@ -17,7 +17,7 @@ from ..emit.vector import Vector
 from ..plan.memory_layout import Layout, Zone
 from .executables import ADDRESS, COUNT, Executable, Floats
 from .parallel_tiles import BATCH, write_gradient_in_parts
-from .weight_updates import Rule, Updates
+from .weight_updates import UpdateRule, Updates
 
 Indices = NDArray[np.int64]
 
@@ -33,7 +33,13 @@ class TrainingLoop(Executable):
     """The graph's inputs are x and then y, and its first `trained` captured Values are updated."""
 
     def __init__(
-        self, graph: Graph, x_width: int, trained: int, batch_size: int, mean: bool, rule: Rule
+        self,
+        graph: Graph,
+        x_width: int,
+        trained: int,
+        batch_size: int,
+        mean: bool,
+        rule: UpdateRule,
     ) -> None:
         weights = range(graph.inputs, graph.inputs + trained)
         super().__init__(graph, batch_size, weights, weights)

@@ -24,7 +24,7 @@ _WEIGHTS_IN_CACHE = 2**15
 _WORTH_SHARING = 2**13  # weights
 
 
-class Rule(NamedTuple):
+class UpdateRule(NamedTuple):
     """An optimiser's formulas, and how many numbers they take."""
 
     coefficients: Callable[..., Sequence[Number]]
@@ -51,7 +51,7 @@ class _Zero(float):
 class Updates:
     """Writes three functions: `prepare`, and to follow it either `plain_update` or `quick`."""
 
-    def __init__(self, space: Workspace, rule: Rule) -> None:
+    def __init__(self, space: Workspace, rule: UpdateRule) -> None:
         self._space, self._rule = space, rule
         layout = self._layout = space.layout
         self._weights = layout.zones[Zone.TRAINED]

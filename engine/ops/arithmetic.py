@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from .. import ops
-from ..ops.definition import Op
-from .reals import Number, StandIn
+from ..stand_ins.reals import Number, StandIn
+from .definition import Op
 
 
 def _operators(op: Op) -> tuple[Any, Any]:
@@ -41,10 +41,10 @@ class Arithmetic(StandIn):
 
 
 def _comparison(compare: Callable[[Any, Any], bool]) -> Any:
-    return lambda a, b: compare(a.number, b.number if isinstance(b, Known) else b)
+    return lambda a, b: compare(a.number, b.number if isinstance(b, Concrete) else b)
 
 
-class Known(Arithmetic):
+class Concrete(Arithmetic):
     """A stand-in whose number is known, so that a formula may branch on it."""
 
     __slots__ = ("number",)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .graph.view import GraphView
-from .value import Value
+from ..value import Value
+from .view import GraphView
 
 
 class Step(NamedTuple):
