@@ -133,10 +133,11 @@ def verdict(scores: Scores, stretches: Floats, examples: int) -> RunFinding | No
     # With no constant to beat, the gain that may be given back is that on the highest loss.
     top = means.max() if constant is None else constant
     best, last = (means + errors).min(), min(loss, means[-1])
-    has_grown = best < to_beat(last - errors[-1]) and last > (best + top) / 2
+    at_least = max(last - errors[-1], min(loss, stretches[-1].min()))  # as a blow-up is no noise
+    has_grown = best < to_beat(at_least) and last > (best + top) / 2
     if has_grown:
         figures = {"best": f"{means.min():.4g}", "loss": f"{means[-1]:.4g}"}
-        averaged = f", averaged over {stretch} at a time," if length > 1 else ""
+        averaged = f", averaged over {stretch} at a time," if length > 1 else " during training"
         sentences.append(GROWN.format(averaged=averaged, **figures))
 
     if not sentences:

@@ -96,7 +96,7 @@ class Stepper:
         from .stepper_page import stepper_page  # here, so that printing loads no Graphviz
 
         page = stepper_page(self.passes, self._text(), self.quiz, self.direction, self.theme)
-        return save_page(path, page, instead=", or use draw(root).save_as for a picture")
+        return save_page(path, page, instead="; for slides there are .latex and .save_frames")
 
     def __repr__(self) -> str:
         """Every step. Text has room for more than a picture has, so it folds much later."""

@@ -93,7 +93,7 @@ class EngineReport:
     def __repr__(self) -> str:
         count = len(self.faults)
         parts = [f"{self.name}: {count or 'no'} fault{'s' * (count != 1)}", *map(str, self.faults)]
-        for title, names in (("Passed", self.passed), ("Missing", self.missing)):
+        for title, names in (("Passed", self.passed), ("Not defined, so not tested", self.missing)):
             if names:
                 parts.append(_wrap(f"{title}: {', '.join(names)}", bullet=""))
         if self.limits:

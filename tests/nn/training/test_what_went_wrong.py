@@ -332,6 +332,12 @@ def test_smoothed_figures_are_called_so():
     assert f"{grown}{means[-1]:.4g}." in messages(run)["grown"]
 
 
+def test_a_loss_that_multiplies_at_each_step_has_grown():
+    line = MLP(2, [1], seed=0)
+    said = stalled(line, X, Y + 5, optimizer=SGD(line.parameters(), 4), epochs=200)
+    assert "grown" in said
+
+
 @both_paths
 def test_a_large_model_is_judged_however_brief_its_run(native):
     line, inputs = MLP(7000, [1], init=nn.uniform(0)), np.tile(X, 3500)
