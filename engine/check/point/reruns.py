@@ -75,7 +75,8 @@ class Neighbourhood:
             rates = {node: w for i, w in self.weights.items() if (node := inputs[i]) is not None}
             if self.replay.rules.singular:
                 return limit(functools.partial(self.replay.quotient, rates, self.side), expected)
-            return Slope(sum(rate * self.replay.gradient(node) for node, rate in rates.items()))
+            shares = (rate * self.replay.gradient(node) for node, rate in rates.items())
+            return Slope(sum(shares, 0.0))
         # Differences would count what detach() leaves out, or show only what rounding has done.
         if self.tape.detached or self.replay.drift(-1) > 1e-9 * max(
             1.0, abs(self.tape.numbers[-1])

@@ -33,7 +33,7 @@ const quiz = {
   settle(right, verdict) {
     quiz.results.push(right);
     show(here().at);
-    $("verdict").textContent = verdict;
+    $("verdict").textContent = verdict && quiz.isOpen(here().at) ? `${verdict} Now the next question.` : verdict;
     $("guess").focus({ preventScroll: true });
   },
 
