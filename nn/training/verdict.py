@@ -2,7 +2,7 @@
 
 The trained model and that answer are scored on the same rows: all of them, or as many as a small
 share of the run's work pays for. Work is reckoned and not timed, so that a verdict repeats.
-The playground is handed these thresholds and sentences.
+The playground is handed these thresholds and sentences. Its wording.js repeats the test of `grown`.
 """
 
 import math
