@@ -139,9 +139,11 @@ class Loop:
         schedule, entries = self._schedule, self._history.loss
         losses = np.array(entries[:: 1 + len(entries) // _MOST_LOSSES])
         least = 1 if schedule.sweeps or schedule.has_whole_batches else 20
-        length = min(len(losses), max(len(losses) // 20, least))
-        losses = losses[len(losses) % length :].reshape(-1, length)
-        return losses if self._eager.mean else losses / schedule.rows_per_round
+        count = max(1, len(losses) // max(len(losses) // 20, least))
+        rows = losses[len(losses) % count :].reshape(count, -1).copy()
+        if count > 2:  # what is left over goes after the start, which may be the run's best
+            rows[0] = losses[: rows.shape[1]]
+        return rows if self._eager.mean else rows / schedule.rows_per_round
 
     def _note(self, sums: Floats, steps: int) -> None:
         """Enter the rounds that have just been completed, given their steps' sums of losses."""

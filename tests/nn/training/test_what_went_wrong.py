@@ -334,8 +334,9 @@ def test_smoothed_figures_are_called_so():
 
 def test_a_loss_that_multiplies_at_each_step_has_grown():
     line = MLP(2, [1], seed=0)
-    said = stalled(line, X, Y + 5, optimizer=SGD(line.parameters(), 4), epochs=200)
-    assert "grown" in said
+    with pytest.warns(TrainingWarning):
+        run = fit(line, X, Y + 5, optimizer=SGD(line.parameters(), 4), epochs=150)
+    assert f"grown from {np.mean(run.loss[:7]):.4g}, at its best" in messages(run)["grown"]
 
 
 @both_paths
