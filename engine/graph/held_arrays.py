@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..value import Value
-from .holders import PLAIN, contents_of
+from .holders import PLAIN, contents_of, is_ndarray
 from .view import op_of
 
 # For a learner's own class: the Value that stands for a node, or None if it is not in the graph.
@@ -93,7 +93,7 @@ def arrays_in(
 
 def as_array(name: str, thing: Any, most: int, twin_of: TwinOf | None = None) -> HeldArray | None:
     """None unless it is a rectangular block of at most `most` Values or numbers."""
-    if _is_ndarray(type(thing)):
+    if is_ndarray(type(thing)):
         if not 0 < thing.size <= most or thing.dtype != object:
             return None
         shape, level = list(thing.shape), thing.flatten().tolist()
@@ -113,12 +113,12 @@ def as_array(name: str, thing: Any, most: int, twin_of: TwinOf | None = None) ->
 
 def plain_array(name: str, thing: Any, most: int) -> HeldArray | None:
     """A copy of an array of plain numbers. Most other things are told by their first entry."""
-    if _is_ndarray(type(thing)) and thing.dtype.kind in "biuf":
+    if is_ndarray(type(thing)) and thing.dtype.kind in "biuf":
         is_kept = thing.ndim and 0 < thing.size <= most
         return HeldArray(name, thing.shape, thing.flatten()) if is_kept else None
     first = thing
     for _ in range(_DEEPEST):
-        if not (_is_ndarray(type(first)) and first.ndim) and type(first) not in _LISTS:
+        if not (is_ndarray(type(first)) and first.ndim) and type(first) not in _LISTS:
             break
         first = next(iter(first), None)
     if first is thing or issubclass(type(first), Value):
@@ -161,17 +161,13 @@ def _is_mixed(array: HeldArray) -> bool:
     return len(are_leaves) < len(array.entries) or len(set(are_leaves)) > 1
 
 
-def _is_ndarray(kind: type) -> bool:
-    return kind.__name__ == "ndarray"
-
-
 def _is_entry(kind: type) -> bool:
     return issubclass(kind, (Value, float, int)) or kind.__name__.startswith(("float", "int"))
 
 
 def _is_row(thing: Any) -> bool:
     """Arrays of weights that share a list, as `[W1, W2]` do, are no rows of a larger array."""
-    if not _is_ndarray(type(thing)):
+    if not is_ndarray(type(thing)):
         return type(thing) in _LISTS
     first = thing.flat[0] if thing.size and thing.ndim else None
     return first is not None and not (issubclass(type(first), Value) and op_of(first) is None)

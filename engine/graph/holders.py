@@ -37,7 +37,7 @@ def contents_of(thing: Any) -> tuple[str, Iterable[Any], Any]:
         return "[{}]", range(len(thing)), thing
     if issubclass(kind, dict):
         return "[{!r}]", dict.keys(thing), dict.values(thing)
-    if kind.__name__ == "ndarray" and thing.dtype == object and thing.ndim:
+    if is_ndarray(kind) and thing.dtype == object and thing.ndim:
         return "[{}]", range(len(thing)), thing
     if _is_a_model(kind):
         attributes: dict[str, Any] = {}
@@ -49,6 +49,10 @@ def contents_of(thing: Any) -> tuple[str, Iterable[Any], Any]:
             attributes |= object.__getattribute__(thing, "__dict__")
         return ".{}", attributes, attributes.values()
     return "", (), ()
+
+
+def is_ndarray(kind: type) -> bool:
+    return kind.__name__ == "ndarray"
 
 
 def _is_a_model(kind: type) -> bool:
