@@ -30,6 +30,7 @@ KEPT = {
     "chalkgrad.engine.ops.gamma": {"polygamma"},
     "chalkgrad.engine.ops.list_functions": {"softmax"},
     "chalkgrad.engine.ops.list_ops": {"softmax_entry"},
+    "chalkgrad.engine.ops.value_array": {"ValueArray"},
     "chalkgrad.engine.symbol": {"Symbol"},
     "chalkgrad.engine.value": {"Value"},
     "chalkgrad.nn.default_optimizer": {"StridingAdam"},
@@ -109,8 +110,11 @@ def test_a_pickle_names_only_what_is_kept():
             named.add((module, name))
             return super().find_class(module, name)
 
-    Noting(io.BytesIO(pickle.dumps([stored_things.everything(), Value(1).digamma()]))).load()
-    ours = {pair for pair in named if pair[0] not in ("builtins", "stored_things")}
+    things = [stored_things.everything(), Value(1).digamma(), Value.array([1])]
+    Noting(io.BytesIO(pickle.dumps(things))).load()
+    ours = {
+        pair for pair in named if not pair[0].startswith(("builtins", "numpy", "stored_things"))
+    }
     assert ours == {(module, name) for module in KEPT for name in KEPT[module]}
 
 

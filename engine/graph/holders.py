@@ -52,7 +52,7 @@ def contents_of(thing: Any) -> tuple[str, Iterable[Any], Any]:
 
 
 def is_ndarray(kind: type) -> bool:
-    return kind.__name__ == "ndarray"
+    return kind.__name__ in ("ndarray", "ValueArray")
 
 
 def _is_a_model(kind: type) -> bool:

@@ -33,6 +33,7 @@ Origin = tuple[Source, int, int, tuple["Origin", ...], tuple[HeldArray, ...]]
 Holder = tuple[str | HeldArray, int, int]
 
 _GENERATOR = 0x20 | 0x80 | 0x200  # the flags of code that can be suspended
+_ON_WHOLE_ARRAYS = {"__array_ufunc__", "__array_function__"}  # one such call makes many nodes
 _MOST_KEPT = 2_000
 _DEEPEST = 20  # calls that a node remembers, so that deep recursion costs no more for each
 _SEARCH = 4  # how many things to look through for names, for each node that was made
@@ -267,16 +268,19 @@ class _Tracer:
         # Most nodes come from an instruction that has made one already in this run of its line.
         self.again: dict[tuple[FrameType, int], Origin] = {}
 
-    def origin(self, frame: FrameType | None, now: int) -> Origin | None:
+    def origin(self, start: FrameType, now: int) -> Origin | None:
         """Of a node made now. The stack is read only as far as a call that is known already."""
         if watched.get():
             return None  # `fit` or `jit` is watching for side effects, and naming would be one
         fresh: list[tuple[FrameType, _Code, Site]] = []
         nearest: tuple[FrameType, int] | None = None
+        frame: FrameType | None = start
         while frame is not None:
             code = (_codes.get(id(frame.f_code)) or _meet(frame))[1]
             if code is not None:
                 if nearest is None and (known := self.again.get(nearest := (frame, frame.f_lasti))):
+                    if start.f_code.co_name in _ON_WHOLE_ARRAYS:
+                        self.again[start, start.f_lasti] = known
                     return known
                 site = code.get(frame.f_lasti) or code.learn(frame)
                 # A comprehension or a lambda is no call to a reader, where it stands in the line.

@@ -53,8 +53,10 @@ def array_of_leaves(leaf: Callable[..., Any], numbers: object, label: Label) -> 
     """An object array with a leaf for each number. With a label, each is named for its place."""
     import numpy
 
+    from .value_array import ValueArray
+
     given = numpy.array(numbers, dtype=object)
-    leaves = numpy.empty(given.shape, dtype=object)
+    leaves = ValueArray(given.shape, dtype=object)
     for place, number in numpy.ndenumerate(given):
         if is_list(number) or is_array(number):
             raise ValueError("the rows of an array must all have the same length")

@@ -108,7 +108,9 @@ def _row_by_row(of_row: Callable[[Sequence[Any]], list[Number]], xs: Any, name: 
     if is_array(xs):
         import numpy  # here, so that importing the engine needs the standard library alone
 
-        return numpy.array(rows)
+        from .value_array import as_value_array
+
+        return as_value_array(numpy.array(rows))
     return rows
 
 

@@ -22,7 +22,7 @@ from .array_types import UNIT, Array, Floats, Operand, Table
 from .contraction import Contraction, Indexed, aligned, contracted, shape_of
 from .expressions import Expression
 from .selections import Selection
-from .terms import PRODUCTS, SOFTMAXES, SUMMED
+from .terms import PRODUCTS, SOFTMAXES, SUMMED, is_pair
 
 BackwardRule = Callable[[Expression], Contraction]  # from the result's gradient to an input's share
 _BY_ROW = (*SOFTMAXES, CROSS_ENTROPY)  # these take a matrix row by row, unless told otherwise
@@ -43,9 +43,9 @@ class Reading:
         self._summed = "".join(letter for letter in table.sizes if letter not in array.letters)
         self._full = array.letters + self._summed
         self.is_by_index = any(x.entry for x in operands)
-        is_entrywise = (
-            getattr(table.op, "arity", 0) and table.op not in SOFTMAXES and not self._summed
-        )
+        self._is_pair = is_pair(table.op, operands)
+        has_arity = getattr(table.op, "arity", 0) or self._is_pair
+        is_entrywise = has_arity and table.op not in SOFTMAXES and not self._summed
         self.can_run = bool(table.op in SUMMED or is_entrywise)  # its formula, as NumPy
 
     def forward(self) -> Contraction | Expression:
@@ -150,6 +150,9 @@ class Reading:
         y = aligned(Indexed(result, self.array.letters), self._full, self._sizes).expression
         if op is mean:
             return 1 / (self.table.nodes.size // self.array.entries.size)
+        if self._is_pair:  # one input gets it all where the other loses, and half in a tie
+            [other_loses], tie = op.closed_at(xs[slot], [xs[1 - slot]]), xs[slot] == xs[1 - slot]
+            return other_loses + 0.5 * tie if tie.value.any() else other_loses
         if op.arity is None and op.closed:  # the largest or smallest wins, and a tie splits evenly
             wins: Expression = xs[0] == y
             ties = ex.summed(

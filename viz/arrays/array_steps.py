@@ -22,7 +22,7 @@ from .selections import Selection
 
 _ADDS = ts.sign("+=", r"\mathrel{+}=")
 _LONGEST_CHAINED = 50  # characters of code
-_NO_RULE = "no matrix rule fits, as after padding or np.maximum(0, z), for which write relu(z)"
+_NO_RULE = "no matrix rule fits, as after padding, np.where or max(0, z), for which write relu(z)"
 _LARGEST_JACOBIAN = 400  # entries, past which only those that are not 0 are kept
 
 

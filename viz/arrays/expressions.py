@@ -21,6 +21,7 @@ from ..maths import typesetting as ts
 from ..maths.formula_trees import Applied
 from ..maths.op_formulas import constant_tree, typeset
 from ..maths.typesetting import Formula, held, name_formula, row
+from .terms import is_pair
 
 # How tightly code holds together. As in Python, but that `@` is bracketed beside `*`.
 COMPARISON, SUM, MATRIX_PRODUCT, PRODUCT, SIGNED, POWER, ATOM = range(7)
@@ -162,7 +163,7 @@ def applied(op: Op, operands: Sequence[Expression | float]) -> Expression:
             return replace(result, scaled=(number, applied(op, [1 if top is None else top, xs[1]])))
         return result
     name, arguments = NUMPY_NAMES.get(op.name, op.name), ", ".join(x.code for x in xs)
-    if op.primitive and hasattr(np, name):
+    if (op.primitive or is_pair(op, xs)) and hasattr(np, name):
         return made(f"np.{name}({arguments})", formula, getattr(np, name)(*values), xs)
     name = re.sub(r"\W|^(?=\d)", "_", name.replace("'", "_prime"))
     # An op on a list cannot be taken entry by entry, and is good only for looking up a shorthand.

@@ -3,7 +3,7 @@
 So `W @ x`, `sum(w * x for ...)` and `weighted_sum` all come to the same: a term for each product.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence, Sized
 
 from chalkgrad.engine import Op, Value, ops
 from chalkgrad.engine.graph.view import GraphView, record_of
@@ -12,6 +12,8 @@ from chalkgrad.engine.ops.list_ops import (
     HALF_SQUARED_ERROR,
     WEIGHTED_SUM,
     SoftmaxEntry,
+    maximum,
+    minimum,
     softmax_entry,
     total,
 )
@@ -80,7 +82,7 @@ class Terms:
         if not isinstance(op, Op):
             op = self._by_hand.setdefault(op.name, op)
         is_on_list = getattr(op, "arity", 0) is None or len(xs) > _MOST_OPERANDS
-        return [(op, (x,)) for x in xs] if is_on_list else [(op, xs)]
+        return [(op, (x,)) for x in xs] if is_on_list and not is_pair(op, xs) else [(op, xs)]
 
     def _read_sum(self, node: int, xs: tuple[Input, ...]) -> None:
         terms: list[Term] = []
@@ -111,6 +113,11 @@ class Terms:
             and len(graph.users[x]) == 1
             and not self._stands_alone(x, is_product)
         )
+
+
+def is_pair(op: Op, operands: Sized) -> bool:
+    """The larger or smaller of two goes entry by entry, as in max(0, Z), and not along an axis."""
+    return op in (maximum, minimum) and len(operands) == 2
 
 
 def _is_plain_zero(x: Input) -> bool:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from chalkgrad.engine.graph.holders import is_ndarray
 from chalkgrad.engine.node import Node
 from chalkgrad.engine.recording.contents import is_numpys
 from chalkgrad.engine.recording.datum import notes
@@ -35,8 +36,8 @@ class Arguments:
         elif _is_value(kind):
             self.shape.append(Value)
             self.values.append(thing)
-        elif _is_array(thing) and _is_number(thing.dtype.type):
-            self.shape += thing.shape, thing.dtype.type
+        elif is_ndarray(kind) and _is_number(thing.dtype.type):
+            self.shape += kind, thing.shape, thing.dtype.type
             self.numbers += thing.ravel().tolist()
             self.kinds += [thing.dtype.type] * thing.size
         elif (items := _items_of(thing)) is None:
@@ -65,7 +66,7 @@ def with_stand_ins(thing: Any, data: Iterator[Number], values: Iterator[Value]) 
     kind = type(thing)
     if _is_number(kind) or _is_value(kind):
         return next(data if _is_number(kind) else values)
-    if _is_array(thing) and _is_number(thing.dtype.type):
+    if is_ndarray(kind) and _is_number(thing.dtype.type):
         notes.get().kinds_in_arrays.add(thing.dtype.type)
         items = [next(data) for _ in range(thing.size)]
     elif (given := _items_of(thing)) is None:
@@ -74,8 +75,9 @@ def with_stand_ins(thing: Any, data: Iterator[Number], values: Iterator[Value]) 
         items = [next(data) for _ in given]
     else:
         items = [with_stand_ins(item, data, values) for item in given]
-    if _is_array(thing):
-        return sys.modules["numpy"].fromiter(items, object, len(items)).reshape(thing.shape)
+    if is_ndarray(kind):
+        flat = sys.modules["numpy"].fromiter(items, object, len(items))
+        return flat.reshape(thing.shape).view(kind)
     if kind is dict:
         return dict(zip(thing, items, strict=True))
     return getattr(kind, "_make", kind)(items)
@@ -94,14 +96,10 @@ def _is_value(kind: type) -> bool:
     return kind is Value or (issubclass(kind, Node) and not issubclass(kind, Value))
 
 
-def _is_array(thing: object) -> bool:
-    return type(thing) is getattr(sys.modules.get("numpy"), "ndarray", None)
-
-
 def _items_of(thing: Any) -> Sequence[object] | None:
     kind = type(thing)
     if kind in (list, tuple) or (kind.__bases__ == (tuple,) and hasattr(kind, "_make")):
         return thing  # type: ignore[no-any-return]
     if kind is dict:
         return list(thing.values())
-    return list(thing.flat) if _is_array(thing) and thing.dtype == "O" else None
+    return list(thing.flat) if is_ndarray(kind) and thing.dtype == "O" else None

@@ -222,10 +222,31 @@ def test_a_vector_that_meets_each_row_lies_flat():
     assert scale.shape == (1, 3) and (upstream * scale == step.share).all()
 
 
-def test_numpys_maximum_is_told_how_to_keep_its_rule():
+@pytest.mark.parametrize(
+    ("gate", "line"),
+    [
+        (lambda Z: np.maximum(0, Z), "dZ = dH * (Z > 0)"),
+        (lambda Z: np.maximum(Z, 0.0), "dZ = dH * (Z > 0)"),
+        (lambda Z: np.minimum(Z, 1), "dZ = dH * (Z < 1)"),
+        (lambda Z: np.maximum(Z, 0.1 * Z), "dZ = dH * (Z > 0.1 * Z)"),
+        (lambda Z: np.clip(Z, -1, 1), "dZ = dH * np.where((Z < -1) | (Z > 1), 0, 1)"),
+        (lambda Z: np.maximum(Z, Z[0, 0].data), " + 0.5 * (Z == "),
+    ],
+)
+def test_numpys_gates_have_rules(gate, line):
     X, W1, W2 = numbers(5, 3), leaves(3, 4), leaves(4, 2)
     with trace():
-        hidden = np.maximum(0, X @ W1)
+        Z = np.dot(X, W1)
+        H = gate(Z)
+        L = np.sin(H @ W2).sum()
+    rules = assert_true(L)
+    assert line in rules.code and not any(step.is_fallback for step in rules.steps)
+
+
+def test_a_gate_that_makes_no_nodes_is_told_how_to_keep_its_rule():
+    X, W1, W2 = numbers(5, 3), leaves(3, 4), leaves(4, 2)
+    with trace():
+        hidden = np.maximum(0, np.array(X @ W1))
         L = np.sin(hidden @ W2).sum()
     rules = assert_true(L)
     assert {"relu(z)" in step.note.text for step in rules.steps if step.is_fallback} == {True}

@@ -1,0 +1,84 @@
+"""`Value.array` is a NumPy array like any other, but that its gates make nodes."""
+
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from chalkgrad.engine import Value, fuse, grad, relu, softmax
+from chalkgrad.nn import Module, fit
+
+NUMBERS = np.array([[-2.0, 0.5], [0.0, 3.0]])
+numbers_in = np.vectorize(lambda value: value.data)
+
+
+@pytest.mark.parametrize(
+    ("gate", "slopes"),
+    [
+        (lambda Z: np.maximum(0, Z), [[0, 1], [0.5, 1]]),  # a tie splits, as in PyTorch and JAX
+        (lambda Z: np.minimum(Z, [1, 2]), [[1, 1], [1, 0]]),
+        (lambda Z: np.clip(Z, -1, 1), [[0, 1], [1, 0]]),
+        (lambda Z: Z.clip(min=0.25), [[0, 1], [0, 1]]),
+    ],
+)
+def test_a_gate_makes_a_node_for_every_entry(gate, slopes):
+    Z = Value.array(NUMBERS)
+    assert numbers_in(gate(Z)).tolist() == gate(NUMBERS).tolist()
+    assert grad(gate(Z).sum(), Z).tolist() == slopes
+    assert numbers_in(np.exp(gate(Z))) == pytest.approx(np.exp(gate(NUMBERS)))
+
+
+@pytest.mark.parametrize(
+    "compute",
+    [
+        lambda W: NUMBERS @ W + 1,
+        lambda W: np.dot(NUMBERS, W),
+        lambda W: NUMBERS.dot(W),
+        lambda W: np.einsum("ij,jk", NUMBERS, W),
+        lambda W: np.outer(W[0], [1, -1]),
+        lambda W: np.concatenate([NUMBERS, W.T])[2:],
+        lambda W: Value(2) * W - W.mean(axis=0),
+        lambda W: relu(W) - 1,
+        lambda W: softmax(W) - 0.5,
+        copy.deepcopy,
+        lambda W: pickle.loads(pickle.dumps(W)),
+    ],
+)
+def test_so_does_a_gate_on_what_is_computed_from_it(compute):
+    gated = np.maximum(0, compute(Value.array(NUMBERS)))
+    assert {entry.op.name for entry in gated.flat} == {"maximum"}
+
+
+def test_results_are_what_an_object_array_gives():
+    W = Value.array(NUMBERS)
+    assert {type(x) for x in (W.sum(), W.mean(), W[0] @ W[1], np.dot(W[0], W[1]))} == {Value}
+    assert W.max() is W[1, 1]
+    assert type(W > 0) is type(numbers_in(W)) is type(grad(W.sum(), W)) is np.ndarray
+    assert type(W[0] + pd.Series([1, 2])) is pd.Series
+    same = W
+    W -= 1
+    assert W is same and numbers_in(W).tolist() == (NUMBERS - 1).tolist()
+
+
+def test_a_gate_compiles():
+    class Net(Module):
+        def __init__(self):
+            self.W, self.v = Value.array(NUMBERS), Value.array([1, -1])
+
+        def __call__(self, x):
+            return np.maximum(0, self.W @ x + 0.1) @ self.v
+
+    X, Y = [[1, 2], [-1, 0.5], [2, -3]], [1, 0, 2]
+    eager, native = (fit(Net(), X, Y, epochs=5, native=x).loss for x in (False, True))
+    assert native == pytest.approx(eager, rel=1e-12)
+
+
+def test_a_gate_on_an_argument_fuses():
+    loss = fuse(lambda W, x: np.maximum(0, W @ x).sum())
+    for x, slopes in [([1.0, 1.0], [[0, 0], [1, 1]]), ([-1.0, 2.0], [[-1, 2], [-1, 2]])] * 3:
+        W = Value.array(NUMBERS)
+        result = loss(W, np.array(x))
+        assert grad(result, W).tolist() == slopes
+    assert set(result.inputs) == set(W.flat)
