@@ -192,5 +192,6 @@ class _Ladder:
         if abs(off(far * 65 / 64) - off(far)) > 2 * rise:
             return 0.0  # no jump, but a bend or a corner
         alone = abs(off(far + math.copysign(_MEANT, far)) - off(far)) < rise / 2
-        modest = abs(self.x) + abs(self.y) < _LARGE or (level and not self.expected)
-        return 0.0 if alone and modest and rise >= _MEANT else rise
+        # Level steps may be floor's, or all that rounding has left of log(1 - sigmoid(35))'s slope.
+        is_meant = not self.expected if level else abs(self.x) + abs(self.y) < _LARGE
+        return 0.0 if alone and is_meant and rise >= _MEANT else rise

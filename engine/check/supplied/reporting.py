@@ -123,6 +123,8 @@ def _conditions(search: Search) -> Iterator[str]:
         yield f"It was judged with rtol={search.limits.rtol:g}."
     if unchecked := list(search.claim.unchecked()):
         yield f"Not checked, for want of a gradient: {listed(unchecked)}."
+    if weights := [name for name, _ in getattr(search.claim.f, "named_parameters", tuple)()]:
+        yield f"Not checked, as only arguments are: the Module's {listed(weights)}."
     if (upstream := search.claim.upstream) is not None and upstream.tolist() != [1]:
         yield f"The upstream gradient was {'random' if upstream.size > 1 else figure(upstream[0])}."
     if kind := {gap: name for name, gap in COARSE.items()}.get(search.limits.epsilon):

@@ -64,9 +64,9 @@ def huber(x):
     return 0.5 * x * x if abs(x) <= 0.1 else 0.1 * (abs(x) - 0.05)
 
 
-def rounded_in_place(x):
+def clipped_in_place(x):
     y = x * 2
-    y.data = round(y.data)
+    y.data = min(y.data, 0.1)
     return y * 3
 
 
@@ -222,7 +222,7 @@ WRONG = {
     "Value(x.data)": (lambda x: Value(x.data).exp() + x, 0, 2, "exp", "left the graph"),
     "a plain number returned": (lambda x: math.sin(x.data), 0, 1, None, "that f returns"),
     "a number hidden in an op": (hidden_in_an_op, 3, 6, "scale", "scale"),
-    "a write to .data": (rounded_in_place, 0.1, 0, None, "write to .data"),
+    "a write to .data": (clipped_in_place, 0.1, 0, None, "write to .data"),
     "kinks that cancel": (lambda x: relu(x) + log1p(exp(-abs(x))), 0, 0.5, "relu", "chain rule"),
     "zero times infinity": (lambda x: sqrt(x) ** 2, 0, 1, "sqrt", "chain rule"),
     "a special case": (lambda x: 0 * x if x == 0 else 3 * x, 0, 3, None, "branch"),

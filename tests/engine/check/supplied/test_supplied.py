@@ -265,6 +265,25 @@ def test_rounding_is_never_blamed_and_excuses_nothing(x):
     assert gradcheck((np.sin), x, grad=lambda x: 1.00001 * np.cos(x)).verdict == "wrong"
 
 
+@pytest.mark.parametrize(("kind", "logits"), [(np.float32, (11, 16.5)), (np.float64, (30, 36.6))])
+def test_a_loss_that_has_lost_its_digits_convicts_no_gradient(kind, logits):
+    def chances(z):
+        return np.exp(z - z[0]) / np.exp(z - z[0]).sum()
+
+    def slopes(z):
+        return chances(z) - np.insert(chances(z[1:]), 0, 0)
+
+    for logit in np.linspace(*logits, 6):
+        z = np.array([logit, 0.3, -1], kind)
+        assert gradcheck(lambda z: -np.log(1 - chances(z)[0]), z, grad=slopes).verdict != "wrong"
+
+
+def test_half_precision_is_not_taken_for_a_level_function():
+    x = np.linspace(-3, 3, 24, dtype=np.float16)
+    assert gradcheck(lambda x: (x * x).sum(), x, grad=lambda x: 2 * x).verdict == "right"
+    assert not gradcheck(lambda x: (x * x).sum(), x, grad=lambda x: 3 * x)
+
+
 def test_units_do_not_matter():
     def f(x):
         return (1e6 * x[0]) ** 2 + np.sin(x[1] / 1e6)
@@ -429,6 +448,7 @@ def test_pytorch():
     net = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.ReLU(), torch.nn.Linear(8, 2))
     report = gradcheck(net, x.float())
     assert report and "float32" in report.message and report.digits >= 3
+    assert "Not checked, as only arguments are: the Module's 0.weight, 0.bias" in report.message
 
 
 def test_jax():
