@@ -98,4 +98,5 @@ def _mistake(rule: WrongRule, taker: str) -> str:
         "upstream": f"does not multiply by the upstream gradient: it passes {taker} {numbers}",
         "overwrites": f"overwrites the gradient of {taker}: write += and not =",
         "unlisted": f"does not list {taker} among its children, so the pass misses it",
+        "misplaced": f"attaches its rule to {taker}, and not to its own result",
     }[rule.mistake]

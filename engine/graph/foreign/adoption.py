@@ -15,6 +15,7 @@ from typing import Any
 from ...ops import power
 from ...plumbing.long_work import collector_paused
 from ...value import Value, node_from
+from ..holders import is_ndarray
 from ..view import GraphView, op_of
 from .comparison import Comparison
 from .foreign_class import ForeignClass, Spelling, is_foreign
@@ -25,6 +26,8 @@ from .own_rules import OwnRules, Shares
 
 def adopt(root: Any, data: str = "data", grad: str = "grad") -> Any:
     """The twin of a learner's root. Anything else, such as a Value, is given back as it is."""
+    if is_ndarray(type(root)) and root.size == 1:  # a loss from np.dot or np.squeeze
+        root = root.item()
     return Adoption(root, Spelling(data, grad).checked()).root if is_foreign(root) else root
 
 

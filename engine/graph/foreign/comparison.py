@@ -20,7 +20,7 @@ class WrongRule(NamedTuple):
 
     node: Value
     input: Value
-    mistake: Literal["slope", "upstream", "overwrites", "unlisted"]
+    mistake: Literal["slope", "upstream", "overwrites", "unlisted", "misplaced"]
     got: float = math.nan
     due: float = math.nan
 
@@ -103,6 +103,8 @@ class Comparison:
         edge = graph.nodes[n], graph.nodes[source]
         if taker in node.unlisted and self._feeds_wrongly(source):
             return WrongRule(*edge, "unlisted")
+        if id(node.original) in taker.holds_rule_of and not node.closure:
+            return WrongRule(*edge, "misplaced")
         if not self._is_suspect[source]:
             return None
         if (own := self._rules.slopes(node)) is None:

@@ -33,6 +33,7 @@ class ForeignNode:
         self.tags: list[str] = []  # what it calls its op
         self.constants: list[float] = []  # any of them may be an operand
         self.closure: FunctionType | None = None  # its rule, if kept as micrograd's `_backward` is
+        self.holds_rule_of: set[int] = set()  # by id, after `self._backward = ...` for `out.`
 
 
 def attributes(thing: object) -> dict[str, Any]:
@@ -133,6 +134,8 @@ class ForeignGraph:
                     _note_hint(node, part)
             if isinstance(thing, FunctionType) and _is_rule_of(node.original, thing):
                 node.closure = thing
+            elif isinstance(thing, FunctionType):
+                node.holds_rule_of |= set(map(id, captured(thing).values()))
 
         in_attributes = list(filter(self.is_node, held.values()))  # as in .left and .right
         longest = max([in_attributes, *map(self._nodes_in, held.values())], key=len)

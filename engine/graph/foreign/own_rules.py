@@ -41,7 +41,7 @@ class OwnRules:
         if not self._got_past_copies:
             with contextlib.suppress(Exception), contextlib.redirect_stdout(io.StringIO()):
                 shares = self._run(node, upstream, holding)
-            if any(map(self._is_touched, node.inputs)):
+            if any(map(self._is_touched, (node, self._leaf, *node.inputs))):
                 self._got_past_copies, shares = True, None
                 for each in filter(self._is_touched, self._gradients):
                     setattr(each.original, self._grad, self._gradients[each])

@@ -98,7 +98,10 @@ def _load(job: Job, state: State, log: TextIO) -> type:
 
 def _if_imported(cls: type, name: str, module: str) -> list[str]:
     for base in cls.__mro__:
-        if (library := base.__module__.partition(".")[0]) in ("chalkgrad", "micrograd"):
+        library = base.__module__.partition(".")[0]
+        # A student who follows the lecture may well call their own package micrograd.
+        is_installed = "-packages" in str(sys.modules.get(base.__module__))
+        if library == "chalkgrad" or (library == "micrograd" and is_installed):
             relation = "is" if base is cls else "inherits from"
             return [f"{name} {relation} {library}'s class, which the file imports"]
     return [] if cls.__module__ == module else [f"{name} is imported from {cls.__module__}"]

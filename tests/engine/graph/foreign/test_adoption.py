@@ -244,3 +244,16 @@ def test_what_is_no_graph_is_refused_with_the_cause():
         draw(cls([1.0, 2.0]))
     ours = Value(1.0)
     assert adopt(ours) is ours and adopt(2.0) == 2.0
+
+
+def test_a_rule_attached_to_the_input_is_blamed_and_changes_nothing():
+    Own = engine(CLOSURES, "out._backward = _backward  # tanh", "self._backward = _backward")
+    x, w = Own(0.5), Own(0.3)
+    z = x * w
+    root = z.tanh()
+    root.backward()
+    before = x.grad, w.grad, z.grad
+    [finding] = diagnose(root)
+    draw(root), step_through(root)
+    assert finding.node is root and "attaches its rule to z" in finding.message
+    assert (x.grad, w.grad, z.grad) == before
