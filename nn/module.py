@@ -7,6 +7,7 @@ from os import PathLike
 from typing import Any, Self
 
 from chalkgrad.engine import Value
+from chalkgrad.engine.graph.holders import contents_of
 from chalkgrad.engine.graph.view import op_of, set_gradients, set_numbers
 from chalkgrad.engine.plumbing.hooks import on_leaf_rebound
 from chalkgrad.engine.stand_ins.reals import as_float
@@ -51,14 +52,13 @@ class Module:
             parameter.data = number
 
     def save_parameters(self, path: str | PathLike[str]) -> None:
-        """Write each parameter's number as JSON, exact to the bit, and whole or not at all."""
-        saving.save_parameters({name: p.data for name, p in _by_name(self).items()}, path)
+        """Write each Value's number as JSON, exact to the bit, and whole or not at all."""
+        saving.save_parameters(*_by_name(self), path)
 
     def load_parameters(self, path: str | PathLike[str]) -> None:
         """Take the numbers that `save_parameters` wrote. If they do not fit, nothing changes."""
-        named = _by_name(self)
-        numbers = saving.load_parameters(list(named), path)
-        despite_interrupt(set_numbers, named.values(), numbers)
+        numbers = saving.load_parameters(*_by_name(self), path)
+        despite_interrupt(set_numbers, numbers.keys(), numbers.values())
 
     def predict(self, X: Any, *, native: bool | None = None) -> Any:
         """The outputs for many examples, as an array with one row for each."""
@@ -101,22 +101,26 @@ def _contents(thing: Any, ask: bool) -> tuple[str, Iterable[Any], list[Any]]:
     return "", (), []
 
 
-def _by_name(model: Module) -> dict[str, Value]:
-    """Each parameter by where the model keeps it, as in `layers[0].neurons[1].b`."""
-    places: dict[int, str] = {}
+def _by_name(model: Module) -> tuple[dict[str, Value], dict[str, Value]]:
+    """The parameters, and the model's other Values, by place: `layers[0].neurons[1].b`."""
+    places: dict[Value, str] = {}
+    opened: set[int] = set()
     waiting: list[tuple[str, Any]] = [("", model)]
     while waiting:
         place, thing = waiting.pop()
-        if id(thing) not in places:
-            places[id(thing)] = place.removeprefix(".")
-            form, keys, parts = _contents(thing, ask=False)
+        if isinstance(thing, Value):
+            places.setdefault(thing, place.removeprefix("."))
+        elif id(thing) not in opened:
+            opened.add(id(thing))
+            contents = _contents(thing, ask=False)
+            form, keys, parts = contents if contents[0] else contents_of(thing)
             named_parts = zip(keys, parts, strict=False)
             waiting += [(place + form.format(key), part) for key, part in named_parts][::-1]
-    parameters = enumerate(model.parameters())
-    named = {places.get(id(p), f"parameters()[{i}]"): p for i, p in parameters}
+    parameters = enumerate(dict.fromkeys(model.parameters()))
+    named = {places.pop(p, f"parameters()[{i}]"): p for i, p in parameters}
     if unordered := next((name for name in named if _IN_A_SET in name), None):
         raise ValueError(f"a set has no fixed order, so keep {unordered} in a list or a dict")
-    return named
+    return named, {place: value for value, place in places.items() if _IN_A_SET not in place}
 
 
 _rebinding = RebindingWatch(lambda modules: values_in(modules, ask=False))

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import math
 import sys
 from collections.abc import Iterator, Sequence
 from os import PathLike
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard
 
 from chalkgrad.engine import Value
+from chalkgrad.engine.graph.view import op_of
 from chalkgrad.engine.ops.catalogue import METHODS
 from chalkgrad.engine.plumbing.files import write_file
 
@@ -22,6 +24,8 @@ MOST_PARAMETERS = 5_000_000
 MOST_BYTES = 64 * MOST_PARAMETERS  # room for an editor's indentation
 _WRITERS = {FORMAT: "net.save", PARAMETERS_FORMAT: "save_parameters"}
 _READERS = {FORMAT: "MLP.load", PARAMETERS_FORMAT: "load_parameters"}
+
+Named = dict[str, Value]
 
 
 class LayerData(NamedTuple):
@@ -70,30 +74,39 @@ def load(path: str | PathLike[str]) -> list[LayerData]:
         return _checked_layers(document.get("sizes"), document.get("layers"))
 
 
-def save_parameters(numbers: dict[str, float], path: str | PathLike[str]) -> None:
+def save_parameters(parameters: Named, others: Named, path: str | PathLike[str]) -> None:
+    """`others` are such as a frozen weight, one in a plain object, or a recurrent net's state."""
     with _failing_to("save", path):
-        for name, number in numbers.items():
-            _finite(number, name)
-        document = {"format": PARAMETERS_FORMAT, "version": VERSION, "parameters": numbers}
+        document = {
+            "format": PARAMETERS_FORMAT,
+            "version": VERSION,
+            "parameters": {name: _finite(p.data, name) for name, p in parameters.items()},
+            "others": {name: x.data for name, x in others.items() if math.isfinite(x.data)},
+        }
         text = json.dumps(document, indent=2) + "\n"
         _check_size(len(text))
     write_file(path, text)
 
 
-def load_parameters(names: list[str], path: str | PathLike[str]) -> list[float]:
-    """The number for each of the model's names, which must be all that the file has."""
+def load_parameters(
+    parameters: Named, others: Named, path: str | PathLike[str]
+) -> dict[Value, float]:
+    """A number for each leaf that the file has. What is a parameter on either side must be one."""
     with _failing_to("load", path):
-        numbers = _read(path, PARAMETERS_FORMAT).get("parameters")
-        if not isinstance(numbers, dict):
-            raise ValueError('"parameters" should give a number for each name')
-        if odd := numbers.keys() ^ names:
-            name = next(name for name in (*names, *numbers) if name in odd)
-            raise ValueError(
-                f"it has {len(numbers):,} parameters and the model has {len(names):,}, and only "
-                f"the {'file' if name in numbers else 'model'} has {name}. Build the model as it "
-                "was when it was saved"
-            )
-        return [_finite(numbers[name], name) for name in names]
+        document = _read(path, PARAMETERS_FORMAT)
+        saved, others_saved = document.get("parameters"), document.get("others", {})
+        if not (isinstance(saved, dict) and isinstance(others_saved, dict)):
+            raise ValueError('"parameters" and "others" should give a number for each name')
+        numbers = others_saved | saved
+        leaves = {name: x for name, x in others.items() if op_of(x) is None} | parameters
+        for name in (*parameters, *saved):
+            if name not in numbers or name not in leaves:
+                raise ValueError(
+                    f"it has {len(saved):,} parameters and the model has {len(parameters):,}, and "
+                    f"only the {'file' if name in saved else 'model'} has {name}. Build the model "
+                    "as it was when it was saved"
+                )
+        return {x: _finite(numbers[name], name) for name, x in leaves.items() if name in numbers}
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@ import math
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -190,3 +191,20 @@ def test_parameters_that_could_not_come_back_are_not_saved(tmp_path):
     with pytest.raises(ValueError, match="a set has no fixed order"):
         model.save_parameters(file)
     assert file.read_text() == "old"
+
+
+def test_values_that_are_no_parameters_come_back_too(tmp_path):
+    class Cell(Module):
+        def __init__(self, number):
+            self.w, self.h, self.head = Value(number), Value(0), SimpleNamespace(b=Value(number))
+
+        def __call__(self, x):
+            self.h = self.last = (self.w * x + self.h).tanh()
+            self.given = SimpleNamespace(x=Value(x))
+            return self.h + self.head.b
+
+    saved, loaded = Cell(0.5), Cell(9)
+    saved(1.0)
+    saved.save_parameters(tmp_path / "p.json")
+    loaded.load_parameters(tmp_path / "p.json")
+    assert loaded(2.0).data == saved(2.0).data == math.tanh(1 + math.tanh(0.5)) + 0.5
