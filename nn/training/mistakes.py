@@ -89,7 +89,9 @@ _SQUASHES = {BINARY_CROSS_ENTROPY: "sigmoid", sigmoid: "sigmoid", CROSS_ENTROPY:
 
 def _paths_in(model: object) -> dict[Value, str]:
     """Each Value that the model holds, however deeply, with a name such as "Net.head.w"."""
-    arrays = list(arrays_in([(type(model).__name__, model)], most=_MOST_SEARCHED))
+    name, shared = type(model).__name__, vars(type(model)).items()
+    holders = [(name, model), *((f"{name}.{key}", thing) for key, thing in shared)]
+    arrays = list(arrays_in(holders, most=_MOST_SEARCHED))
     return {node: each.entry_name(at) for each in reversed(arrays) for at, node in each.nodes()}
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from chalkgrad.engine import Op, Value, exp, relu, sigmoid, softplus, tanh, total
 from chalkgrad.engine.graph.names import counted
 from chalkgrad.engine.graph.view import nodes_under, op_of, record_of
+from chalkgrad.engine.native import RecordingError
 from chalkgrad.engine.recording.watching import dry_run
 
 from .batches import Schedule
@@ -57,8 +58,14 @@ def _ignores_its_input(problem: Problem, passes: list[ForwardPass]) -> bool:
             yield from (number for x, number in zip(inputs, numbers, strict=True) if x is None)
 
     first, *others = {repr(X.example(each.row)): each for each in passes}.values()
-    if not others:
-        return len(X.distinct(X.sample())[0]) == 1
+    if not others:  # nearly all rows may be alike, as in counts of a rare event
+        unlike = X.distinct(X.sample())[0][[0, -1]].tolist()
+        try:
+            first, *others = dry_run(
+                lambda: list(map(problem.forward, unlike)), problem.model, problem.loss
+            )
+        except RecordingError:
+            return len(set(unlike)) == 1
     return all(all(map(operator.eq, sources(each), sources(first))) for each in others)
 
 

@@ -675,3 +675,34 @@ def test_ctrl_c_before_the_first_step(monkeypatch):
     with pytest.raises(KeyboardInterrupt, match="weights were kept") as caught:
         fit(small_net(), X, Y, epochs=5)
     assert caught.value.history.steps == 0 and len(caught.traceback) <= 2
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_the_chance_of_a_rare_event_is_not_held_against_a_constant(native):
+    class Coin(Module):
+        def __init__(self):
+            self.p = Value(0.5)
+
+        def __call__(self, x):
+            return self.p
+
+    def loss(p, y):
+        return -y * p.log() - (1 - y) * (1 - p).log()
+
+    coin, tosses = Coin(), [0] * 195 + [1] * 5
+    assert not fit(coin, tosses, tosses, loss=loss, epochs=60, native=native).findings
+    assert coin.p.data == pytest.approx(5 / 200, rel=1e-3)
+
+
+def test_a_weight_kept_in_the_class_is_named():
+    class Line(Module):
+        w = Value(0.1)
+
+        def __init__(self):
+            self.b = Value(0)
+
+        def __call__(self, x):
+            return self.w * x + self.b
+
+    with pytest.warns(TrainingWarning, match="depends on Line.w,"):
+        fit(Line(), [1, 2, 3], [3, 6, 9], epochs=5)
