@@ -34,7 +34,8 @@ def _call_text(name: str, operands: Sequence[str]) -> str:
 
 def no_result(op: Any, trouble: Exception, xs: Sequence[float], inputs: Sequence[Any]) -> str:
     """The message of a DomainError, which names each operand by its node's label."""
-    call = call_in_words(op.name, xs, inputs or [None] * len(xs), lambda node: node.label, repr)
+    nodes = inputs or [None] * len(xs)
+    call = call_in_words(op.name, xs, nodes, lambda node: getattr(node, "label", ""), repr)
     if isinstance(trouble, OverflowError):
         cause = "is too large for a float"
     elif op.domain:

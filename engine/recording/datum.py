@@ -34,7 +34,7 @@ _set_class = vars(object)["__class__"].__set__
 _WIDE = {"float", "int", "float64", "int64"}  # whose arithmetic is that of machine code
 _NARROW = Cause(
     "the code does arithmetic on inputs of fewer than 64 bits",
-    "for native speed convert them first, with .astype(float)",
+    "for native speed convert them before the call, with .astype(float)",
 )
 
 

@@ -30,7 +30,7 @@ REMAINDER = Cause(
 )
 AS_A_FLOAT = Cause(
     "the code uses an input as a plain float",
-    "for native speed leave out float() and dtype=float, and write sin for math.sin",
+    "for native speed write sin for math.sin and leave out float(), or work it out beforehand",
 )
 # How Python, NumPy and Value object to a Value that stands in for a plain number.
 _COMPLAINTS = {

@@ -21,6 +21,8 @@ from ..plan.memory_layout import Layout, Zone
 from .executables import ADDRESS, Executable, Floats
 from .jit_arguments import Arguments
 
+_EXACT = 2**53  # a larger whole number, such as a time in nanoseconds, loses digits as a float
+
 
 class Fused(ListOp):
     """The op of one node alone."""
@@ -77,10 +79,13 @@ class NodeExecutable(Executable):
 
     def node(self, given: Arguments) -> Value | None:
         """None if the eager engine must decide."""
+        data = FloatArray.of(given.numbers)
+        if abs(data).max(initial=0) >= _EXACT and any("int" in x.__name__ for x in given.kinds):
+            return None
         inputs = (*given.values, *self._read) if given.values else self._read
         numbers = numbers_of(inputs)
         with self._lock, self.team_at_work():
-            self._data[:] = FloatArray.of(given.numbers)
+            self._data[:] = data
             self.memory[self.captured] = FloatArray.of(numbers)
             self.memory[self._gradients] = 0.0
             result = self._run(self.start)

@@ -249,3 +249,10 @@ def test_without_llvmlite(monkeypatch, capsys):
     monkeypatch.setattr(jit_recordings, "is_installed", lambda: False)
     f = fuse(lambda x: Value(2) * x)
     assert [f(1).data, f(2).data] == [2, 4] and capsys.readouterr().err.count("pip install") == 1
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_whole_numbers_too_large_for_a_float_keep_their_digits(kind):
+    w = Value(0.5)
+    loss = fuse(lambda times: (w * (times[1] - times[0])) ** 2)
+    assert [loss(kind([start, start + 100])).data for start in (0, 17 * 10**17)] == [2500, 2500]
