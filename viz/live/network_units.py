@@ -72,6 +72,10 @@ def find_units(
         if origin < len(x) and origin in units and origin not in read:
             units[source] = replace(units.pop(origin), kind="scaled input", a=source)
 
+    for node in units.keys() - read - {*model.outputs}:
+        if units[node].kind == "linear":  # more follows, such as a sigmoid that is written out
+            units[node].kind = "sum"
+
     labels = [
         given.label or names.get(weight) or model.homes.get(given) or Symbol("θ", k + 1)
         for k, (given, weight) in enumerate(zip(model.parameters, weights, strict=True))

@@ -26,7 +26,7 @@ from chalkgrad.nn.training.problem import Problem
 
 from ..maths.typesetting import name_formula
 from ..pages.sandbox import asset, document
-from ..plots.boundary_plot import cuts_to_try
+from ..plots.boundary_plot import CLEARLY, cuts_to_try
 from ..plots.shared_axes import COLOURS
 from .graph_script import RUNTIME
 from .network_units import find_units
@@ -147,6 +147,7 @@ class Page:
             "names": classes.names,
             "labels": classes.labels,
             "cuts": cuts if self.threshold is None else [self.threshold],
+            "clearly": CLEARLY,
             "areLogits": self.on_logits,
             # A lead over the other classes that is worth a strong colour.
             "sure": 3 if self.on_logits else 0.4 * (high - low),

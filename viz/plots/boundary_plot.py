@@ -9,6 +9,8 @@ from chalkgrad.nn import MLP
 
 from .shared_axes import BESIDE, BLUE, COLOURS, ORANGE, add_legend, axes, matplotlib
 
+CLEARLY = 0.1  # past a cut. Outputs that are fitted to a target of 0 may all be just below 0
+
 
 def plot_boundary(
     model: Any,
@@ -77,7 +79,10 @@ def _classes(Y: Any, count: int) -> Any:
 
 
 def cuts_to_try(ends_in_sigmoid: bool, labels: Sequence[float]) -> list[float]:
-    """Where one output may part two classes. The first to get the most examples right wins."""
+    """Where one output may part two classes. The one to get the most examples right wins.
+
+    In a tie it is the first to get the most of them clearly right.
+    """
     if ends_in_sigmoid:
         return [0.5]
     return [0.0, float(labels[0] + labels[1]) / 2] if len(labels) == 2 else [0.0]
@@ -89,8 +94,8 @@ def _threshold(model: Any, points: Any, classes: Any) -> float:
     labels = [] if classes is None else [0, 1] if set(classes) <= {0, 1} else sorted(set(classes))
     if len(cuts := cuts_to_try(ends_in_sigmoid, labels)) == 1:
         return cuts[0]
-    outputs = model.predict(points)[:, 0]
-    return max(cuts, key=lambda cut: int(np.sum((outputs > cut) == (classes == labels[1]))))
+    outputs, sides = model.predict(points)[:, 0], np.where(classes == labels[1], 1, -1)
+    return max(cuts, key=lambda cut: [np.sum((outputs - cut) * sides > x) for x in (0, CLEARLY)])
 
 
 def _shade_one_output(ax: Any, across: Any, up: Any, scores: Any) -> None:

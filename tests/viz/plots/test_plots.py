@@ -58,6 +58,12 @@ def test_the_boundary_is_where_the_answer_changes(activation, bias, Y):
     assert legend_of(ax) == [f"y = {Y[0]}", "y = 1"]
 
 
+def test_outputs_just_below_a_target_of_0_are_still_cut_halfway():
+    neuron = Neuron(2, activation=None, init=lambda *_: ([1.0, 0.0], -1e-9))
+    ax = plot_boundary(neuron, [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 0, 1, 1], resolution=40)
+    assert ax.collections[1].get_paths()[0].vertices[:, 0] == pytest.approx(0.5, abs=1e-3)
+
+
 def test_a_boundary_between_three_classes():
     ax = plot_boundary(MLP(2, [3], seed=0), X, np.eye(3)[[0, 1, 2, 2]], resolution=20)
     assert legend_of(ax) == ["y = 0", "y = 1", "y = 2"]

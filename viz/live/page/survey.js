@@ -70,11 +70,12 @@ class Survey {
     return { loss: loss / (end - first), accuracy: right / (end - first) };
   }
 
-  // As in plot_boundary: the first of the cuts that gets the most training examples right.
+  // As in plot_boundary: the cut that gets the most training examples right, and then clearly right.
   chooseCut() {
     const { classes, examples } = this.setup,
       outputs = this.outputs[0].subarray(0, examples);
-    const right = (cut) => outputs.reduce((n, y, row) => n + (+(y > cut) === classes.labels[row]), 0);
+    const past = (cut, by) => outputs.filter((y, row) => (classes.labels[row] ? y - cut : cut - y) > by).length,
+      right = (cut) => past(cut, 0) + past(cut, classes.clearly) / (examples + 1);
     this.cut = classes.cuts.reduce((best, cut) => (right(cut) > right(best) ? cut : best));
   }
 
