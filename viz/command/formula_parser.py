@@ -186,7 +186,8 @@ def _parse(typed: str, point: Mapping[str, Quantity]) -> list[Statement]:
     try:
         return _statements(typed, re.sub(_DEFINITION, r"\1\2 =", text), given)
     except FormulaError as error:
-        raise _with_correction(typed, given) or error from None
+        has_arrays = any(map(arrays.is_array, point.values()))
+        raise _with_correction(typed, given, has_arrays) or error from None
 
 
 def _statements(typed: str, text: str, given: set[str]) -> list[Statement]:
@@ -208,7 +209,7 @@ def _statements(typed: str, text: str, given: set[str]) -> list[Statement]:
     return [compiler.statement(node, node is body[-1]) for node in body]
 
 
-def _with_correction(typed: str, given: set[str]) -> FormulaError | None:
+def _with_correction(typed: str, given: set[str], has_arrays: bool) -> FormulaError | None:
     mended, complaints = corrected(typed, {*given, *_CONSTANTS}, lambda x: bool(_function(x)))
     if not complaints:
         return None
@@ -217,7 +218,9 @@ def _with_correction(typed: str, given: set[str]) -> FormulaError | None:
     same = next((place for place, (a, b) in enumerate(pairs) if a != b), 0)
     start = max(0, same - 20) if len(mended) > _LONGEST_QUOTE else 0
     wrong, right = (_quote("..." * bool(start) + each[start:]) for each in (typed, mended))
-    return FormulaError(f"in {wrong}, {complaints[0]}: write {right}")
+    is_unclear = has_arrays and any("product" in complaint for complaint in complaints)
+    hint = ", with @ in place of * for a matrix product" * is_unclear
+    return FormulaError(f"in {wrong}, {complaints[0]}: write {right}{hint}")
 
 
 def _refuse_own_functions(typed: str, text: str) -> None:
@@ -344,7 +347,8 @@ class _Compiler:
     ) -> tuple[_Apply, list[ast.expr]]:
         op = _function(name)
         if op is None:
-            raise FormulaError(f"there is no function {_quote(name)}: use {', '.join(functions())}")
+            known = ", ".join([*functions(), *LIST_CALLS, "sum"])
+            raise FormulaError(f"there is no function {_quote(name)}: use {known}")
         if op.arity is None and len(inputs) == 1 and isinstance(inputs[0], ast.Tuple):
             inputs = inputs[0].elts
         named = [keyword.arg for keyword in node.keywords]

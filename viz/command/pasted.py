@@ -23,8 +23,9 @@ _FRACTION = "[¼-¾⅐-⅞]"
 _WORD = rf"(?<![\w.])(?!{_FRACTION})[^\W\d{_RAISED}](?:[^\W{_RAISED}]|\.(?!\d))*+"
 _NUMBER = r"(?<![\w.])(?>[\d.]+(?:[eE][-+]?\d+)?)"
 _BRACKETS = r"\((?:[^()]|\([^()]*\))*\)"
-# What `plain` would give a meaning that it does not have: its own two signs, and 2½ or sin½.
-MISREAD = rf"[~%]|(?<=\w) *{_FRACTION}"
+# What `plain` would give a meaning that it does not have: its own two signs, 2½ or sin½, and the
+# [1 -2] that NumPy prints.
+MISREAD = rf"[~%]|(?<=\w) *{_FRACTION}|\[[^][,]*[\w.] +[-+−][\w.][^][,]*\]"
 
 
 def visible(text: str) -> str:
@@ -70,6 +71,7 @@ def corrected(
     power = rf"[{_RAISED}]+|\*\*-?\d+"
     term_end = rf"{_NUMBER}|{variable}(?!\w)|[)\]{_RAISED}]|(?<=[/*√-]){_FRACTION}"
     slips: list[tuple[str, str | Callable[[re.Match[str]], str], str]] = [
+        (r"\^T\b" if "T" not in variables else "(?!)", ".T", "a transpose is written .T"),
         (r"\^", "**", "a power is written with **"),
         (r"\|([^|]+)\|", r"abs(\1)", "|x| is written abs(x)"),
         (rf"({function})({power})? ([\w.]+)", r"\1\2(\3)", "a function needs brackets"),

@@ -65,6 +65,9 @@ def test_a_result_of_one_row_and_column_is_a_number(run):
 @pytest.mark.parametrize(
     ("typed", "advice"),
     [
+        ("sum(w*x) 'w=[1 -2]' x=[3,-1]", "needs a number or an array, such as"),
+        ("sum(W^T@x) W=[[1,2],[3,4]] x=[1,2]", "write 'sum(W.T@x)'"),
+        ("'sum(W x)' W=[[1,2],[3,4]] x=[1,2]", "@ in place of * for a matrix product"),
         ("'W @ x' W=[[1,2],[3,4]] x=[1,2]", "the result is a vector of 2"),
         ("'W @ x' W=[[1,2,3],[4,5,6]] x=[1,2]", "a 2 × 3 matrix by a vector of 2"),
         ("'sum(W * x)' W=[[1,2,3],[4,5,6]] x=[1,2]", "write @"),
