@@ -11,7 +11,6 @@ from .compat.python_protocol import PythonProtocol
 from .node import NO_PASS_YET
 from .ops import add, multiply
 from .ops.definition import Op
-from .ops.entrywise import array_of_leaves
 from .ops.value_methods import TableMethods, add_table_methods
 from .stand_ins.reals import as_float
 from .symbol import Label
@@ -74,6 +73,8 @@ class Value(TableMethods, PythonProtocol, MicrogradProtocol, Copyable):
         >>> Value.array([[1, 2], [3, 4]], label="W")[1, 0]
         Value(label='W[1, 0]', data=3.0, grad=0.0)
         """
+        from .ops.value_array import array_of_leaves  # here, as it loads NumPy
+
         return array_of_leaves(cls, numbers, label)
 
 

@@ -3,9 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ..stand_ins.reals import as_float
-from ..symbol import Label, Symbol
-
 
 def is_array(thing: object) -> bool:
     """A NumPy array or a pandas object, but for one that is a single number."""
@@ -47,23 +44,3 @@ def entries(things: Iterable[Any]) -> Iterator[Any]:
             yield from entries(thing)
         else:
             yield thing
-
-
-def array_of_leaves(leaf: Callable[..., Any], numbers: object, label: Label) -> Any:
-    """An object array with a leaf for each number. With a label, each is named for its place."""
-    import numpy
-
-    from .value_array import ValueArray
-
-    given = numpy.array(numbers, dtype=object)
-    leaves = ValueArray(given.shape, dtype=object)
-    for place, number in numpy.ndenumerate(given):
-        if is_list(number) or is_array(number):
-            raise ValueError("the rows of an array must all have the same length")
-        index = ", ".join(map(str, place))
-        leaves[place] = entry = leaf(as_float(number, f"entry [{index}] of the array"))
-        if isinstance(label, Symbol):
-            entry.label = label._replace(sub=index if label.sub is None else f"{label.sub};{index}")
-        elif label:
-            entry.label = f"{label}[{index}]"
-    return leaves

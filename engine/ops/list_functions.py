@@ -97,7 +97,8 @@ def log_softmax(xs: Iterable[Any]) -> Any:
 
 def _row_by_row(of_row: Callable[[Sequence[Any]], list[Number]], xs: Any, name: str) -> Any:
     """One row gives a list. Several give a list of lists, or an array if they came as one."""
-    parts = tuple(xs.to_numpy() if hasattr(xs, "to_numpy") else xs)
+    xs = xs.to_numpy() if hasattr(xs, "to_numpy") else xs
+    parts = tuple(xs)
     if not parts:
         raise ValueError(f"{name} needs at least one input, but got none")
     if not (is_list(parts[0]) or is_array(parts[0])):
@@ -108,9 +109,7 @@ def _row_by_row(of_row: Callable[[Sequence[Any]], list[Number]], xs: Any, name: 
     if is_array(xs):
         import numpy  # here, so that importing the engine needs the standard library alone
 
-        from .value_array import as_value_array
-
-        return as_value_array(numpy.array(rows))
+        return numpy.array(rows, like=xs)
     return rows
 
 

@@ -1,18 +1,25 @@
-"""What `Value.array` gives: an object array in which NumPy's maximum, minimum and clip make nodes.
+"""What `Value.array` gives: an object array in which NumPy's max, min and clip make nodes.
 
 In any other array of Values they only compare, and hand back one of their inputs. Then
 `np.maximum(0, Z)` is a mix of Z's nodes and plain zeros, and the graph shows no ReLU at all.
 """
 
+import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..node import Node
+from ..stand_ins.reals import as_float
+from ..symbol import Label, Symbol
+from .entrywise import is_array, is_list
 from .list_ops import maximum, minimum
 from .scalar_ops import clip
 
 _AS_OPS = {op.name: op for op in (maximum, minimum, clip)}
+_LISTED = np.frompyfunc(lambda entry: [entry], 1, 1)
+_JOINED = np.frompyfunc(operator.iadd, 2, 1, identity=None)
 
 
 class ValueArray(np.ndarray[Any, Any]):
@@ -27,19 +34,40 @@ class ValueArray(np.ndarray[Any, Any]):
     __array_priority__ = 1  # X.dot(W) gives the class with the highest
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: Any, *inputs: Any, **options: Any) -> Any:
-        if method == "__call__" and self.dtype == object and ufunc.__name__ in _AS_OPS:
-            ufunc = np.frompyfunc(_AS_OPS[ufunc.__name__], ufunc.nin, 1)
+        op = _AS_OPS.get(ufunc.__name__) if self.dtype == object else None
+        if op and method == "__call__":
+            ufunc = np.frompyfunc(op, ufunc.nin, 1)
+        elif op and method == "reduce" and options.keys().isdisjoint(["out", "initial"]):
+            lists = _JOINED.reduce(_LISTED(_plain(self)), **options)  # one for each result
+            is_one = type(lists) is list
+            return op(lists) if is_one else _as_value_array(np.frompyfunc(op, 1, 1)(lists))
         if out := options.get("out"):
             options["out"] = tuple(map(_plain, out))
         result = getattr(ufunc, method)(*map(_plain, inputs), **options)
         # `W -= step` leaves the same array in W.
-        return out[0] if out and len(out) == 1 else as_value_array(result)
+        return out[0] if out and len(out) == 1 else _as_value_array(result)
 
     def __array_function__(self, *call: Any) -> Any:
-        return as_value_array(super().__array_function__(*call))
+        return _as_value_array(super().__array_function__(*call))
 
 
-def as_value_array(result: object) -> object:
+def array_of_leaves(leaf: Callable[..., Any], numbers: object, label: Label) -> ValueArray:
+    """An object array with a leaf for each number. With a label, each is named for its place."""
+    given = np.array(numbers, dtype=object)
+    leaves = ValueArray(given.shape, dtype=object)
+    for place, number in np.ndenumerate(given):
+        if is_list(number) or is_array(number):
+            raise ValueError("the rows of an array must all have the same length")
+        index = ", ".join(map(str, place))
+        leaves[place] = entry = leaf(as_float(number, f"entry [{index}] of the array"))
+        if isinstance(label, Symbol):
+            entry.label = label._replace(sub=index if label.sub is None else f"{label.sub};{index}")
+        elif label:
+            entry.label = f"{label}[{index}]"
+    return leaves
+
+
+def _as_value_array(result: object) -> object:
     """All but an array that holds a Value is left as it is."""
     if type(result) is np.ndarray and result.dtype == object:
         has_nodes = any(isinstance(entry, Node) for entry in result.flat)

@@ -47,7 +47,7 @@ class ArrayNotation:
         self.written_out: set[Array] = set()
         self._identifiers = Identifiers()
         self._values: dict[Array, Expression] = {}
-        self._lookups: dict[tuple[tuple[int, ...], bytes], Expression] = {}
+        self._lookups: dict[tuple[str, tuple[int, ...], bytes], Expression] = {}
         letters = Letters(arrays, self.root, layout.data.names_read)
         self.unnamed = {array for array in arrays if not array.name}
         self.same_as = self._only_added()
@@ -147,8 +147,9 @@ class ArrayNotation:
     def _lookup(self, at: Ints, reader: Array) -> Expression:
         if at.ndim == 1 and np.array_equal(at, np.arange(at.size)):
             return Expression(f"np.arange({at.size})", ts.words(f"0…{at.size - 1}"), at)
-        if (key := (at.shape, at.tobytes())) not in self._lookups:
-            name = self._identifiers.new(self._layout.name_of_indices(at, reader) or "idx")
+        given = self._layout.name_of_indices(at, reader)
+        if (key := (given, at.shape, at.tobytes())) not in self._lookups:
+            name = self._identifiers.new(given or "idx")
             self._lookups[key] = ex.variable(name, name_formula(name), at)
         return self._lookups[key]
 

@@ -152,7 +152,7 @@ class Reading:
             return 1 / (self.table.nodes.size // self.array.entries.size)
         if self._is_pair:  # one input gets it all where the other loses, and half in a tie
             [other_loses], tie = op.closed_at(xs[slot], [xs[1 - slot]]), xs[slot] == xs[1 - slot]
-            return other_loses + 0.5 * tie if tie.value.any() else other_loses
+            return ex.as_expression(other_loses + 0.5 * tie if tie.value.any() else other_loses)
         if op.arity is None and op.closed:  # the largest or smallest wins, and a tie splits evenly
             wins: Expression = xs[0] == y
             ties = ex.summed(

@@ -4,7 +4,7 @@ The runs of a loop stay together, as the examples of a batch do, unless differen
 as the steps of a recurrence do.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
 from chalkgrad.engine import Value
@@ -80,8 +80,12 @@ class Grouping:
     def _splits(self) -> dict[int, Hashable]:
         """From the root down, so that a split carries through all that leads up to it."""
         runs: dict[int, Hashable] = {}
+        entrywise = {n: xs[0] for n, xs in self.terms.of.items() if not (xs[1:] or self._sites[n])}
+        copies = Counter(entrywise.values())
         for node, terms in self.terms.of.items():
             runs[node] = self._run_of(node, terms[0][1][0], runs)
+            if node in entrywise and copies[terms[0]] > 1:  # as in exp(z) / sum(exp(z)), untraced
+                runs[node] = runs[node], *(self.graph.ops[x] for x in self.graph.users[node][:1])
         splits: dict[int, Hashable] = {}
         users: defaultdict[Hashable, set[Hashable]] = defaultdict(set)
         for group in reversed(self.groups):

@@ -237,7 +237,8 @@ class Layout:
         if table.op is WEIGHTED_SUM and grid.ndim == rank:
             numbers = numbers[..., None]  # a layer with one input
         name = "y" if table.op in (*LOSSES, ops.subtract) else "c"
-        if needed or table.op is WEIGHTED_SUM:
+        is_input = needed and isinstance(partner, Operand) and partner.array.is_leaf and grid.any()
+        if is_input or table.op is WEIGHTED_SUM:
             name = "X" if numbers.ndim > 1 else "x"
         return Operand(self.data.array("", numbers, name), _letters(axes), at)
 

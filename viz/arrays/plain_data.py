@@ -1,6 +1,7 @@
 """Operands that are plain numbers, such as a batch of inputs. The graph has only their entries.
 
 A variable is taken for the name of such an operand only if it holds those very numbers.
+Whole numbers, such as a one-hot row, often match by chance, so for them the line must have read it.
 """
 
 import re
@@ -35,7 +36,9 @@ class PlainData:
         # An origin from an older release's pickle has no fifth part.
         read = [held for origin in origins for each in origin[4:] for held in each]
         self.names_read.update(held.name for held in read)
-        for held in (*read, *self._in_variables):
+        by_the_line = [held for origin in origins[:1] for each in origin[4:] for held in each]
+        is_whole = np.array_equal(numbers, numbers.round())
+        for held in by_the_line if is_whole and origins else (*read, *self._in_variables):
             if len(held.entries) < 2:  # one number could be anything's
                 continue
             if held not in self._numbers:

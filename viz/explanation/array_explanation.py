@@ -10,6 +10,7 @@ from chalkgrad.engine import Symbol, Value
 from chalkgrad.engine.diagnosis.diagnose import Examination
 from chalkgrad.engine.diagnosis.findings import Findings
 from chalkgrad.engine.graph.held_arrays import HeldArray
+from chalkgrad.engine.graph.holders import as_typed
 from chalkgrad.engine.graph.names import Names, callers_variables, held_by_caller
 from chalkgrad.engine.graph.view import GraphView
 
@@ -17,6 +18,7 @@ from ..arrays.array_steps import Step, chained
 from ..arrays.array_types import Array
 from ..arrays.blackboard import factors_formula, matrix_formula, shape_formula
 from ..arrays.matrix_rules import MatrixRules
+from ..drawing.box_formulas import lookups_of
 from ..drawing.graph_drawing import draw
 from ..drawing.graphviz_output import Drawing
 from ..maths import typesetting as ts
@@ -41,6 +43,8 @@ class ArrayExplanation(Typeset):
         self.root, self._wrt, self._graph = root, wrt, GraphView(root)
         self._held = held_by_caller(self._graph)  # now, while the caller's variables are there
         variables = [*callers_variables(), ("layer" if wrt.pattern else wrt.name, given)]
+        names = [as_typed(name) for name, thing in variables[:-1] if thing is given]
+        self._name = next(filter(None, names), "")
         is_named = len(wrt.shape) == 1 and all(node.label for _, node in wrt.nodes())
         self._rules = rules = MatrixRules(self._graph, variables[:-1] if is_named else variables)
         self._numbers = [rules.graph.number.get(x, -1) for x in wrt.entries]
@@ -85,7 +89,8 @@ class ArrayExplanation(Typeset):
 
     @cached_property
     def _subject(self) -> Formula:
-        name = name_formula("W" if self._wrt.pattern else self._wrt.name)
+        unnamed = row(words("the entries given"), binding=ts.SUM)
+        name = name_formula(self._name) if self._name else unnamed
         if len(self._arrays) == 1 and self._arrays[0].entries.ravel().tolist() == self._numbers:
             name = self._arrays[0].formula
         elif self._arrays:
@@ -106,7 +111,11 @@ class ArrayExplanation(Typeset):
             return []
         results = {step.result for step in self._steps} - notation.written_out
         given = {x for step in self._steps for x in step.result.inputs if x.is_data and x.role}
-        forward = [[self._forward(x)] for x in rules.arrays if x in results or x in given]
+        forward = [
+            [*self._lookups(x), self._forward(x)]
+            for x in rules.arrays
+            if x in results or x in given
+        ]
         hidden = notation.hidden - set(self._arrays)
         into = rules.by_source(chained(self._steps, hidden, lambda x: x not in notation.deltas))
         backward = list(into.values())
@@ -128,6 +137,9 @@ class ArrayExplanation(Typeset):
     def _is_in_layer(self, array: Array) -> bool:
         label = self._rules.graph.nodes[array.entries.flat[0]].label
         return isinstance(label, Symbol) and label.name in ("w", "b")
+
+    def _lookups(self, array: Array) -> list[Equation]:
+        return [Equation(x, [words("")], None, words("")) for x in lookups_of(array, self._rules)]
 
     def _forward(self, array: Array) -> Equation:
         """Data that no variable holds, such as `1 - Y`, has only its numbers to tell it by."""

@@ -36,7 +36,7 @@ def test_what_is_no_array_of_numbers(given, words):
 def test_softmax_goes_row_by_row(f, scores):
     expected = getattr(special, f.__name__)(scores, axis=-1)
     leaves = Value.array(scores)
-    assert type(f(leaves)) is np.ndarray and type(f(leaves.tolist())) is list
+    assert type(f(leaves)) is type(leaves) and type(f(leaves.tolist())) is list
     for found in (f(scores), numbers(f(leaves)), numbers(f(leaves.tolist()))):
         np.testing.assert_allclose(found, expected, rtol=1e-13)
 

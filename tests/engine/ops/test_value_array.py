@@ -51,10 +51,16 @@ def test_so_does_a_gate_on_what_is_computed_from_it(compute):
     assert {entry.op.name for entry in gated.flat} == {"maximum"}
 
 
+def test_a_maximum_along_an_axis_is_one_node():
+    Z = Value.array([[1, 4, 4], [3, 2, 0]])
+    assert Z.max().inputs == tuple(Z.flat) and Z.min(initial=-1) == -1
+    assert numbers_in(np.min(Z, axis=0, keepdims=True)).tolist() == [[1, 2, 0]]
+    assert grad(Z.max(axis=-1).sum(), Z).tolist() == [[0, 0.5, 0.5], [1, 0, 0]]
+
+
 def test_results_are_what_an_object_array_gives():
     W = Value.array(NUMBERS)
     assert {type(x) for x in (W.sum(), W.mean(), W[0] @ W[1], np.dot(W[0], W[1]))} == {Value}
-    assert W.max() is W[1, 1]
     assert type(W > 0) is type(numbers_in(W)) is type(grad(W.sum(), W)) is np.ndarray
     assert type(W[0] + pd.Series([1, 2])) is pd.Series
     same = W
@@ -68,7 +74,8 @@ def test_a_gate_compiles():
             self.W, self.v = Value.array(NUMBERS), Value.array([1, -1])
 
         def __call__(self, x):
-            return np.maximum(0, self.W @ x + 0.1) @ self.v
+            h = np.maximum(0, self.W @ x + 0.1)
+            return (h - h.max()) @ self.v
 
     X, Y = [[1, 2], [-1, 0.5], [2, -3]], [1, 0, 2]
     eager, native = (fit(Net(), X, Y, epochs=5, native=x).loss for x in (False, True))

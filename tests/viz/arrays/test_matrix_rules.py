@@ -12,7 +12,7 @@ from array_programs import leaves, numbers
 from chalkgrad import engine
 from chalkgrad.engine import Op, Value, relu, softmax, trace
 from chalkgrad.nn import MLP, half_squared_error
-from chalkgrad.viz import matrix_rules
+from chalkgrad.viz import explain, matrix_rules
 from chalkgrad.viz.arrays.blackboard import factors_formula
 
 
@@ -325,3 +325,38 @@ def test_the_last_example_of_a_loop_stays_in_its_batch():
         loss = half_squared_error(out, [0, 1])
         losses.append(loss)
     assert assert_true(sum(losses)).gradients["z2"].shape == (4, 3)
+
+
+def test_whole_numbers_take_no_name_that_their_line_did_not_read():
+    W, x, y = leaves(2, 2), np.array([1.0, 0]), np.array([0.0, 1])
+    with trace():
+        a = engine.sigmoid(W @ x)
+        L = -np.sum(y * np.log(a) + (1 - y) * np.log(1 - a))  # 1 - y happens to equal x
+    assert "x" not in assert_true(L).lines["a"]
+
+
+def test_the_largest_score_is_not_taken_for_the_true_class():
+    scores, y = np.array(Value.array([[1, 3, 2], [5, 4, 0]])), np.array([1, 0])
+    with trace():
+        e = np.exp(scores - scores.max(axis=1, keepdims=True))
+        L = -np.log(e[range(2), y] / e.sum(axis=1)).sum()
+    rules = assert_true(L)
+    assert "y)" in rules.lines["e"] and "y)" not in rules.lines["scores"]
+    assert "idx = [1, 0]" in str(explain(L, scores))
+
+
+def test_what_is_computed_twice_without_a_trace_is_two_arrays():
+    z = leaves(3)
+    p = np.exp(z) / np.exp(z).sum()
+    assert {x.shape for x in assert_true(-np.log(p[0])).arrays} == {(), (3,)}
+
+
+def test_a_loss_in_an_array_of_one_entry():
+    w = leaves(1, 3)
+    assert matrix_rules(w @ w.T).gradients["w"].tolist() == (2 * numbers(1, 3)).tolist()
+
+
+def test_an_array_that_the_root_does_not_use_keeps_its_name():
+    W, b = leaves(2, 2), leaves(2)
+    C = (W @ [1, 2]).sum()
+    assert str(explain(C, b)).startswith("∂C/∂b = [0, 0]")
