@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from ..ops.entrywise import entries
 from ..stand_ins.reals import as_float, is_real
 from ..value import Value
 from .point.check_values import check_values
@@ -65,7 +66,8 @@ def gradcheck(
     if any(getattr(x, "ndim", 0) or isinstance(x, dict) for x in point):
         raise TypeError(
             "say which gradient to check at a point with NumPy arrays: gradcheck(f, *point, "
-            "grad=g). For a function of Values, write gradcheck(f, *array)"
+            "grad=g). For a function of Values, write gradcheck(f, *numbers), or "
+            "gradcheck(lambda: f(W), wrt=W) where W is a Value.array"
         )
     if wrt is None:
         inputs = [
@@ -123,7 +125,7 @@ def _argument_names(f: Callable[..., Any], count: int) -> list[str]:
 
 
 def _distinct_values(wrt: Iterable[Value] | Value) -> list[Value]:
-    nodes = list(wrt) if isinstance(wrt, Iterable) else [wrt]
+    nodes = list(entries(wrt)) if isinstance(wrt, Iterable) else [wrt]
     for node in nodes:
         if not isinstance(node, Value):
             raise TypeError(

@@ -54,7 +54,8 @@ class Patterns:
         claimed, name, slopes = self.claimed, self.block.name, self.slopes[self.wrong]
         if not claimed.any():
             return
-        yield "should be 0", 0 * claimed
+        if self.doubt < 1e-3:
+            yield "should be 0", 0 * claimed
         surest = np.argmax(abs(slopes))
         if 0 < abs(ratio := claimed[self.wrong][surest] / slopes[surest]) < math.inf:
             yield self._times(ratio), claimed / ratio

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..point.differences import Slope
 from ..point.report import AGREES, VERDICTS, Report, Row, figure
-from .arguments import COARSE, Block
+from .arguments import COARSE, Array, Block
 from .patterns import Patterns, listed
 from .picture import picture
 from .search import ILL_CONDITIONED, INCONCLUSIVE, KINK, RIGHT, WRONG, Search
@@ -45,23 +45,27 @@ class Rows(Sequence[Row]):
         confirmed = [gradient if verdict == RIGHT else None] * 2  # by its group
         left, right = found if self._measured[at] else confirmed
         row = Row(name, float(self._x[entry]), gradient, left, right, VERDICTS[verdict])
-        return row._replace(message=_sentence(row, slope))
+        steepest = abs(self._sides[2, *at]) + 4 * self._errors[2, *at]
+        return row._replace(message=_sentence(row, slope, float(steepest)))
 
 
-def _sentence(row: Row, slope: float) -> str:
+def _sentence(row: Row, slope: float, steepest: float) -> str:
     verdict = VERDICTS.index(row.verdict)
     if verdict == RIGHT:
         return f"{AGREES}."
     if verdict == KINK:
         return f"f has a kink or a jump here: {row.sides_differ()}"
     start = f"The gradient for {row.name} is {figure(row.gradient)}"
+    is_unseen = slope == 0 and steepest > 1e-3 * abs(row.gradient)  # lost in rounding, and not 0
+    if verdict == WRONG and is_unseen:
+        return f"{start}, but the size of the slope is at most about {figure(steepest, 2)}."
     if verdict == WRONG:
         digits = _digits_alike(row.gradient, slope)
         alike = f": they agree to {digits} digits" * (digits > 1)
         return f"{start}, but the slope is {figure(slope, 8)}{alike}."
     if verdict == ILL_CONDITIONED:
         return f"{start}, as floats overflow or underflow. The slope is {figure(slope, 8)}."
-    if row.left is None or math.isnan(slope):
+    if row.left is None or math.isnan(slope) or is_unseen:
         return f"The slope in {row.name} cannot be measured finely enough here."
     return f"{start} and the slope about {figure(slope, 8)}, but rounding leaves that in doubt."
 
@@ -138,15 +142,26 @@ def _faults(search: Search, faulty: Sequence[Block], rows: Rows) -> list[str]:
         alike.setdefault(_mistake(search, block, rows), []).append(block)
     sentences = []
     for words, some in list(alike.items())[:4]:
-        example = rows[_wrong_rows(search, some[0])[0]].message
+        found = _wrong_rows(search, some[0])
+        misses = np.nan_to_num(_misses(search).flat[found])
+        example = rows[found[np.argmax(misses >= misses.max() / 100)]].message  # a telling one
         example = example.replace("The gradient for", "For").replace(" is ", " it is ", 1)
         sentences.append(f"The gradient for {listed([b.name for b in some])} {words}. {example}")
     if rest := [block.name for some in list(alike.values())[4:] for block in some]:
         sentences.append(f"It is wrong for {listed(rest)} too.")
-    misses = abs(search.claim.claimed / search.sides[2] - 1)[search.verdicts == WRONG]
-    if faulty and np.median(misses) < 0.01 and not search.limits.rtol:
+    wrong = search.verdicts == WRONG
+    of_own, of_largest = (
+        _misses(search) / x for x in (abs(search.sides[2]), search.limits.largest)
+    )
+    is_near = faulty and np.median(of_own[wrong]) < 0.01 and of_largest[wrong].max() < 0.01
+    if is_near and not search.limits.rtol:
         sentences.append("If it is approximate by design, say how far with rtol=.")
     return sentences
+
+
+def _misses(search: Search) -> Array:
+    misses: Array = abs(search.claim.claimed - search.sides[2])
+    return misses
 
 
 def _wrong_rows(search: Search, block: Block) -> list[int]:
@@ -168,6 +183,8 @@ def _mistake(search: Search, block: Block, rows: Rows) -> str:
     if len(found) == verdicts.size:
         return f"is wrong in {'both' if len(found) == 2 else f'all {len(found)}'} entries"
     names = [rows[index].name for index in found[:6]] + [""] * (len(found) - 6)
+    sizes = abs(search.claim.claimed / search.limits.scale)[:, block.entries][verdicts != WRONG]
     rough = search.off[:, block.entries][verdicts != WRONG].max() > 1e-6
+    rough |= ((sizes > 0) & (sizes < 1e-6)).any()  # the digits confirmed do not reach them
     at_least = "at least " * bool(rough or (verdicts == INCONCLUSIVE).any())
     return f"is wrong in {at_least}{len(found)} of its {verdicts.size} entries: {listed(names)}"

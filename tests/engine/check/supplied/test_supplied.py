@@ -284,6 +284,20 @@ def test_half_precision_is_not_taken_for_a_level_function():
     assert not gradcheck(lambda x: (x * x).sum(), x, grad=lambda x: 3 * x)
 
 
+def test_a_slope_that_is_lost_in_a_large_loss_is_not_called_0():
+    prices = np.float32([2e5, 5e5, 8e5])
+    report = gradcheck(
+        lambda c: ((c - prices) ** 2).mean(), np.float32(0), grad=lambda c: 60 * (c - prices).mean()
+    )
+    bound = float(report.message.partition("about ")[2].partition(". ")[0])
+    assert report.verdict == "wrong" and "be 0" not in report.message and 1e6 < bound < 3e7
+
+
+def test_the_example_is_not_an_entry_that_is_nearly_right():
+    report = gradcheck(np.sum, np.ones(3), grad=lambda x: np.array([1.0001, 42, 1.0002]))
+    assert "[1] it is 42," in report.message and "rtol" not in report.message
+
+
 def test_units_do_not_matter():
     def f(x):
         return (1e6 * x[0]) ** 2 + np.sin(x[1] / 1e6)
