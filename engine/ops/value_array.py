@@ -19,6 +19,7 @@ from .scalar_ops import clip
 
 _AS_OPS = {op.name: op for op in (maximum, minimum, clip)}
 _LISTED = np.frompyfunc(lambda entry: [entry], 1, 1)
+_NUMBERS = np.frompyfunc(lambda entry: entry.data if isinstance(entry, Node) else entry, 1, 1)
 _JOINED = np.frompyfunc(operator.iadd, 2, 1, identity=None)
 
 
@@ -39,8 +40,10 @@ class ValueArray(np.ndarray[Any, Any]):
             ufunc = np.frompyfunc(op, ufunc.nin, 1)
         elif op and method == "reduce" and options.keys().isdisjoint(["out", "initial"]):
             lists = _JOINED.reduce(_LISTED(_plain(self)), **options)  # one for each result
-            is_one = type(lists) is list
-            return op(lists) if is_one else _as_value_array(np.frompyfunc(op, 1, 1)(lists))
+            if type(lists) is not list:  # a lone result stays an entry, for `x == W.max()`
+                return _as_value_array(np.frompyfunc(op, 1, 1)(lists))
+        elif ufunc in (np.equal, np.not_equal):  # as `<` does, where two Values go by identity
+            inputs = tuple(map(_NUMBERS, map(_plain, inputs)))
         if out := options.get("out"):
             options["out"] = tuple(map(_plain, out))
         result = getattr(ufunc, method)(*map(_plain, inputs), **options)

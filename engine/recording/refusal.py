@@ -18,7 +18,7 @@ class Cause(NamedTuple):
 
 BRANCHES = Cause(
     "the code branches on a Value or an input, or reads .data",
-    "for native speed use relu, maximum, minimum, abs, detach or lookup",
+    "for native speed use chalkgrad's relu, maximum, minimum, abs, detach or lookup",
 )
 INDEXES = Cause(
     "the code uses an input as an index, a key or a whole number",

@@ -72,6 +72,8 @@ class jit(Decorator):
     def _run_on_array(self, given: Any, with_grad: bool) -> tuple[float, Any]:
         import numpy as np
 
+        from chalkgrad.engine.ops.value_array import ValueArray
+
         array, is_list = np.asarray(given), isinstance(given, (list, tuple))
         shape, numbers = array.shape, array.ravel().tolist()
         if array.dtype != float:
@@ -79,7 +81,7 @@ class jit(Decorator):
 
         def call(*flat: Any) -> Any:
             values = np.array(flat, dtype=object).reshape(shape)
-            return self._f(values.tolist() if is_list else values)
+            return self._f(values.tolist() if is_list else values.view(ValueArray))
 
         value, gradient = self._run(numbers, with_grad, (shape, is_list), call)
         return value, np.array(gradient).reshape(shape) if with_grad else None

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from chalkgrad.engine import Value, fuse, grad, relu, softmax
+from chalkgrad.engine import Value, fuse, grad, jit, relu, softmax
+from chalkgrad.engine.check import gradcheck
 from chalkgrad.nn import Module, fit
 
 NUMBERS = np.array([[-2.0, 0.5], [0.0, 3.0]])
@@ -53,9 +54,24 @@ def test_so_does_a_gate_on_what_is_computed_from_it(compute):
 
 def test_a_maximum_along_an_axis_is_one_node():
     Z = Value.array([[1, 4, 4], [3, 2, 0]])
-    assert Z.max().inputs == tuple(Z.flat) and Z.min(initial=-1) == -1
+    assert Z.max() is Z[0, 1] and Z.min(initial=-1) == -1
     assert numbers_in(np.min(Z, axis=0, keepdims=True)).tolist() == [[1, 2, 0]]
     assert grad(Z.max(axis=-1).sum(), Z).tolist() == [[0, 0.5, 0.5], [1, 0, 0]]
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_masks_go_by_the_numbers(axis):
+    numbers = np.array([[1, 4, 4], [3, 2, 0]])
+    for mask in (lambda Z: Z.max(axis, keepdims=True) == Z, lambda Z: np.maximum(Z, 2) != Z):
+        assert mask(Value.array(numbers)).tolist() == mask(numbers).tolist()
+
+
+def test_jit_and_gradcheck_take_a_matrix():
+    value, slopes = jit(lambda W: np.exp(np.maximum(1, W)).sum()).value_and_grad(NUMBERS)
+    assert value == pytest.approx(3 * np.e + np.e**3)
+    assert slopes == pytest.approx(np.diag([0, np.e**3]))
+    W, b = Value.array(NUMBERS), Value.array([1, 2])
+    assert len(gradcheck(lambda: np.tanh(W + b).sum(), wrt=[W, b]).rows) == 6
 
 
 def test_results_are_what_an_object_array_gives():
@@ -75,7 +91,7 @@ def test_a_gate_compiles():
 
         def __call__(self, x):
             h = np.maximum(0, self.W @ x + 0.1)
-            return (h - h.max()) @ self.v
+            return (h - h.max(keepdims=True)) @ self.v
 
     X, Y = [[1, 2], [-1, 0.5], [2, -3]], [1, 0, 2]
     eager, native = (fit(Net(), X, Y, epochs=5, native=x).loss for x in (False, True))
