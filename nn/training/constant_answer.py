@@ -19,6 +19,7 @@ from .examples import Floats, Indices
 from .problem import ForwardPass, Problem
 
 _MOST_TRIES = 12  # steps of the search
+_JUST_ABOVE_0 = 1e-30  # where a last ReLU is still open
 
 
 def constant_loss(
@@ -55,7 +56,7 @@ def constant_loss(
         rows, counts = targets = Y.distinct(among)
         if len(rows) > (most := min(max(calls // 5, 4), 12 + calls // 24, 100)):
             rows, counts = targets = Y.distinct(Y.spread(among, most))
-        starts = [np.array([node.data for node in free]), np.zeros(len(free))]
+        starts = [np.array([node.data for node in free]), np.full(len(free), _JUST_ABOVE_0)]
         if not Y.ragged and Y.width == len(free):
             starts.append(Y.take(among).mean(axis=0))
         start = min(starts, key=lambda answer: loss_at(answer, targets)[0])

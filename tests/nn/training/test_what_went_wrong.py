@@ -706,3 +706,12 @@ def test_a_weight_kept_in_the_class_is_named():
 
     with pytest.warns(TrainingWarning, match="depends on Line.w,"):
         fit(Line(), [1, 2, 3], [3, 6, 9], epochs=5)
+
+
+def test_logits_behind_a_relu_are_held_against_a_constant():
+    net, labels = MLP(1, [3], output="relu", seed=0), [0, 1, 2] * 2
+    net.set_parameters([0, 5, 0, 0, 0, 1])
+    optimizer = SGD(net.parameters(), 1e-5)
+    with pytest.warns(TrainingWarning, match="stalled"):
+        run = fit(net, range(6), labels, loss=cross_entropy, optimizer=optimizer, epochs=10)
+    assert run.constant == pytest.approx(np.log(3))
