@@ -92,10 +92,10 @@ def _on_gradients(
 
 
 def _mistake(rule: WrongRule, taker: str) -> str:
-    numbers = f"{rule.got:.6g} where {rule.due:.6g} is right"
+    got, due = f"{rule.got:.6g}", f"where {rule.due:.6g} is right"
     return {
-        "slope": f"has the wrong local derivative for {taker}: {numbers}",
-        "upstream": f"does not multiply by the upstream gradient: it passes {taker} {numbers}",
+        "slope": f"has the wrong local derivative for {taker}: {got} {due}",
+        "upstream": f"does not multiply by the upstream gradient: {taker} gets {got} {due}",
         "overwrites": f"overwrites the gradient of {taker}: write += and not =",
         "unlisted": f"does not list {taker} among its children, so the pass misses it",
         "misplaced": f"attaches its rule to {taker}, and not to its own result",

@@ -21,9 +21,13 @@ def dead(seen: Evidence) -> Iterator[Finding]:
     stuck = [edge for edge in stuck if edge.node not in in_loss]
     for gates, leaves in cut_off(seen.leaves, stuck, [], seen.graph):
         first = gates[0].node
+        losers = [gate.source for gate in gates if gate.node == first][::-1]
+        has_winner = any(edge.node == first for edge in seen.passing)
+        to_whom = f" to {seen.listed(losers, 'input')}" if has_winner else ""
         message = (
-            f"{seen.describe(first)} passes no gradient ({_in_words(seen.graph.ops[first].closed)})"
-            f"{_likewise(gates, seen)}. No open path is left to {seen.listed(leaves)}."
+            f"{seen.describe(first)} passes no gradient{to_whom} "
+            f"({_in_words(seen.graph.ops[first].closed)}){_likewise(gates, seen)}. "
+            f"No open path is left to {seen.listed(leaves)}."
         )
         yield seen.finding("dead", [gate.node for gate in gates], message, leaves)
 
@@ -89,7 +93,8 @@ def cut_off(
 
 def _likewise(gates: list[Edge], seen: Evidence) -> str:
     """The rest of a group: the first unit's other examples, then the other units."""
-    copies, *others = grouped(gates, seen.unit)
+    one_each = {gate.node: gate for gate in gates}  # a maximum shuts several edges
+    copies, *others = grouped(one_each.values(), seen.unit)
     examples = f", likewise for {counted(len(copies) - 1, 'other example')}" if copies[1:] else ""
     units = [unit[0].node for unit in others]
     return examples + (f", and so it is with {seen.listed(units, 'unit')}" if units else "")

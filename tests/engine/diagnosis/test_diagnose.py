@@ -374,3 +374,11 @@ def test_an_op_whose_slope_is_always_0_is_named():
         assert f"as {name} has" in finding.message
     # A slope that is 0 only here is no fault, and nor is a gradient that has another way round.
     assert not any(map(diagnose, [cos(w - 0.5), 0 * w, (w - 0.5) ** 2, w + step(w)]))
+
+
+def test_a_maximum_is_dead_only_for_its_losers():
+    a, b, c = Value(1), Value(5), Value(2)
+    [finding] = diagnose(maximum(a, b, c))
+    assert finding.message.endswith(
+        "passes no gradient to a and c (an input loses). No open path is left to a and c."
+    )
