@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from chalkgrad.engine import DomainError, Value, sqrt
+from chalkgrad.engine.graph.foreign.foreign_class import is_foreign
 from chalkgrad.engine.graph.names import counted
 from chalkgrad.engine.graph.view import (
     held_gradients,
@@ -58,6 +59,11 @@ class Optimizer:
         if not isinstance(params, Iterable):
             raise TypeError("an optimiser takes a list of Values, such as net.parameters()")
         given = list(params)
+        if foreign := next(filter(is_foreign, given), None):
+            raise TypeError(
+                f"an optimiser trains chalkgrad's Values, and these are your own class's "
+                f"({type(foreign).__name__}): build the model on chalkgrad.engine.Value"
+            )
         if not given or not all(isinstance(p, Value) and op_of(p) is None for p in given):
             raise ValueError(
                 "an optimiser needs one or more leaf Values, such as net.parameters(); "

@@ -53,10 +53,7 @@ class Names:
         self._alone, self._among = held or held_by_caller(graph)
         self.is_traced = any(map(source_of, graph.nodes))
         self._given = dict(given or {})
-        self._own = self._from_variables()  # and from labels
-        for node in graph.nodes:
-            if label := node.label:
-                self._own[node] = label if isinstance(label, (str, Symbol)) else str(label)
+        self._own = self._from_variables() | self._from_labels()
         self.same_as = self._starts_of_sums()
 
     def __call__(self, node: Value) -> Label:
@@ -100,6 +97,20 @@ class Names:
     def _spare(self) -> dict[Value, Symbol]:
         nameless = [x for x in self.graph.nodes if x not in self.known and x not in self.same_as]
         return dict(zip(nameless, self._spares, strict=False))
+
+    def _from_labels(self) -> dict[Value, Label]:
+        """Text that labels several nodes is counted, or y = w·w would be no true equation."""
+        names: dict[Value, Label] = {}
+        by_text: defaultdict[str, list[Value]] = defaultdict(list)
+        for node in self.graph.nodes:
+            if isinstance(node.label, Symbol):
+                names[node] = node.label
+            elif node.label:
+                by_text[str(node.label)].append(node)
+        for text, nodes in by_text.items():
+            for count, node in enumerate(nodes, 1):
+                names[node] = Symbol(text, None, count) if nodes[1:] else text
+        return names
 
     def _from_variables(self) -> dict[Value, Label]:
         """A variable that a trace saw assigned several times counts its runs: h^(1), h^(2).

@@ -48,7 +48,7 @@ class ArrayNotation:
         self._identifiers = Identifiers()
         self._values: dict[Array, Expression] = {}
         self._lookups: dict[tuple[str, tuple[int, ...], bytes], Expression] = {}
-        letters = Letters(arrays, self.root, layout.data.names_read)
+        letters = Letters(arrays, self.root, layout.data.names)
         self.unnamed = {array for array in arrays if not array.name}
         self.same_as = self._only_added()
         sums = self._sums_of_layers()

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
 from chalkgrad.engine import Value
+from chalkgrad.engine.graph.foreign.adoption import adoption_of
 from chalkgrad.engine.graph.held_arrays import HeldArray
 from chalkgrad.engine.graph.traces import made_at, origins_of
 from chalkgrad.engine.graph.view import GraphView
@@ -38,12 +39,20 @@ class Grouping:
         self.originals = [kept.get(node, node) for node in graph.nodes]  # for their origins
         self.made_at = list(map(made_at, self.originals))
         self._sites, self._runs = _sites_and_runs(self.originals)
-        self.terms = Terms(graph, self._sites, self._stands_alone)
+        wrapped = self._wrapped_numbers() if adoption_of(given.nodes[-1]) and places.of else set()
+        self.terms = Terms(graph, self._sites, self._stands_alone, wrapped)
         for node in self.terms.rows:
             self.names[node] = self.names[node] if self.places[node] else ""
         self.groups = self._alike({})
         if splits := self._splits():
             self.groups = self._alike(splits)
+
+    def _wrapped_numbers(self) -> set[int]:
+        """A learner's class makes a leaf for each use of a plain number. No variable holds it."""
+        graph = self.graph
+        leaves = (node for node, op in enumerate(graph.ops) if op is None and not self.names[node])
+        unheld = {node for node in leaves if not self.places[node] and len(graph.users[node]) == 1}
+        return {x for x in unheld if not unheld.issuperset(graph.operands[graph.users[x][0]])}
 
     def _stands_alone(self, node: int, is_product: bool) -> bool:
         """A variable that a sum is gathered in does not make each partial sum an array."""

@@ -20,13 +20,16 @@ from .array_types import Array, Floats, Ints
 class PlainData:
     def __init__(self, in_variables: Sequence[HeldArray]) -> None:
         self._in_variables = in_variables
-        self.names_read: set[str] = set()  # of the arrays that traced statements read
+        self.names = {held.name for held in in_variables}  # and those that traced statements read
         self._numbers: dict[HeldArray, Floats] = {}
         self._rows: dict[HeldArray, dict[bytes, int]] = {}
         self._arrays: dict[tuple[str, tuple[int, ...], bytes], Array] = {}
 
     def array(self, name: str, numbers: Floats, role: str = "") -> Array:
         """The same one each time, for the same name and numbers."""
+        for held in (held for held in self._in_variables if held.name == role):
+            if np.array_equal(self._numbers_of(held).squeeze(), numbers.squeeze()):
+                name = role  # its usual letter is the user's too, and for the same numbers
         new = Array(numbers, np.full(numbers.shape, -1), name, role=role)
         return self._arrays.setdefault((name or role, numbers.shape, numbers.tobytes()), new)
 
@@ -35,15 +38,13 @@ class PlainData:
         origins = origins_of(reader)[::-1]
         # An origin from an older release's pickle has no fifth part.
         read = [held for origin in origins for each in origin[4:] for held in each]
-        self.names_read.update(held.name for held in read)
+        self.names.update(held.name for held in read)
         by_the_line = [held for origin in origins[:1] for each in origin[4:] for held in each]
         is_whole = np.array_equal(numbers, numbers.round())
         for held in by_the_line if is_whole and origins else (*read, *self._in_variables):
             if len(held.entries) < 2:  # one number could be anything's
                 continue
-            if held not in self._numbers:
-                self._numbers[held] = np.array(held.entries, float).reshape(held.shape)
-            whole = self._numbers[held]
+            whole = self._numbers_of(held)
             # A symmetric matrix fits both ways, so only there does the spelling count.
             turned = origins and re.search(rf"\b{re.escape(held.name)}\.T\b", origins[0][0].text)
             for at in _views(whole.shape, numbers.shape, bool(turned)):
@@ -56,6 +57,11 @@ class PlainData:
                     at = np.arange(numbers.size).reshape(numbers.shape)
                     return self.array(f"{held.name}[{row}]", whole[row]), at
         return None
+
+    def _numbers_of(self, held: HeldArray) -> Floats:
+        if held not in self._numbers:
+            self._numbers[held] = np.array(held.entries, float).reshape(held.shape)
+        return self._numbers[held]
 
 
 def _views(shape: tuple[int, ...], wanted: tuple[int, ...], turned: bool) -> Iterator[Ints]:

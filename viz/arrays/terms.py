@@ -39,9 +39,16 @@ class Terms:
     """
 
     def __init__(
-        self, graph: GraphView, sites: Sequence[Hashable], stands_alone: Callable[[int, bool], bool]
+        self,
+        graph: GraphView,
+        sites: Sequence[Hashable],
+        stands_alone: Callable[[int, bool], bool],
+        wrapped: set[int],
     ) -> None:
-        """`stands_alone` says whether a product (True) or a partial sum must not be swallowed."""
+        """`stands_alone` says whether a product (True) or a partial sum must not be swallowed.
+
+        The `wrapped` leaves are swallowed too, and count as plain numbers.
+        """
         self.of: dict[int, list[Term]] = {}
         self.inner: dict[int, list[int]] = {}
         self.rows: dict[int, tuple[Input, ...]] = {}
@@ -52,7 +59,7 @@ class Terms:
             if op is None:
                 continue
             pairs = zip(graph.operands[node], graph.record(node).operands, strict=True)
-            xs = tuple([float(number) if x is None else x for x, number in pairs])
+            xs = tuple([float(number) if x is None or x in wrapped else x for x, number in pairs])
             if op is ops.add or op is total:
                 self._read_sum(node, xs)
             elif op is SOFTMAX_TOP or op is SOFTMAX_REST:
@@ -64,6 +71,8 @@ class Terms:
                 self.of[node], self.rows[node] = [(SOFTMAX_SHARE, (xs[op.position],))], xs
             else:
                 self.of[node] = self._read(op, xs)
+            if wrapped and (numbers := [x for x in graph.operands[node] if x in wrapped]):
+                self.inner.setdefault(node, []).extend(numbers)
         for node, terms in self.of.items():
             if self.inner.get(node) and any(op in PRODUCTS and _are_nodes(xs) for op, xs in terms):
                 self.of[node] = [term for term in terms if not self._is_padding(*term)]

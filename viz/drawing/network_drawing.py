@@ -62,7 +62,8 @@ def draw_network(
     """
     if not isinstance(net, MLP):
         raise TypeError(
-            f"draw_network takes an MLP, not {type(net).__name__}; draw(value) shows any graph"
+            f"draw_network takes chalkgrad.nn's MLP, not this {type(net).__name__}; "
+            "draw(value) shows any graph"
         )
     if max_units not in range(2, _MOST_UNITS + 1):
         raise ValueError(f"max_units is a whole number from 2 to {_MOST_UNITS}, not {max_units!r}")

@@ -45,7 +45,8 @@ class ArrayExplanation(Typeset):
         variables = [*callers_variables(), ("layer" if wrt.pattern else wrt.name, given)]
         names = [as_typed(name) for name, thing in variables[:-1] if thing is given]
         self._name = next(filter(None, names), "")
-        is_named = len(wrt.shape) == 1 and all(node.label for _, node in wrt.nodes())
+        alone = self._held[0]
+        is_named = len(wrt.shape) == 1 and all(x.label or x in alone for _, x in wrt.nodes())
         self._rules = rules = MatrixRules(self._graph, variables[:-1] if is_named else variables)
         self._numbers = [rules.graph.number.get(x, -1) for x in wrt.entries]
         self.total = rules.gradient_at(self._numbers).reshape(wrt.shape)

@@ -104,7 +104,7 @@ class Explanation(Typeset):
     @cached_property
     def findings(self) -> Findings:
         """What `diagnose` finds that bears on this gradient."""
-        if not self.path_count and not adoption_of(self.root):
+        if not self.path_count:
             return Findings()
         named = {node: self._names(node) for node in self._notation.named}
         return Examination(self._graph, named.get, self.wrt).findings()

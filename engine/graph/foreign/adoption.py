@@ -44,7 +44,7 @@ def twins(root: object, thing: Any) -> Any:
     if type(thing) in (list, tuple) or getattr(thing, "dtype", None) == "object":
         return [twins(root, part) for part in thing]
     if (twin := adoption.twin_of(thing)) is None and thing is not None:
-        return Value(getattr(thing, adoption.spelling.data))  # the root does not depend on it
+        return adoption.twin_outside(thing)
     return twin
 
 
@@ -73,6 +73,10 @@ class Adoption:
     def twin_of(self, thing: object) -> Any:
         """None for a node of theirs that is not in this graph. What is no node stays as it is."""
         return self._twins.get(id(thing)) if type(thing) in self._classes else thing
+
+    def twin_outside(self, node: object) -> Value:
+        """For a node of theirs that the root does not depend on."""
+        return self._twins.setdefault(id(node), Value(getattr(node, self.spelling.data)))
 
     def _new_twin(self, node: ForeignNode, cls: ForeignClass) -> Value:
         if not node.inputs:

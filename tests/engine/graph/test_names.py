@@ -89,3 +89,9 @@ def test_the_entries_of_one_list_have_one_count():
 def test_only_a_network_gets_a_networks_names(formula, is_network):
     root = formula(*(Value(0.5, label=letter) for letter in "wxyub"))
     assert any("^(" in name for name in named(root)) == is_network
+
+
+def test_a_label_that_two_nodes_have_is_counted():
+    first, second = Value(2, label="w"), Value(3, label="w")
+    names = Names(GraphView(first * second))
+    assert [str(names(x)) for x in (first, second)] == ["w^(1)", "w^(2)"]

@@ -360,3 +360,16 @@ def test_an_array_that_the_root_does_not_use_keeps_its_name():
     W, b = leaves(2, 2), leaves(2)
     C = (W @ [1, 2]).sum()
     assert str(explain(C, b)).startswith("∂C/∂b = [0, 0]")
+
+
+def test_data_is_not_given_the_name_of_other_numbers():
+    B, X, weights = leaves(2, 2), numbers(5, 5), numbers(3, 2)
+    with trace():
+        L = (B * weights[1:]).sum()
+    assert np.array_equal(assert_true(L).variables.get("X", X), X)
+
+
+def test_scalars_in_a_list_keep_their_names():
+    w1, w2, W = Value(2), Value(3), Value(5)
+    L = w1 * w2 + W
+    assert "L = w1 · w2 + W" in str(explain(L, [w1, w2]))

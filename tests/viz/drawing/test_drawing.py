@@ -135,6 +135,7 @@ LABELS = st.lists(st.sampled_from(AWKWARD) | st.text(min_size=1), min_size=1, ma
 @given(st.lists(LABELS, min_size=1, max_size=12))
 @example(AWKWARD)
 @example(["x" * 1000, "\\" * 1000, "<" * 1000])
+@example(AWKWARD[:10] * 2)
 def test_any_label_stays_text_in_a_drawing(labels):
     root = Value(0, label="start")
     for label in labels:
@@ -142,7 +143,8 @@ def test_any_label_stays_text_in_a_drawing(labels):
     shown = [box[0] for box in boxes(draw(root))]
     for label in labels:
         expected = label if label.isprintable() and len(label) <= 32 else shorten(label)
-        assert f"{expected} = 7".replace("\xa0", " ") in shown
+        count = "(1)" * (labels.count(label) > 1)
+        assert f"{expected}{count} = 7".replace("\xa0", " ") in shown
         assert len(expected) <= 32
 
 

@@ -78,7 +78,7 @@ def test_frozen_and_diverged_weights_still_draw():
 @pytest.mark.parametrize(
     ("mistake", "error", "words"),
     [
-        (lambda net: draw_network(Neuron(2)), TypeError, "takes an MLP"),
+        (lambda net: draw_network(Neuron(2)), TypeError, "MLP, not this Neuron"),
         (lambda net: draw_network(net, [1]), ValueError, "takes 2 input"),
         (lambda net: draw_network(net, y=Y), ValueError, "need an input"),
         (lambda net: draw_network(net, highlight=Value(1)), ValueError, "no weight or bias"),

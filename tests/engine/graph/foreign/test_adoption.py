@@ -14,6 +14,7 @@ from chalkgrad.engine import Value, diagnose
 from chalkgrad.engine.graph.foreign.adoption import adopt, adoption_of, twins
 from chalkgrad.engine.graph.foreign.foreign_nodes import attributes
 from chalkgrad.engine.graph.view import GraphView
+from chalkgrad.nn import SGD
 from chalkgrad.viz import draw, explain, step_through
 
 WRONG_TANH = (CLOSURES, "(1 - t**2)", "(1 - t)")
@@ -257,3 +258,28 @@ def test_a_rule_attached_to_the_input_is_blamed_and_changes_nothing():
     draw(root), step_through(root)
     assert finding.node is root and "attaches its rule to z" in finding.message
     assert (x.grad, w.grad, z.grad) == before
+
+
+def test_a_node_that_the_root_does_not_use_is_explained():
+    Own = engine(CLOSURES)
+    a, unused = Own(2.0), Own(1.0)
+    L = a * a
+    L.backward()
+    assert str(explain(L, unused)) == "∂L/∂unused = 0: L does not depend on unused"
+
+
+def test_the_numbers_that_a_class_wraps_are_data_among_its_arrays():
+    random.seed(1)
+    net, xs = micrograd.nn.MLP(3, [4, 2]), [[2, 3, -1.5], [0.5, 1, 1]]
+    loss = sum(y * y for x in xs for y in net(x))
+    loss.backward()
+    why = explain(loss, net.layers[0])
+    assert "xs" in why.code and why.variables["xs"].tolist() == xs
+    assert why.total.tolist() == [
+        pytest.approx([w.grad for w in neuron.w]) for neuron in net.layers[0].neurons
+    ]
+
+
+def test_an_optimiser_says_that_it_takes_only_our_values():
+    with pytest.raises(TypeError, match="your own class's"):
+        SGD(micrograd.nn.MLP(2, [1]).parameters(), 0.1)

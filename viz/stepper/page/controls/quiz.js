@@ -22,7 +22,7 @@ const quiz = {
   paint(at) {
     const [right, isOpen] = [quiz.results.filter(Boolean).length, quiz.isOpen(at)];
     $("score").textContent = quiz.results.length ? `${right} of ${quiz.results.length} right` : "";
-    $("guess").placeholder = isOpen ? quiz.current().hint : "Enter: next";
+    $("guess").placeholder = isOpen ? quiz.current().hint : "↵ next";
     for (const id of ["guess", "check", "reveal", "finish"]) $(id).hidden = !quiz.isQuestion(at);
     // They keep their places, so that the second half of a double click hits nothing else.
     for (const id of ["check", "reveal", "finish"]) $(id).style.visibility = isOpen ? "" : "hidden";
