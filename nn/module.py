@@ -53,11 +53,11 @@ class Module:
 
     def save_parameters(self, path: str | PathLike[str]) -> None:
         """Write each Value's number as JSON, exact to the bit, and whole or not at all."""
-        saving.save_parameters(*_by_name(self), path)
+        saving.save_parameters(_by_name(self), path)
 
     def load_parameters(self, path: str | PathLike[str]) -> None:
         """Take the numbers that `save_parameters` wrote. If they do not fit, nothing changes."""
-        numbers = saving.load_parameters(*_by_name(self), path)
+        numbers = saving.load_parameters(_by_name(self), path)
         despite_interrupt(set_numbers, numbers.keys(), numbers.values())
 
     def predict(self, X: Any, *, native: bool | None = None) -> Any:
@@ -101,26 +101,27 @@ def _contents(thing: Any, ask: bool) -> tuple[str, Iterable[Any], list[Any]]:
     return "", (), []
 
 
-def _by_name(model: Module) -> tuple[dict[str, Value], dict[str, Value]]:
-    """The parameters, and the model's other Values, by place: `layers[0].neurons[1].b`."""
-    places: dict[Value, str] = {}
+def _by_name(model: Module) -> dict[Value, list[str]]:
+    """Each of a model's Values, with the places that keep it, as in `layers[0].neurons[1].b`."""
+    places: dict[Value, list[str]] = {}
     opened: set[int] = set()
     waiting: list[tuple[str, Any]] = [("", model)]
     while waiting:
         place, thing = waiting.pop()
         if isinstance(thing, Value):
-            places.setdefault(thing, place.removeprefix("."))
+            places.setdefault(thing, []).append(place.removeprefix("."))
         elif id(thing) not in opened:
             opened.add(id(thing))
             contents = _contents(thing, ask=False)
             form, keys, parts = contents if contents[0] else contents_of(thing)
             named_parts = zip(keys, parts, strict=False)
             waiting += [(place + form.format(key), part) for key, part in named_parts][::-1]
-    parameters = enumerate(dict.fromkeys(model.parameters()))
-    named = {places.pop(p, f"parameters()[{i}]"): p for i, p in parameters}
-    if unordered := next((name for name in named if _IN_A_SET in name), None):
-        raise ValueError(f"a set has no fixed order, so keep {unordered} in a list or a dict")
-    return named, {place: value for value, place in places.items() if _IN_A_SET not in place}
+    for number, parameter in enumerate(model.parameters()):
+        places.setdefault(parameter, [f"parameters()[{number}]"])
+    for value, [first, *_] in places.items():
+        if _IN_A_SET in first and op_of(value) is None:
+            raise ValueError(f"a set has no fixed order, so keep {first} in a list or a dict")
+    return places
 
 
 _rebinding = RebindingWatch(lambda modules: values_in(modules, ask=False))

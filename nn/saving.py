@@ -25,7 +25,7 @@ MOST_BYTES = 64 * MOST_PARAMETERS  # room for an editor's indentation
 _WRITERS = {FORMAT: "net.save", PARAMETERS_FORMAT: "save_parameters"}
 _READERS = {FORMAT: "MLP.load", PARAMETERS_FORMAT: "load_parameters"}
 
-Named = dict[str, Value]
+Places = dict[Value, list[str]]  # where a model keeps each of its Values
 
 
 class LayerData(NamedTuple):
@@ -74,39 +74,50 @@ def load(path: str | PathLike[str]) -> list[LayerData]:
         return _checked_layers(document.get("sizes"), document.get("layers"))
 
 
-def save_parameters(parameters: Named, others: Named, path: str | PathLike[str]) -> None:
-    """`others` are such as a frozen weight, one in a plain object, or a recurrent net's state."""
+def save_parameters(places: Places, path: str | PathLike[str]) -> None:
+    """Every leaf, frozen or not. Results are kept apart, as a new model may not have them yet."""
     with _failing_to("save", path):
-        document = {
-            "format": PARAMETERS_FORMAT,
-            "version": VERSION,
-            "parameters": {name: _finite(p.data, name) for name, p in parameters.items()},
-            "others": {name: x.data for name, x in others.items() if math.isfinite(x.data)},
-        }
-        text = json.dumps(document, indent=2) + "\n"
+        parameters: dict[str, float] = {}
+        results: dict[str, float] = {}
+        for value, names in places.items():
+            if op_of(value) is None:
+                parameters[names[0]] = _finite(value.data, names[0])
+            elif math.isfinite(value.data):
+                results |= dict.fromkeys(names, value.data)
+        document = {"format": PARAMETERS_FORMAT, "version": VERSION, "parameters": parameters}
+        text = json.dumps(document | {"results": results}, indent=2) + "\n"
         _check_size(len(text))
     write_file(path, text)
 
 
-def load_parameters(
-    parameters: Named, others: Named, path: str | PathLike[str]
-) -> dict[Value, float]:
-    """A number for each leaf that the file has. What is a parameter on either side must be one."""
+def load_parameters(places: Places, path: str | PathLike[str]) -> dict[Value, float]:
+    """The number for each of the model's leaves, among which must be all that the file has."""
     with _failing_to("load", path):
         document = _read(path, PARAMETERS_FORMAT)
-        saved, others_saved = document.get("parameters"), document.get("others", {})
-        if not (isinstance(saved, dict) and isinstance(others_saved, dict)):
-            raise ValueError('"parameters" and "others" should give a number for each name')
-        numbers = others_saved | saved
-        leaves = {name: x for name, x in others.items() if op_of(x) is None} | parameters
-        for name in (*parameters, *saved):
-            if name not in numbers or name not in leaves:
-                raise ValueError(
-                    f"it has {len(saved):,} parameters and the model has {len(parameters):,}, and "
-                    f"only the {'file' if name in saved else 'model'} has {name}. Build the model "
-                    "as it was when it was saved"
-                )
-        return {x: _finite(numbers[name], name) for name, x in leaves.items() if name in numbers}
+        saved, results = document.get("parameters"), document.get("results", {})
+        if not (isinstance(saved, dict) and isinstance(results, dict)):
+            raise ValueError('"parameters" and "results" should give a number for each name')
+        leaves = {value: names for value, names in places.items() if op_of(value) is None}
+
+        def misfit(side: str, name: str) -> ValueError:
+            return ValueError(
+                f"it has {len(saved):,} parameters and the model has {len(leaves):,}, and only "
+                f"the {side} has {name}. Build the model as it was when it was saved"
+            )
+
+        numbers = {}
+        for leaf, names in leaves.items():
+            section = results if saved.keys().isdisjoint(names) else saved
+            found = {_finite(section[name], name): name for name in names if name in section}
+            if not found:
+                raise misfit("model", names[0])
+            if len(found) > 1:
+                both = " and ".join(list(found.values())[:2])
+                raise ValueError(f"{both} differ, but are one Value in the model: make two")
+            [numbers[leaf]] = found
+        if extra := saved.keys() - itertools.chain(*leaves.values()):
+            raise misfit("file", min(extra))
+        return numbers
 
 
 @contextlib.contextmanager

@@ -200,7 +200,6 @@ def test_values_that_are_no_parameters_come_back_too(tmp_path):
 
         def __call__(self, x):
             self.h = self.last = (self.w * x + self.h).tanh()
-            self.given = SimpleNamespace(x=Value(x))
             return self.h + self.head.b
 
     saved, loaded = Cell(0.5), Cell(9)
@@ -208,3 +207,25 @@ def test_values_that_are_no_parameters_come_back_too(tmp_path):
     saved.save_parameters(tmp_path / "p.json")
     loaded.load_parameters(tmp_path / "p.json")
     assert loaded(2.0).data == saved(2.0).data == math.tanh(1 + math.tanh(0.5)) + 0.5
+
+
+def test_places_that_share_a_value_are_not_given_one_of_several_numbers(tmp_path):
+    saved, loaded, file = Module(), Module(), tmp_path / "p.json"
+    saved.h0 = Value(0.5)
+    saved.h = saved.h0.tanh()
+    loaded.h = loaded.h0 = Value(9)
+    saved.save_parameters(file)
+    loaded.load_parameters(file)
+    assert loaded.h0.data == 0.5
+    saved.h0 = saved.h0 * 3
+    saved.save_parameters(file)
+    with pytest.raises(ValueError, match="h and h0 differ"):
+        loaded.load_parameters(file)
+
+
+def test_frozen_weights_must_fit_too(tmp_path):
+    wide, narrow = Module(), Module()
+    wide.body, narrow.body = (SimpleNamespace(w=Value.array([1] * size)) for size in (3, 2))
+    wide.save_parameters(tmp_path / "p.json")
+    with pytest.raises(ValueError, match=r"only the file has body.w\[2\]"):
+        narrow.load_parameters(tmp_path / "p.json")
