@@ -39,7 +39,9 @@ class Grouping:
         self.originals = [kept.get(node, node) for node in graph.nodes]  # for their origins
         self.made_at = list(map(made_at, self.originals))
         self._sites, self._runs = _sites_and_runs(self.originals)
-        wrapped = self._wrapped_numbers() if adoption_of(given.nodes[-1]) and places.of else set()
+        are_weights_held = any(array.shape[1:] for array, _ in places.of.values())
+        has_wrapped = adoption_of(given.nodes[-1]) and are_weights_held
+        wrapped = self._wrapped_numbers() if has_wrapped else set()
         self.terms = Terms(graph, self._sites, self._stands_alone, wrapped)
         for node in self.terms.rows:
             self.names[node] = self.names[node] if self.places[node] else ""

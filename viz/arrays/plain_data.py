@@ -41,7 +41,7 @@ class PlainData:
         self.names.update(held.name for held in read)
         by_the_line = [held for origin in origins[:1] for each in origin[4:] for held in each]
         is_whole = np.array_equal(numbers, numbers.round())
-        for held in by_the_line if is_whole and origins else (*read, *self._in_variables):
+        for held in by_the_line if is_whole else (*read, *self._in_variables):
             if len(held.entries) < 2:  # one number could be anything's
                 continue
             whole = self._numbers_of(held)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from chalkgrad.engine import Op, Value
+from chalkgrad.engine.graph.names import counted
 from chalkgrad.engine.graph.view import inputs_of, record_of
 
 from ..arrays.matrix_rules import Array
@@ -237,7 +238,7 @@ class Picture:
             yield _either(dot.text(f"{news} this pass", 11, mark), "", box in self.blank)
         if yours := [self.learners_gradients[x] for x in box.nodes if x in self.learners_gradients]:
             one = f"yours {number(yours[0], self.digits, signed=True)}"
-            words = f"{len(yours):,} of yours wrong" if box.folded else one
+            words = f"yours wrong at {counted(len(yours), 'node')}" if box.folded else one
             yield _either(dot.text(words, 12, mark, "b"), "", False)
 
     def _gradient(self, ends: Ends) -> str:
