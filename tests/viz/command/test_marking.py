@@ -169,3 +169,12 @@ def test_a_file_may_import_from_its_own_package(check, tmp_path):
             hand_in(tmp_path, f"{folder}/__init__.py", start)
     status, out, _ = check(*(os.path.join(each[0], "engine.py") for each in packages), "--json")
     assert (status, [row["notes"] for row in json.loads(out)]) == (0, [[]] * 6)
+
+
+def test_a_students_own_package_may_be_called_micrograd(check, tmp_path):
+    (package := tmp_path / "micrograd").mkdir()
+    (package / "__init__.py").touch()
+    (package / "engine.py").write_text(CLOSURES)
+    (package / "demo.py").write_text("from micrograd.engine import Value")
+    status, _, err = check("micrograd/demo.py")
+    assert status == 0 and "Value is imported from micrograd.engine" in err
