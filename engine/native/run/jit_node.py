@@ -79,13 +79,12 @@ class NodeExecutable(Executable):
 
     def node(self, given: Arguments) -> Value | None:
         """None if the eager engine must decide."""
-        data = FloatArray.of(given.numbers)
-        if abs(data).max(initial=0) >= _EXACT and any("int" in x.__name__ for x in given.kinds):
+        if math.hypot(*given.numbers) >= _EXACT and any("int" in x.__name__ for x in given.kinds):
             return None
         inputs = (*given.values, *self._read) if given.values else self._read
         numbers = numbers_of(inputs)
         with self._lock, self.team_at_work():
-            self._data[:] = data
+            self._data[:] = FloatArray.of(given.numbers)
             self.memory[self.captured] = FloatArray.of(numbers)
             self.memory[self._gradients] = 0.0
             result = self._run(self.start)
