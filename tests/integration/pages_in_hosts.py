@@ -82,10 +82,13 @@ class Reader:
         )
 
     def sees(self, *selectors):
-        """Each is whole within the window or frame."""
-        for selector in selectors:
+        """Each is whole within the window or frame, once that has followed the page's size."""
+
+        def is_whole(selector):
             top, bottom = self.edges(self.find(selector))
-            assert -1 <= top < bottom <= self.js("return innerHeight") + 1, selector
+            return -1 <= top < bottom <= self.js("return innerHeight") + 1
+
+        WebDriverWait(self.driver, 2, 0.1).until(lambda _: all(map(is_whole, selectors)), selectors)
 
     @contextlib.contextmanager
     def inside(self, frame):
