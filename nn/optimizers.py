@@ -59,12 +59,12 @@ class Optimizer:
         if not isinstance(params, Iterable):
             raise TypeError("an optimiser takes a list of Values, such as net.parameters()")
         given = list(params)
-        if foreign := next(filter(is_foreign, given), None):
-            raise TypeError(
-                f"an optimiser trains chalkgrad's Values, and these are your own class's "
-                f"({type(foreign).__name__}): build the model on chalkgrad.engine.Value"
-            )
         if not given or not all(isinstance(p, Value) and op_of(p) is None for p in given):
+            if foreign := next(filter(is_foreign, given), None):
+                raise TypeError(
+                    f"an optimiser trains chalkgrad's Values, and these are your own class's "
+                    f"({type(foreign).__name__}): build the model on chalkgrad.engine.Value"
+                )
             raise ValueError(
                 "an optimiser needs one or more leaf Values, such as net.parameters(); "
                 "plain numbers and the results of ops cannot be trained, so write "

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..point.differences import Slope
 from ..point.report import AGREES, VERDICTS, Report, Row, figure
-from .arguments import COARSE, Array, Block
+from .arguments import COARSE, Block
 from .patterns import Patterns, listed
 from .picture import picture
 from .search import ILL_CONDITIONED, INCONCLUSIVE, KINK, RIGHT, WRONG, Search
@@ -137,31 +137,26 @@ def _conditions(search: Search) -> Iterator[str]:
 
 def _faults(search: Search, faulty: Sequence[Block], rows: Rows) -> list[str]:
     """Arguments that are wrong in the same way share a sentence and an example."""
+    if not faulty:
+        return []
     alike: dict[str, list[Block]] = {}
     for block in faulty:
         alike.setdefault(_mistake(search, block, rows), []).append(block)
-    sentences = []
+    sentences, misses = [], abs(search.claim.claimed - search.sides[2])
     for words, some in list(alike.items())[:4]:
         found = _wrong_rows(search, some[0])
-        misses = np.nan_to_num(_misses(search).flat[found])
-        example = rows[found[np.argmax(misses >= misses.max() / 100)]].message  # a telling one
+        sizes = np.nan_to_num(misses.flat[found])
+        example = rows[found[np.argmax(sizes >= sizes.max() / 100)]].message  # a telling one
         example = example.replace("The gradient for", "For").replace(" is ", " it is ", 1)
         sentences.append(f"The gradient for {listed([b.name for b in some])} {words}. {example}")
     if rest := [block.name for some in list(alike.values())[4:] for block in some]:
         sentences.append(f"It is wrong for {listed(rest)} too.")
     wrong = search.verdicts == WRONG
-    of_own, of_largest = (
-        _misses(search) / x for x in (abs(search.sides[2]), search.limits.largest)
-    )
-    is_near = faulty and np.median(of_own[wrong]) < 0.01 and of_largest[wrong].max() < 0.01
+    of_own, of_largest = misses / abs(search.sides[2]), misses / search.limits.largest
+    is_near = np.median(of_own[wrong]) < 0.01 and of_largest[wrong].max() < 0.01
     if is_near and not search.limits.rtol:
         sentences.append("If it is approximate by design, say how far with rtol=.")
     return sentences
-
-
-def _misses(search: Search) -> Array:
-    misses: Array = abs(search.claim.claimed - search.sides[2])
-    return misses
 
 
 def _wrong_rows(search: Search, block: Block) -> list[int]:

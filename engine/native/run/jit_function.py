@@ -72,14 +72,14 @@ class jit(Decorator):
     def _run_on_array(self, given: Any, with_grad: bool) -> tuple[float, Any]:
         import numpy as np
 
-        from chalkgrad.engine.ops.value_array import ValueArray
-
         array, is_list = np.asarray(given), isinstance(given, (list, tuple))
         shape, numbers = array.shape, array.ravel().tolist()
         if array.dtype != float:
             numbers = [as_float(x, "each entry of the point") for x in numbers]
 
         def call(*flat: Any) -> Any:
+            from chalkgrad.engine.ops.value_array import ValueArray  # machine code needs none
+
             values = np.array(flat, dtype=object).reshape(shape)
             return self._f(values.tolist() if is_list else values.view(ValueArray))
 
