@@ -122,14 +122,14 @@ def playground_picture(path):
 
 def main():
     net = MLP(2, [2, 2], activation="sigmoid", output="sigmoid", init=normal(1.0), seed=1)
-    x, y = [0.05, 0.10], [0.01, 0.99]
+    inputs, targets = [0.05, 0.10], [0.01, 0.99]
     neuron().save_as(IMAGES / "neuron.svg")
     neuron(hide="results").save_as(IMAGES / "problem.svg")
     matrices().save_as(IMAGES / "matrices.svg")
     own_engine().save_as(IMAGES / "own-engine.svg")
     traced().save_as(IMAGES / "traced.svg")
     folded().save_as(IMAGES / "folded.svg")
-    draw_network(net, x, y, highlight=net.weight(1, 3)).save_as(IMAGES / "network.svg")
+    draw_network(net, inputs, targets, highlight=net.weight(1, 3)).save_as(IMAGES / "network.svg")
     stepper_picture(IMAGES / "stepper.png")
     playground_picture(IMAGES / "playground.png")
 
